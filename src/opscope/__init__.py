@@ -1,0 +1,89 @@
+"""Neural networks and compiler IR as a zoomable graph in a notebook.
+
+The names in `__all__` are public. Every submodule but `examples` is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from opscope import examples
+    from opscope.analysis.call_graph import CallGraph, call_graph
+    from opscope.analysis.cost import Cost, cost
+    from opscope.analysis.diff import Diff, diff
+    from opscope.analysis.facts import operator_facts
+    from opscope.analysis.passes import record_passes
+    from opscope.analysis.query import find
+    from opscope.analysis.spans import fill_spans, set_span
+    from opscope.analysis.split import Split, split
+    from opscope.ir import Graph, Model, Node, OpscopeError, Span, Value
+    from opscope.readers import load
+    from opscope.widget.flat_layout import layout
+    from opscope.widget.magic import load_ipython_extension as load_ipython_extension
+    from opscope.widget.view import GraphView, show
+    from opscope.writers.dot import to_dot
+    from opscope.writers.networkx import to_networkx
+    from opscope.writers.relayviz import to_relayviz
+
+__all__ = [
+    "CallGraph",
+    "Cost",
+    "Diff",
+    "Graph",
+    "GraphView",
+    "Model",
+    "Node",
+    "OpscopeError",
+    "Span",
+    "Split",
+    "Value",
+    "call_graph",
+    "cost",
+    "diff",
+    "examples",
+    "fill_spans",
+    "find",
+    "layout",
+    "load",
+    "operator_facts",
+    "record_passes",
+    "set_span",
+    "show",
+    "split",
+    "to_dot",
+    "to_networkx",
+    "to_relayviz",
+]
+
+# Each name is imported on first use, so that a script which only loads a model never pays for Jupyter.
+_NAMES_BY_MODULE = {
+    "analysis.call_graph": ("CallGraph", "call_graph"),
+    "analysis.cost": ("Cost", "cost"),
+    "analysis.diff": ("Diff", "diff"),
+    "analysis.facts": ("operator_facts",),
+    "analysis.passes": ("record_passes",),
+    "analysis.query": ("find",),
+    "analysis.spans": ("fill_spans", "set_span"),
+    "analysis.split": ("Split", "split"),
+    "ir": ("Graph", "Model", "Node", "OpscopeError", "Span", "Value"),
+    "readers": ("load",),
+    "widget.flat_layout": ("layout",),
+    "widget.magic": ("load_ipython_extension",),
+    "widget.view": ("GraphView", "show"),
+    "writers.dot": ("to_dot",),
+    "writers.networkx": ("to_networkx",),
+    "writers.relayviz": ("to_relayviz",),
+}
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "examples":
+            return _import_module("opscope.examples")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(_import_module(f"opscope.{module}"), name)
+        raise AttributeError(f"module 'opscope' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

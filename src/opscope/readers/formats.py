@@ -1,0 +1,99 @@
+"""The table of formats, and how a source's content or class picks one. No framework is imported to pick."""
+
+import re
+from collections.abc import Mapping
+
+from opscope.ir import OpscopeError
+from opscope.readers.content import Content
+
+# Each module has `read(source, options) -> Model`, where source is a Content or the framework's object.
+READERS = {
+    "onnx": "opscope.readers.onnx",
+    "relay": "opscope.readers.relay",
+    "relax": "opscope.readers.relax",
+    "relayviz": "opscope.readers.relayviz",
+    "pytorch": "opscope.readers.pytorch",
+    "tflite": "opscope.readers.tflite",
+    "circle": "opscope.readers.tflite",
+    "networkx": "opscope.readers.networkx",
+}
+
+_FORMAT_BY_PACKAGE = {"onnx": "onnx", "onnx_ir": "onnx", "torch": "pytorch", "networkx": "networkx"}
+_FORMAT_BY_IDENTIFIER = {b"TFL3": "tflite", b"CIR0": "circle"}
+_PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
+_TEXT_SIGNS = (
+    ("relax", re.compile(rb"^\s*@(I\.ir_module|R\.function|tvm\.script\.ir_module)", re.M)),
+    ("relay", re.compile(rb"#\[version|\bdef\s+@|\bfn\s*[(\[]|\bfree_var\s+%|\blet\s+%|%\w+\s*=|\w\(%")),
+    ("onnx", re.compile(rb"\bir_version\s*:|\bgraph\s*\{|\)\s*=>\s*\(")),
+)
+
+
+def is_model_text(text: str) -> bool:
+    """Whether a string is plainly a model and not a path."""
+    data = text.encode(errors="replace")
+    return "\n" in text.strip() or text.lstrip().startswith("{") or _format_of_text(data) is not None
+
+
+def format_of_content(content: Content) -> str:
+    data = content.data
+    head = data[:4096].removeprefix(b"\xef\xbb\xbf").lstrip()
+    if data[4:8] in _FORMAT_BY_IDENTIFIER:
+        return _FORMAT_BY_IDENTIFIER[data[4:8]]
+    if data.startswith(b"\x08"):
+        return "onnx"
+    if data.startswith(_PICKLE_OR_ZIP):
+        return "pytorch"
+    if not head:
+        raise OpscopeError("it is empty")
+    if head.startswith(b"version https://git-lfs"):
+        raise OpscopeError("it is a Git LFS pointer, not the model: run `git lfs pull` to fetch the model")
+    if head.lower().startswith((b"<!doctype html", b"<html")):
+        raise OpscopeError("it is an HTML page, not a model: download the raw file")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise OpscopeError("it is UTF-16 text: save it as UTF-8")
+    if head.startswith(b"{"):
+        if re.search(rb'"format"\s*:\s*"relayviz"', data):
+            return "relayviz"
+        if b'"type_key"' in data:
+            return "relay"
+        if re.search(rb'"ir_?[vV]ersion"', data):
+            return "onnx"
+    elif found := _format_of_text(data):
+        return found
+    raise OpscopeError("it is in no format that opscope reads (ONNX, Relay, RelayViz, TFLite, Circle)")
+
+
+def _format_of_text(data: bytes) -> str | None:
+    return next((name for name, sign in _TEXT_SIGNS if sign.search(data)), None)
+
+
+def format_of_object(source: object) -> str:
+    if is_relayviz_document(source):
+        return "relayviz"
+    # TVM's importers return (mod, params).
+    subject = source[0] if isinstance(source, tuple) and len(source) == 2 else source
+    packages = [cls.__module__.partition(".")[0] for cls in type(subject).__mro__]
+    if "tvm" in packages:
+        # Importing TVM has loaded whichever of the two dialects this build has.
+        return "relax" if _is_relax(subject) else "relay"
+    for package in packages:
+        if package in _FORMAT_BY_PACKAGE and subject is source:
+            return _FORMAT_BY_PACKAGE[package]
+    raise OpscopeError(
+        f"a {type(source).__name__} is not a model that opscope reads. Give a path, model text or bytes, "
+        "or an ONNX, PyTorch, TVM or networkx object"
+    )
+
+
+def is_relayviz_document(source: object) -> bool:
+    return (
+        isinstance(source, Mapping)
+        and isinstance(source.get("format"), str)
+        and source["format"] == "relayviz"
+    )
+
+
+def _is_relax(subject: object) -> bool:
+    functions = getattr(subject, "functions", None)
+    parts = [subject] if functions is None else [function for _, function in functions.items()]
+    return not any(type(part).__module__.startswith("tvm.relay") for part in parts)

@@ -1,0 +1,1 @@
+"""The Jupyter widget, its wire format, and the pages and pictures made from it."""

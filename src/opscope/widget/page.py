@@ -1,0 +1,38 @@
+"""What a view shows: a model, with what a diff, a split or a call graph adds to its drawing."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from opscope.ir import Model, Scope, Value
+
+Status = Literal["added", "removed", "changed"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """How a node differs from the model before. A marked node is never folded or stacked."""
+
+    status: Status
+    # Tooltip rows of (what, old, new). A row with no old text is a plain remark.
+    changes: tuple[tuple[str, str, str], ...] = ()
+
+
+@dataclass
+class Page:
+    model: Model
+    # The step's name, where a view has several pages.
+    name: str = ""
+    # One line for the toolbar, in place of the counts of nodes and parameters.
+    summary: str = ""
+    # By node id. With any mark, the first screen opens the groups that hold marks and no others.
+    marks: dict[str, Mark] = field(default_factory=dict)
+    # By (node id, operand slot): edges that only one side of a diff has.
+    edge_marks: dict[tuple[str, int], Status] = field(default_factory=dict)
+    # By node id: a line of text inside the box.
+    node_captions: dict[str, str] = field(default_factory=dict)
+    # A group's second line, in place of its counts. Such groups are never stacked or merged away.
+    group_captions: dict[Scope, str] = field(default_factory=dict)
+    # Shown on a value's line after its shape.
+    value_captions: dict[Value, str] = field(default_factory=dict)
+    # Pairs of (id on the previous page, id on this one), along which the selection is carried.
+    carried: list[tuple[str, str]] = field(default_factory=list)
