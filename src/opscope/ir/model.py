@@ -53,7 +53,7 @@ class Quantization:
 
 
 class Value:
-    """What flows along an edge. `dtype` is NumPy's name or empty; `shape` is None where the rank is unknown."""
+    """What flows along an edge. `dtype` is as in NumPy, or empty. `shape` is None if the rank is unknown."""
 
     __slots__ = (
         "_data",
