@@ -63,6 +63,11 @@ def format_of_content(content: Content) -> str:
     raise OpscopeError("it is in no format that opscope reads (ONNX, Relay, RelayViz, TFLite, Circle)")
 
 
+def is_binary(data: bytes) -> bool:
+    """Whether the data starts with control characters that no text has."""
+    return re.search(rb"[\x00-\x08\x0e-\x1a]", data[:4096]) is not None
+
+
 def _format_of_text(data: bytes) -> str | None:
     return next((name for name, sign in _TEXT_SIGNS if sign.search(data)), None)
 
