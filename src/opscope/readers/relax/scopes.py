@@ -1,0 +1,131 @@
+"""Scopes for a function that has nothing to tell them but the names of its weights.
+
+An operator that applies a weight is an anchor, in that weight's scope. The others lie between layers:
+
+- A tail keeps the shape of what an anchor gave, as an activation or a residual add does. It goes in the
+  block that the anchor is in, or for a residual add, the block that its skip edge goes round.
+- Any other goes in the block that it leads into.
+
+Neither goes higher than what the anchors before and after it have in common.
+"""
+
+from functools import reduce
+
+from opscope.ir import Graph, Node, Scope
+from opscope.ir.order import dependencies
+from opscope.ir.scopes import common_scope
+from opscope.readers.relax.names import scopes_of_weights
+
+
+def assign_scopes(graph: Graph) -> None:
+    """In place, on a built graph. Linear."""
+    producers = {node: [value.producer for value in dependencies(node)] for node in graph.nodes}
+    scopes, flow = _weights_and_anchors(graph, producers)
+    anchors = {node: scopes[node] for node in flow if node in scopes}
+    if anchors:
+        scopes.update(_Flow(flow, anchors).scopes())
+    for node, scope in scopes.items():
+        node.scope, node._unscoped = scope, False
+
+
+def _weights_and_anchors(
+    graph: Graph, producers: dict[Node, list[Node]]
+) -> tuple[dict[Node, Scope], dict[Node, list[Node]]]:
+    """The scopes that weights give, and each node that carries the input's data, with its producers that do."""
+    weights = [node for node in graph.nodes if _is_weight(node)]
+    by_name = scopes_of_weights(node.name for node in weights)
+    scopes = {node: by_name[node.name] for node in weights if node.name in by_name}
+    flow: dict[Node, list[Node]] = {}
+    for node, sources in producers.items():
+        of_weights = [scopes[source] for source in sources if source in scopes and source not in flow]
+        if of_weights and node.kind != "output":
+            scopes[node] = reduce(common_scope, of_weights)
+        carriers = [source for source in dict.fromkeys(sources) if source in flow and source is not node]
+        if carriers or node.kind == "input":
+            flow[node] = carriers
+            if node.kind == "item" and carriers[0] in scopes:
+                scopes[node] = scopes[carriers[0]]
+    return scopes, flow
+
+
+def _is_weight(node: Node) -> bool:
+    """A weight parameter, or a member of one that packs them all."""
+    source = node.inputs[0] if node.kind == "item" else None
+    holder = node if source is None else source.producer
+    return holder.kind == "constant" and holder.op == "param" and not node.outputs[0]._fields
+
+
+class _Flow:
+    """The nodes that carry the input's data, in order, each with the last anchor before and the first after."""
+
+    def __init__(self, producers: dict[Node, list[Node]], anchors: dict[Node, Scope]) -> None:
+        self.producers, self.anchors = producers, anchors
+        self.position = {node: position for position, node in enumerate(producers)}
+        self.consumers: dict[Node, list[Node]] = {node: [] for node in producers}
+        self.before: dict[Node, Node] = {}
+        self.after: dict[Node, Node] = {}
+        for node, sources in producers.items():
+            for source in sources:
+                self.consumers[source].append(node)
+            if found := self._anchors_among(sources, self.before):
+                self.before[node] = max(found, key=self.position.__getitem__)
+        for node in reversed(producers):
+            if found := self._anchors_among(self.consumers[node], self.after):
+                self.after[node] = min(found, key=self.position.__getitem__)
+
+    def _anchors_among(self, nodes: list[Node], nearest: dict[Node, Node]) -> list[Node]:
+        return [
+            node if node in self.anchors else nearest[node]
+            for node in nodes
+            if node in self.anchors or node in nearest
+        ]
+
+    def scopes(self) -> dict[Node, Scope]:
+        """Of the nodes between the anchors."""
+        between = [n for n in self.producers if n not in self.anchors and n.kind not in ("input", "output")]
+        # The block that each node is in: for an anchor, the one around its layer.
+        blocks = {node: scope[:-1] for node, scope in self.anchors.items()}
+        for node in between:
+            if (block := self._block_of_tail(node, blocks)) is not None:
+                blocks[node] = max(block, self._floor(node), key=len)
+        for node in reversed(between):
+            if node not in blocks:
+                ahead = [blocks[consumer] for consumer in self.consumers[node] if consumer in blocks]
+                block = reduce(common_scope, ahead) if ahead and not self._starts_a_stage(node) else ()
+                blocks[node] = max(block, self._floor(node), key=len)
+        return {node: blocks[node] for node in between}
+
+    def _floor(self, node: Node) -> Scope:
+        if node not in self.before or node not in self.after:
+            return ()
+        return common_scope(self.anchors[self.before[node]], self.anchors[self.after[node]])
+
+    def _block_of_tail(self, node: Node, blocks: dict[Node, Scope]) -> Scope | None:
+        last = max(self.producers[node], key=self.position.__getitem__)
+        if last not in blocks or not self._keeps_shape(node, last):
+            return None
+        # A fork ends a block, unless it closes at once, as in x * sigmoid(x).
+        if len(self.consumers[last]) > 1 and not self._fork_closes(last):
+            return None
+        block = blocks[last]
+        for other in self.producers[node]:
+            if other is not last:
+                start = self.after.get(other)
+                if start is None or self.position[start] > self.position[node]:
+                    start = other if other in self.anchors else self.before.get(other)
+                block = common_scope(block, () if start is None else self.anchors[start])
+        return block
+
+    def _fork_closes(self, node: Node) -> bool:
+        consumers = self.consumers[node]
+        return len(consumers) == 2 and self.consumers[consumers[0]] == consumers[1:]
+
+    def _starts_a_stage(self, node: Node) -> bool:
+        """Such as the pooling before a residual block, which would make the first block unlike the next."""
+        return len(self.consumers[node]) > 1 and not any(
+            source.kind != "input" and len(self.consumers[source]) > 1 for source in self.producers[node]
+        )
+
+    @staticmethod
+    def _keeps_shape(node: Node, source: Node) -> bool:
+        return node.outputs[0].shape == source.outputs[0].shape
