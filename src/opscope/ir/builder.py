@@ -41,11 +41,13 @@ def build_model(
     scope_classes: dict[Scope, str] | None = None,
     source: Any = None,
     allow_cycles: bool = False,
+    keep_order: bool = False,
 ) -> Model:
     """Link producers and consumers, sort where needed, and give each node its id. Linear in the model.
 
     A node keeps the `id` it came with, else takes its name, its operator or its kind; a repeat gets
     `#2`, `#3` and so on. The nodes and values must be new: they now belong to this model.
+    `keep_order` is for nodes whose order is known to be right: sorting a cycle would move its back edge.
     """
     graphs: dict[str, Graph] = {}
     for graph in functions:
@@ -57,7 +59,7 @@ def build_model(
     nodes: list[Node] = []
     in_order = [_link_producers(graph, nodes, depth=0) for graph in graphs.values()]
     check_node_count(len(nodes))
-    if not all(in_order):
+    if not keep_order and not all(in_order):
         _check_references(nodes)
         for graph in (*graphs.values(), *(region for node in nodes for region in node.regions.values())):
             graph.nodes = post_order(graph, graph.nodes, allow_cycles=allow_cycles)

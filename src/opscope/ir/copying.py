@@ -20,14 +20,14 @@ def copy_value(value: Value) -> Value:
 
 def copy_node(node: Node, values: ValueCopies) -> Node:
     """A copy with the same id, ready for `build_model`."""
-    return Node(
+    copy = Node(
         node.kind,
         node.op,
         node.name,
         [None if value is None else values[value] for value in node.inputs],
         [values[value] for value in node.outputs],
         dict(node.attrs),
-        None if node._unscoped and not node.scope else node.scope,
+        node.scope,
         node.span,
         node.input_names,
         node.output_names,
@@ -37,6 +37,8 @@ def copy_node(node: Node, values: ValueCopies) -> Node:
         node.id,
         node._origin,
     )
+    copy._unscoped = node._unscoped
+    return copy
 
 
 def copy_graph(graph: Graph, values: ValueCopies) -> Graph:
@@ -49,12 +51,14 @@ def copy_graph(graph: Graph, values: ValueCopies) -> Graph:
 
 def copy_model(model: Model) -> Model:
     values = ValueCopies()
-    return build_model(
+    copy = build_model(
         model.name,
         model.format,
         [copy_graph(graph, values) for graph in model.functions.values()],
         attrs=dict(model.attrs),
         scope_classes=dict(model.scope_classes),
         source=model._source,
-        allow_cycles=True,
+        keep_order=True,
     )
+    copy._entry = model._entry
+    return copy

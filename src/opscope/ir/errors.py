@@ -18,6 +18,10 @@ class UnknownNameError(OpscopeError, KeyError):
         return str(self.args[0])
 
 
+class WrongTypeError(OpscopeError, TypeError):
+    """An argument of a class that the operation does not take."""
+
+
 def printable(text: str, limit: int = _LONGEST_QUOTE) -> str:
     """`text` on one short line, with control characters spelled out so that no terminal acts on them."""
     if len(text) > limit:

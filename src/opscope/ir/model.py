@@ -212,10 +212,14 @@ class Model:
         self._nodes_by_id = nodes_by_id
         # The reader's handle on the framework's model, for the writer of runnable stages.
         self._source = source
+        # The name of `main`, where it is not the function that the rule would pick.
+        self._entry: str | None = None
 
     @property
     def main(self) -> Graph:
         """The function named `main`, else the first that no other calls, else the first."""
+        if self._entry is not None:
+            return self.functions[self._entry]
         if "main" in self.functions or len(self.functions) == 1:
             return self.functions.get("main") or next(iter(self.functions.values()))
         called = {

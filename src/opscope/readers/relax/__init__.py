@@ -1,6 +1,6 @@
 """Relax, from TVM's live objects.
 
-TVM is never imported: the objects are told apart by class name and read through their fields. They are
+Objects are told apart by the name of their class, which moves between TVM's modules. They are
 never passed to `save_json`, which can crash the process, and TVMScript is never run, as it is Python.
 """
 

@@ -200,7 +200,9 @@ def _describe_literal(node: Node, expression: Any) -> None:
     """A tensor, shape, scalar, string, dtype or external function. What is no tensor is in attrs["value"]."""
     kind, value = class_of(expression), node.outputs[0]
     _describe(node, "constant", "Constant")
-    if kind == "GenericConst" and class_of(expression.value) == "Tensor":
+    if kind == "Constant":  # Until TVM 0.27, which has GenericConst for this and DataTypeImm.
+        value._data = array_reader(expression.data)
+    elif kind == "GenericConst" and class_of(expression.value) == "Tensor":
         value._data = array_reader(expression.value)
     elif kind == "ShapeExpr":
         node.attrs["value"] = dims = [dimension(dim) for dim in expression.values]
@@ -211,7 +213,8 @@ def _describe_literal(node: Node, expression: Any) -> None:
     elif kind == "Op":
         node.attrs["value"] = str(expression.name)
     else:
-        node.attrs["value"] = literal = plain(expression.value if kind == "GenericConst" else expression)
+        is_wrapper = kind in ("GenericConst", "DataTypeImm")
+        node.attrs["value"] = literal = plain(expression.value if is_wrapper else expression)
         if kind in ("IntImm", "FloatImm"):
             value._data = lambda: np.array(literal, value.dtype)
     if node.inputs:

@@ -31,7 +31,7 @@ def assign_scopes(graph: Graph) -> None:
 def _weights_and_anchors(
     graph: Graph, producers: dict[Node, list[Node]]
 ) -> tuple[dict[Node, Scope], dict[Node, list[Node]]]:
-    """The scopes that weights give, and each node that carries the input's data, with its producers that do."""
+    """The scopes that weights give, and the nodes that carry the input's data, with their sources."""
     weights = [node for node in graph.nodes if _is_weight(node)]
     by_name = scopes_of_weights(node.name for node in weights)
     scopes = {node: by_name[node.name] for node in weights if node.name in by_name}
@@ -56,7 +56,7 @@ def _is_weight(node: Node) -> bool:
 
 
 class _Flow:
-    """The nodes that carry the input's data, in order, each with the last anchor before and the first after."""
+    """The nodes that carry the input's data, each with the last anchor before it and the first after."""
 
     def __init__(self, producers: dict[Node, list[Node]], anchors: dict[Node, Scope]) -> None:
         self.producers, self.anchors = producers, anchors

@@ -14,9 +14,9 @@ def typed_value(name: str, ty: Any, data: Callable[[], Any] | None = None, depth
     if kind == "DTensorType":
         return typed_value(name, ty.tensor_ty, data)
     if kind == "TensorType":
-        return tensor_value(name, "Tensor", ty.dtype, _shape(ty.shape, ty.ndim), data, _device(ty.vdevice))
+        return _tensor_value(name, "Tensor", ty.dtype, _shape(ty.shape, ty.ndim), data, _device(ty.vdevice))
     if kind == "BufferType":
-        return buffer_value(name, ty)
+        return _tensor_value(name, "Buffer", ty.dtype, tuple(map(dimension, ty.shape)))
     if kind == "PrimType":
         return Value(name, _dtype(ty), (), _dtype(ty), data)
     if kind == "TupleType":
@@ -33,11 +33,7 @@ def typed_value(name: str, ty: Any, data: Callable[[], Any] | None = None, depth
     return Value(name, type="Callable" if kind == "FuncType" else kind.removesuffix("Type"), data=data)
 
 
-def buffer_value(name: str, buffer: Any) -> Value:
-    return tensor_value(name, "Buffer", buffer.dtype, tuple(map(dimension, buffer.shape)))
-
-
-def tensor_value(
+def _tensor_value(
     name: str,
     title: str,
     dtype: Any,
