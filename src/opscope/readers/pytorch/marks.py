@@ -1,0 +1,60 @@
+"""What the reader's passes note in `fx.Node.meta`, and what it leaves in `Node._origin` for the stage writer.
+
+The marks go on the reader's own copy of a graph, never on the user's.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import fx
+
+# On a placeholder or get_attr: its readable name, its Weight, or the fx.GraphModule that it stands for.
+NAME = "opscope.name"
+WEIGHT = "opscope.weight"
+SUBGRAPH = "opscope.subgraph"
+# On a call_module: the module.
+MODULE = "opscope.module"
+# On an operator: the arguments of torch.autocast for each device type, and the operands that it writes to.
+AUTOCAST = "opscope.autocast"
+WRITES = "opscope.writes"
+# On a `write_back`: the View that it writes through.
+VIEW = "opscope.view"
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """A constant's origin. `content` is the module's own tensor, or a Python literal."""
+
+    name: str
+    op: str
+    content: Any
+
+
+@dataclass(frozen=True)
+class View:
+    """An operator that gives a view, and which of its results, if it has several."""
+
+    node: fx.Node
+    index: int | None
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operator's origin.
+
+    `operands` has what stands in the arguments of `node` for each operand slot. The node's outputs are
+    its result, or the `unpacked` members of that, then the operands in `also_written` after the call.
+    """
+
+    node: fx.Node
+    operands: tuple[fx.Node | None, ...]
+    unpacked: int | None
+    also_written: tuple[fx.Node, ...]
+
+
+def write_back(self: Any, src: Any, *view_args: Any, **view_kwargs: Any) -> None:
+    """Stands in a graph for a copy of `self` in which a view of it holds `src`. Never called."""
+
+
+def written(writer: Any, operand: Any) -> None:
+    """Stands in a graph for `operand` after `writer`, which does not return it. Never called."""

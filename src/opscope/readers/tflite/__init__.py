@@ -1,0 +1,28 @@
+"""TFLite and Circle files. Circle extends TFLite's schema, so one reader serves both, each with its bindings.
+
+`decode` is the only step that follows the file's offsets, and gives plain records; `graphs` checks the
+references between those and makes the nodes.
+"""
+
+from typing import Any
+
+from opscope.ir import Model, OpscopeError
+from opscope.readers.content import Content
+from opscope.readers.options import Options
+from opscope.readers.tflite.schema import load_schema
+
+_FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
+
+
+def read(source: Any, options: Options) -> Model:
+    if not isinstance(source, Content):
+        raise OpscopeError(f"a {type(source).__name__} is not a TFLite or Circle model: give a path or bytes")
+    format = _FORMATS.get(source.data[4:8])
+    if format is None:
+        raise OpscopeError("it is not a TFLite or Circle file: it has neither identifier, TFL3 or CIR0")
+    schema = load_schema(format)
+    # These need flatbuffers, which comes with the bindings.
+    from opscope.readers.tflite.decode import decode
+    from opscope.readers.tflite.graphs import build
+
+    return build(decode(source.data, schema), source.name, format)
