@@ -1,0 +1,26 @@
+"""Drawn graphs, whose operators are named as their author likes: the family is a guess, and nothing else is."""
+
+from functools import cache
+
+from opscope.ir import Node
+from opscope.operators import onnx, pytorch, tflite, tvm
+from opscope.operators.names import family_of_compound_name
+from opscope.operators.table import Table
+
+
+def _folded(name: str) -> str:
+    return name.replace("_", "").replace(" ", "").lower()
+
+
+@cache
+def _names_of_all_formats() -> dict[str, str]:
+    tables = (tflite.TABLE, tvm.TABLE, onnx.TABLE, pytorch.TABLE)
+    return {_folded(name): family for table in tables for name, family in table.families.items() if name[1:]}
+
+
+def _guess_family(node: Node) -> str | None:
+    name = node.op or node.name
+    return _names_of_all_formats().get(_folded(name)) or family_of_compound_name(name)
+
+
+TABLE = Table(key=lambda node: "", families={}, guess_family=_guess_family)

@@ -1,0 +1,77 @@
+"""The form of one format's table. Its keys are what `key` makes of a node."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from opscope.ir import Model, Node
+from opscope.operators.polynomial import Polynomial
+from opscope.operators.reading import Reading
+
+T = TypeVar("T")
+
+FAMILIES = (
+    "convolution",
+    "linear",
+    "attention",
+    "recurrent",
+    "embedding",
+    "normalization",
+    "activation",
+    "pooling",
+    "reduction",
+    "elementwise",
+    "shape",
+    "quantization",
+    "control",
+    "other",
+)
+# Only these multiply and accumulate. One of them with no formula is listed as not counted.
+CONTRACTIONS = frozenset(FAMILIES[:4])
+
+# Each uniform attribute has its own rule, so that one which cannot be told leaves the others.
+# The rule for "Padding" gives the pair of "Padding before" and "Padding after".
+Rules = Mapping[str, Callable[[Reading], Any]]
+Formula = Callable[[Reading], Polynomial]
+
+
+@dataclass(frozen=True)
+class Table:
+    key: Callable[[Node], str]
+    families: Mapping[str, str]
+    # The family of an operator that `families` lacks, or None. An operator with a family is known.
+    guess_family: Callable[[Node], str | None] = lambda node: None
+    attrs: Mapping[str, Rules] = field(default_factory=dict)
+    macs: Mapping[str, Formula] = field(default_factory=dict)
+    describe: Callable[[Model, Node], str] = lambda model, node: ""
+    # Operators that are embeddings when they pick rows of a 2-D weight, and the axis along which they pick.
+    lookups: Mapping[str, Callable[[Reading], int]] = field(default_factory=dict)
+    shape_only: Collection[str] = ()
+    sources: Collection[str] = ()
+    shape_only_operands: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # Slots whose constants are not learned: scales, zero points, masks, statistics, sizes.
+    settings: Mapping[str, Collection[int]] = field(default_factory=dict)
+    # How many weights an operator packs into the operand in a slot.
+    packed: Mapping[str, Mapping[int, Formula]] = field(default_factory=dict)
+    # How often a loop runs its body.
+    trips: Mapping[str, Formula] = field(default_factory=dict)
+
+
+def by_name(rows: Mapping[str, T]) -> dict[str, T]:
+    """Spread rows whose key is several names, parted by white space."""
+    return {name: row for names, row in rows.items() for name in names.split()}
+
+
+def families(**names: str) -> dict[str, str]:
+    return by_name({operators: family for family, operators in names.items()})
+
+
+def words(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+def first_sentence(doc: str | None) -> str:
+    """The opening sentence of a schema's documentation, on one line."""
+    paragraph = " ".join((doc or "").strip().partition("\n\n")[0].split())
+    sentence, stop, _ = paragraph.replace("i.e. ", "i.e.\t").replace("e.g. ", "e.g.\t").partition(". ")
+    return (sentence + stop).replace("\t", " ").strip()

@@ -1,0 +1,72 @@
+"""What one node computes and writes, without its regions or its callee."""
+
+import re
+
+from opscope.ir import Model, Node, Value
+from opscope.ir.errors import quoted
+from opscope.operators.facts import flow, known_family
+from opscope.operators.formats import table_of
+from opscope.operators.polynomial import Polynomial
+from opscope.operators.reading import Reading, UnknownError
+from opscope.operators.sizes import tensors_of, total_bytes
+from opscope.operators.table import CONTRACTIONS, Formula
+
+_ZERO = Polynomial()
+_HOLDS_TENSORS = re.compile(r"tensor|buffer|seq|optional|map|list|object|any|\[|^\??$", re.IGNORECASE)
+
+
+def macs(model: Model, node: Node) -> Polynomial | None:
+    """Multiply-accumulates: zero for an operator that has none, None if they cannot be counted."""
+    try:
+        return count_macs(model, node)
+    except UnknownError:
+        return None
+
+
+def count_macs(model: Model, node: Node) -> Polynomial:
+    """As `macs`, but raises UnknownError with the reason."""
+    table = table_of(model)
+    key = table.key(node)
+    if node.kind != "op" and not (node.kind == "control" and key in table.macs):
+        return _ZERO
+    if key in table.macs:
+        return _applied(table.macs[key], model, node)
+    family = known_family(model, node)
+    if family is None:
+        raise UnknownError(f"the operator {quoted(node.op)} is unknown")
+    if family in CONTRACTIONS:
+        raise UnknownError(f"there is no formula for {quoted(node.op)}")
+    return _ZERO
+
+
+def trip_count(model: Model, node: Node) -> Polynomial | None:
+    """How often a loop runs its body, where that does not depend on the data."""
+    table = table_of(model)
+    formula = table.trips.get(table.key(node))
+    try:
+        return None if formula is None else _applied(formula, model, node)
+    except UnknownError:
+        return None
+
+
+def _applied(formula: Formula, model: Model, node: Node) -> Polynomial:
+    try:
+        return formula(Reading(model, node))
+    except OverflowError:
+        raise UnknownError("its dimensions are too intricate") from None
+
+
+def output_bytes(model: Model, node: Node) -> Polynomial | None:
+    """The size of all the tensors that `node` gives. A shape, a function or a check's result has none."""
+    size = total_bytes(node.outputs)
+    if size is not None:
+        return size
+    parts = [part for value in node.outputs for part in tensors_of(value)]
+    if flow(model, node) == "shape" and not any(value.consumers for value in node.outputs):
+        return _ZERO
+    return total_bytes(filter(_may_be_tensor, parts))
+
+
+def _may_be_tensor(value: Value) -> bool:
+    is_function = value.type.startswith(("fn", "Callable"))
+    return bool(value.dtype) or (not is_function and bool(_HOLDS_TENSORS.search(value.type)))
