@@ -1,0 +1,45 @@
+"""TVM's Relay, with no TVM: printed text, the JSON of `save_json`, and through that, live objects.
+
+text  →  text_module  ↘
+                        syntax  →  placement, graphs  →  Model
+JSON  →  saved_json   ↗
+"""
+
+import re
+import sys
+from typing import Any
+
+from opscope.ir import Model, OpscopeError
+from opscope.readers.content import Content
+from opscope.readers.options import Options
+from opscope.readers.relay import saved_json, text_module
+from opscope.readers.relay.graphs import to_model
+from opscope.readers.relay.objects import read_table
+
+_JSON = re.compile(r'\s*(?=\{\s*")')
+
+
+def read(source: Any, options: Options) -> Model:
+    params = options.example_inputs
+    if isinstance(source, tuple) and len(source) == 2:
+        source, own_params = source
+        params = own_params if params is None else params
+    text, name = (source.text(), source.name) if isinstance(source, Content) else (_save_json(source), "")
+    if start := _JSON.match(text):
+        table, end = read_table(text, start.end())
+        if '"type_key"' in text[end:]:
+            raise OpscopeError("the JSON holds more than one saved object: keep one")
+        module = saved_json.read_module(table)
+    else:
+        module = text_module.read_module(text)
+    return to_model(module, name or "Relay module", params)
+
+
+def _save_json(live: Any) -> str:
+    # Whoever holds a Relay object has imported Relay. Without it, `save_json` may crash on Relax.
+    if "tvm.relay" not in sys.modules or not any(
+        cls.__module__.partition(".")[0] == "tvm" for cls in type(live).__mro__
+    ):
+        raise OpscopeError(f"a {type(live).__name__} is not a Relay module, function or expression")
+    # `relay.split` and its like return a wrapper around their expression.
+    return str(sys.modules["tvm"].ir.save_json(live.astuple() if hasattr(live, "astuple") else live))
