@@ -35,8 +35,10 @@ export function align(graph: Graph, layers: Layers, flow: Flow, position: Int32A
       listOf(graph.outgoing, node).filter((edge) => flow.startsBranch[edge]),
       lower,
     );
-    if (!endsFan[end]) takeMiddle(listOf(above, end).slice(), upper);
-    bottomTaken[node] = topTaken[end] = endsFan[end] = 1;
+    bottomTaken[node] = 1;
+    if (end === nodeCount || endsFan[end]) continue;
+    takeMiddle(listOf(above, end).slice(), upper);
+    topTaken[end] = endsFan[end] = 1;
   }
 
   const onSpine = new Uint8Array(linkCount);

@@ -10,7 +10,7 @@ export interface Flow {
   mainEdge: Int32Array;
   /** Per item, the length of the longest way to it. */
   depth: Float64Array;
-  /** Per node that forks into a fan, the node at which all its branches have met. */
+  /** Per node that forks into a fan, the node at which all its branches have met, or `nodeCount` if none do. */
   fanEnd: Int32Array;
   /** 1 on the edges that start a fan's branches. */
   startsBranch: Uint8Array;
@@ -23,9 +23,12 @@ const MOST_FAN_ROWS = 32;
 const STEP = 40;
 /** Makes any way to a frame's exit longer than those that end inside. */
 const EXIT_LENGTH = 1e9;
+const SIDE_ENTRY = 600;
+/** Branches that never meet are a fan if they are about as long, like the heads of a detector. */
+const HEAD_RATIO = 0.6;
 
 export function findFlow(graph: Graph, layers: Layers): Flow {
-  const { nodeCount, firstBox, firstExit, target, height, outgoing } = graph;
+  const { nodeCount, firstExit, target, height, outgoing } = graph;
   const mainEdge = nones(nodeCount);
   const length = new Float64Array(nodeCount).fill(EXIT_LENGTH, firstExit);
   for (let node = firstExit - 1; node >= 0; node--) {
@@ -48,22 +51,52 @@ export function findFlow(graph: Graph, layers: Layers): Flow {
   }
   for (let link = target.length; link < layers.linkCount; link++) depth[layers.lower[link]] = depth[layers.upper[link]];
 
-  const { fanEnd, startsBranch } = findFans(graph, layers, mainEdge);
+  const { fanEnd, startsBranch } = findFans(graph, layers, mainEdge, length);
 
-  let start = NONE;
-  for (let node = 0; node < firstExit; node++) {
-    if (node === firstBox && start !== NONE && mainEdge[start] !== NONE) break;
-    if (start === NONE || length[node] > length[start]) start = node;
-  }
   const spine: number[] = [];
-  for (let node = start; node !== NONE; ) {
+  for (let node = findStart(graph, layers, mainEdge); node !== NONE && node < nodeCount; ) {
     spine.push(node);
     node = fanEnd[node] !== NONE || mainEdge[node] === NONE ? fanEnd[node] : target[mainEdge[node]];
   }
   return { mainEdge, depth, fanEnd, startsBranch, spine };
 }
 
-function findFans({ nodeCount, target, outgoing }: Graph, { top }: Layers, mainEdge: Int32Array) {
+/** Where the longest way starts, but masks and the like, which join a stream from the side, count for less. */
+function findStart(graph: Graph, { top }: Layers, mainEdge: Int32Array): number {
+  const { nodeCount, firstBox, firstExit, source, target, value, sourceOffset, targetOffset, incoming } = graph;
+  const lastRowUsed = new Int32Array(graph.valueCount);
+  const isFed = new Uint8Array(nodeCount);
+  for (let edge = 0; edge < source.length; edge++) {
+    lastRowUsed[value[edge]] = Math.max(lastRowUsed[value[edge]], top[target[edge]]);
+    if (source[edge] < target[edge]) isFed[target[edge]] = 1;
+  }
+  const isStream = (edge: number) => {
+    const node = target[edge];
+    if (Number.isNaN(targetOffset[edge])) return lastRowUsed[value[edge]] === top[node];
+    return mainEdge[node] !== NONE && Math.abs(targetOffset[edge] - sourceOffset[mainEdge[node]]) < 1;
+  };
+  const hasStream = new Uint8Array(nodeCount);
+  for (let edge = 0; edge < source.length; edge++) {
+    const from = source[edge];
+    const isLeaf = from >= firstBox && !sizeOf(incoming, from) && Number.isNaN(targetOffset[edge]);
+    if (!isLeaf && isStream(edge)) hasStream[target[edge]] = 1;
+  }
+
+  const score = new Float64Array(nodeCount).fill(EXIT_LENGTH, firstExit);
+  let start = NONE;
+  for (let node = firstExit - 1; node >= 0; node--) {
+    const edge = mainEdge[node];
+    score[node] = graph.height[node] + STEP;
+    if (edge !== NONE) {
+      score[node] += score[target[edge]] - (hasStream[target[edge]] && !isStream(edge) ? SIDE_ENTRY : 0);
+      if (node < firstBox) score[node] += EXIT_LENGTH / 2;
+    }
+    if (!isFed[node] && (start === NONE || score[node] >= score[start])) start = node;
+  }
+  return start;
+}
+
+function findFans({ nodeCount, target, outgoing }: Graph, { top }: Layers, mainEdge: Int32Array, length: Float64Array) {
   const meeting = (first: number, second: number, lastRow: number) => {
     let a = first;
     let b = second;
@@ -85,10 +118,14 @@ function findFans({ nodeCount, target, outgoing }: Graph, { top }: Layers, mainE
     for (let i = outgoing.first[node]; i < outgoing.first[node + 1]; i++) {
       const edge = outgoing.members[i];
       if (target[edge] === main || top[target[edge]] !== top[main]) continue;
-      const end = meeting(main, target[edge], top[node] + MOST_FAN_ROWS);
+      let end = meeting(main, target[edge], top[node] + MOST_FAN_ROWS);
+      if (end === NONE && length[main] < MOST_FAN_ROWS * STEP && length[target[edge]] > HEAD_RATIO * length[main]) {
+        end = nodeCount;
+      }
       if (end === NONE) continue;
       startsBranch[edge] = startsBranch[mainEdge[node]] = 1;
-      if (fanEnd[node] === NONE || top[end] > top[fanEnd[node]]) fanEnd[node] = end;
+      const known = fanEnd[node];
+      if (known === NONE || known === nodeCount || (end < nodeCount && top[end] > top[known])) fanEnd[node] = end;
     }
   }
   return { fanEnd, startsBranch };

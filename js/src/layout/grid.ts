@@ -1,7 +1,8 @@
 // The rows written out, for counting crossings: a cell for each row of each item, and hops between cells.
 
+import type { Flow } from "./flow";
 import type { Layers } from "./layers";
-import { groupBy, type Lists, topologicalOrder } from "./lists";
+import { groupBy, type Lists, NONE, topologicalOrder } from "./lists";
 
 export interface Grid {
   /** Item `i` has the cells `firstCell[i]` up to `firstCell[i + 1]`, from the top. */
@@ -22,8 +23,13 @@ export interface Hops {
   /** The cell at the other end, and the order of the port there. */
   far: Int32Array;
   farPort: Float64Array;
-  nearPort: Float64Array;
+  kind: Uint8Array;
 }
+
+/** Kinds of hop; any other link is 0. */
+const SPINE = 1;
+const TRUNK = 2;
+export const KINDS = 3;
 
 export function countCells({ itemCount, top, bottom }: Layers): number {
   let count = itemCount;
@@ -31,7 +37,7 @@ export function countCells({ itemCount, top, bottom }: Layers): number {
   return count;
 }
 
-export function buildGrid(layers: Layers, order: Int32Array): Grid {
+export function buildGrid(layers: Layers, flow: Flow, order: Int32Array): Grid {
   const { itemCount, linkCount, top, bottom, upper, lower, channel } = layers;
   const cellCount = countCells(layers);
   const hopCount = linkCount + cellCount - itemCount;
@@ -55,18 +61,21 @@ export function buildGrid(layers: Layers, order: Int32Array): Grid {
     to[link] = firstCell[lower[link]] + channel[link] + 1 - top[lower[link]];
   }
 
-  const hops = (near: Int32Array, far: Int32Array, nearPorts: Float64Array, farPorts: Float64Array): Hops => {
+  const kinds = new Uint8Array(hopCount).fill(TRUNK, linkCount);
+  for (const node of flow.spine)
+    if (flow.mainEdge[node] !== NONE && flow.fanEnd[node] === NONE) kinds[flow.mainEdge[node]] = SPINE;
+
+  const hops = (near: Int32Array, far: Int32Array, farPorts: Float64Array): Hops => {
     const { first, members } = groupBy(near, cellCount);
     const farPort = new Float64Array(hopCount);
-    const nearPort = new Float64Array(hopCount);
+    const kind = new Uint8Array(hopCount);
     for (let i = 0; i < hopCount; i++) {
       const hop = members[i];
       members[i] = far[hop];
-      if (hop >= linkCount) continue;
-      farPort[i] = farPorts[hop];
-      nearPort[i] = nearPorts[hop];
+      kind[i] = kinds[hop];
+      if (hop < linkCount) farPort[i] = farPorts[hop];
     }
-    return { first, far: members, farPort, nearPort };
+    return { first, far: members, farPort, kind };
   };
   const grid = {
     firstCell,
@@ -74,8 +83,8 @@ export function buildGrid(layers: Layers, order: Int32Array): Grid {
     row,
     rows: groupBy(row, layers.rowCount),
     place: new Int32Array(cellCount),
-    down: hops(from, to, layers.upperOffset, layers.portOrder),
-    up: hops(to, from, layers.portOrder, layers.upperOffset),
+    down: hops(from, to, layers.portOrder),
+    up: hops(to, from, layers.upperOffset),
   };
   arrange(grid, order);
   return grid;

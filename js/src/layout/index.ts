@@ -23,11 +23,12 @@ export function layoutLevel(level: Level): LevelLayout {
   const graph = buildGraph(level);
   const layers = buildLayers(graph, rank(graph));
 
-  const order = untangle(layers, depthFirstOrder(graph, layers));
+  const flow = findFlow(graph, layers);
+
+  const order = untangle(layers, flow, depthFirstOrder(graph, layers));
   const position = new Int32Array(order.length);
   for (let i = 0; i < order.length; i++) position[order[i]] = i;
 
-  const flow = findFlow(graph, layers);
   const straight = align(graph, layers, flow, position);
   const lowerOffset = spreadPorts(graph, layers, position, straight);
   const spineX = layOutSpine(graph, layers, flow, straight, lowerOffset);

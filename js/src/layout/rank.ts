@@ -63,7 +63,7 @@ function hoistBranches({ firstBox, firstExit, source, target, incoming, outgoing
   for (let box = firstBox; box < firstExit; box++) {
     const producers = Array.from(listOf(incoming, box), (edge) => source[edge]);
     const inner = producers.filter((node) => !isLeaf(node));
-    if (!inner.length || inner.some((node) => node >= box)) continue;
+    if (!inner.length || producers.some((node) => node >= box)) continue;
     if (listOf(outgoing, box).some((edge) => target[edge] <= box)) continue;
     const earliest = inner.reduce((most, node) => Math.max(most, row[node] + 1), producers.some(isLeaf) ? 2 : 1);
     if (row[box] - earliest > MOST_ROWS_TO_HOIST) continue;

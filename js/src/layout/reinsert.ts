@@ -1,11 +1,13 @@
 // Lifts a chain of cells, one in each of some consecutive rows, and puts it back where it crosses least.
 // Dynamic programming finds the best of all the ways in which no cell moves further than `reach` places.
 
-import type { Grid, Hops } from "./grid";
+import { type Grid, type Hops, KINDS } from "./grid";
 import { NONE } from "./lists";
 
 /** The cost of two trunks crossing, which no saving outweighs. */
 const FORBIDDEN = 2 ** 24;
+/** By the kinds of the two hops. A trunk that crosses the spine bends it. */
+const CROSSING_COST = Float64Array.of(1, 1.125, 1, 1.125, 1, 2.25, 1, 2.25, FORBIDDEN);
 /** The cost of moving a cell by one place, which only breaks ties. */
 const RELUCTANCE = 2 ** -16;
 
@@ -89,20 +91,20 @@ export class Reinserter {
    * for each of the `count` places from `start` of `mate`, the chain's cell at the far side of `hops`.
    */
   private pass(hops: Hops, cell: number, from: number, mate: number, start: number, count: number): void {
-    const { first, far, farPort } = hops;
+    const { first, far, farPort, kind } = hops;
     const { steps } = this;
-    const { place, item, rows } = this.grid;
+    const { place, rows } = this.grid;
     const other = rows.members[from < place[cell] ? from : from + 1];
     for (let own = first[cell]; own < first[cell + 1]; own++) {
       const a = far[own];
       for (let hop = first[other]; hop < first[other + 1]; hop++) {
         const b = far[hop];
+        const weight = CROSSING_COST[kind[own] * KINDS + kind[hop]];
         if (a === b) {
-          steps[0] += Math.sign(farPort[hop] - farPort[own]);
+          steps[0] += weight * Math.sign(farPort[hop] - farPort[own]);
         } else if (a !== mate && b !== mate) {
-          steps[0] += place[a] < place[b] ? 1 : -1;
+          steps[0] += place[a] < place[b] ? weight : -weight;
         } else {
-          const weight = item[a] === item[cell] && item[b] === item[other] ? FORBIDDEN : 1;
           const whileMateIsLeft = a === mate ? weight : -weight;
           const fixed = place[a === mate ? b : a];
           const turn = (fixed < place[mate] ? fixed + 1 : fixed) - start;

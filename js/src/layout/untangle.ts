@@ -1,5 +1,6 @@
 // Removes crossings, by putting whole chains and trunks back along their cheapest way through the rows.
 
+import type { Flow } from "./flow";
 import { buildGrid, countCells, type Grid, readOrder } from "./grid";
 import { joinsEnds, type Layers } from "./layers";
 import { NONE, nones, sizeOf } from "./lists";
@@ -13,10 +14,10 @@ const SPARE_WORK = 4e6;
 const REACH = 16;
 const ROUNDS = 6;
 
-export function untangle(layers: Layers, order: Int32Array): Int32Array {
+export function untangle(layers: Layers, flow: Flow, order: Int32Array): Int32Array {
   const { itemCount } = layers;
   if (countCells(layers) > MOST_CELLS_PER_ITEM * itemCount + SPARE_CELLS) return order;
-  const grid = buildGrid(layers, order);
+  const grid = buildGrid(layers, flow, order);
   const reinserter = new Reinserter(grid, REACH);
   const mostWork = WORK_PER_ITEM * itemCount + SPARE_WORK;
   const chain = new Int32Array(layers.rowCount);

@@ -1,0 +1,127 @@
+// Levels written by hand or at random, for the tests.
+
+import fc from "fast-check";
+import { FRAME, type Frame, type Level } from "../../src/layout/level";
+
+/** A box's first output, or a box (or FRAME) and a port. */
+export type Source = number | [box: number, port: number];
+
+export interface BoxPlan {
+  from?: Source[];
+  width?: number;
+  height?: number;
+  marginRight?: number;
+  marginBottom?: number;
+  freeInputOrder?: boolean;
+  inputOffsets?: number[];
+  outputOffsets?: number[];
+}
+
+/** An exit that is null has no edge. */
+export type FramePlan = Partial<Omit<Frame, "exits">> & { exits: (Source | null)[] };
+
+export const ENTRY: Source = [FRAME, 0];
+
+/** The edges are those into each box, in order, then those into the exits. */
+export function makeLevel(boxes: BoxPlan[], frame?: FramePlan, rowGap = 28): Level {
+  const edges: number[][] = [];
+  const connect = (from: Source | null, box: number, port: number) => {
+    if (from !== null) edges.push([...(typeof from === "number" ? [from, 0] : from), box, port]);
+  };
+  const firstInput = [0];
+  const firstOutput = [0];
+  const outputs = boxes.map((box) => box.outputOffsets ?? [(box.width ?? 80) / 2]);
+  boxes.forEach((box, index) => {
+    for (const [port, from] of (box.from ?? []).entries()) connect(from, index, port);
+    firstInput.push(edges.length);
+    firstOutput.push(firstOutput[index] + outputs[index].length);
+  });
+  for (const [port, from] of (frame?.exits ?? []).entries()) connect(from, FRAME, port);
+  return {
+    width: Float64Array.from(boxes, (box) => box.width ?? 80),
+    height: Float64Array.from(boxes, (box) => box.height ?? 28),
+    marginRight: Float64Array.from(boxes, (box) => box.marginRight ?? 0),
+    marginBottom: Float64Array.from(boxes, (box) => box.marginBottom ?? 0),
+    freeInputOrder: Uint8Array.from(boxes, (box) => +!!box.freeInputOrder),
+    firstInput: Int32Array.from(firstInput),
+    inputOffset: Float64Array.from(boxes.flatMap((box) => box.inputOffsets ?? (box.from ?? []).map(() => NaN))),
+    firstOutput: Int32Array.from(firstOutput),
+    outputOffset: Float64Array.from(outputs.flat()),
+    sourceBox: Int32Array.from(edges, (edge) => edge[0]),
+    sourcePort: Int32Array.from(edges, (edge) => edge[1]),
+    targetBox: Int32Array.from(edges, (edge) => edge[2]),
+    targetPort: Int32Array.from(edges, (edge) => edge[3]),
+    rowGap,
+    frame: frame
+      ? {
+          entries: 1,
+          padding: { top: 28, right: 16, bottom: 12, left: 16 },
+          titleWidth: 70,
+          minWidth: 0,
+          minHeight: 0,
+          ...frame,
+          exits: frame.exits.length,
+        }
+      : null,
+  };
+}
+
+const pick = fc.noBias(fc.nat(9999));
+const length = (most: number) => fc.nat(most * 3).map((thirds) => thirds / 3);
+const sometimes = (most: number) => fc.oneof(fc.constant(0), length(most));
+
+const boxSeed = fc.record({
+  inputs: fc.oneof(fc.array(pick, { minLength: 1, maxLength: 2 }), fc.array(pick, { maxLength: 5 })),
+  outputs: fc.constantFrom(1, 1, 1, 0, 2, 3),
+  width: fc.oneof(fc.constantFrom(0, 20), length(300)),
+  height: fc.constantFrom(28, 28, 40.5, 2000),
+  marginRight: sometimes(90),
+  marginBottom: sometimes(20),
+  ports: fc.constantFrom("ordered", "ordered", "free", "fixed"),
+  turn: pick,
+});
+
+const frameSeed = fc.record({
+  entries: fc.nat(4),
+  exits: fc.array(pick, { maxLength: 4 }),
+  padding: fc.record({ top: length(40), right: length(20), bottom: length(20), left: length(20) }),
+  titleWidth: sometimes(200),
+  minWidth: sometimes(600),
+  minHeight: sometimes(600),
+});
+
+/** Any level that the contract allows, with boxes wide enough for their ports. */
+export function randomLevels(mostBoxes: number): fc.Arbitrary<Level> {
+  return fc
+    .record({
+      seeds: fc.array(boxSeed, { maxLength: mostBoxes, size: "max" }),
+      frame: fc.option(frameSeed, { nil: undefined, freq: 2 }),
+      cyclic: fc.boolean(),
+      memory: fc.constantFrom(2, 5, 1000),
+      rowGap: length(40),
+    })
+    .map(({ seeds, frame, cyclic, memory, rowGap }) => {
+      const portsOf = (box: number, count: number) => Array.from({ length: count }, (_, port): Source => [box, port]);
+      const values = portsOf(FRAME, frame?.entries ?? 0);
+      const earlier = seeds.map((seed, box) => values.push(...portsOf(box, seed.outputs)) - seed.outputs);
+      const boxes = seeds.map((seed, box): BoxPlan => {
+        const from = seed.inputs.flatMap((choice) => {
+          const choices = cyclic && choice % 7 === 0 ? values : values.slice(0, earlier[box]).slice(-memory);
+          return choices.length ? [choices[choice % choices.length]] : [];
+        });
+        const width = 72 + seed.width;
+        const spread = (count: number, turn: number) =>
+          Array.from({ length: count }, (_, port) => (width * (((port + turn) % count) + 1)) / (count + 1));
+        return {
+          ...seed,
+          from,
+          width,
+          freeInputOrder: seed.ports === "free",
+          inputOffsets: seed.ports === "fixed" ? spread(from.length, seed.turn) : undefined,
+          outputOffsets: spread(seed.outputs, seed.turn >> 4),
+        };
+      });
+      const exit = (choice: number) => (values.length && choice % 9 ? values[choice % values.length] : null);
+      return makeLevel(boxes, frame && { ...frame, exits: frame.exits.map(exit) }, rowGap);
+    });
+}
