@@ -1,4 +1,4 @@
-"""Drawn graphs, whose operators are named as their author likes: the family is a guess, and nothing else is."""
+"""Drawn graphs, whose operators are named as their author likes. Only the family is guessed."""
 
 from functools import cache
 

@@ -68,7 +68,7 @@ class Reading:
         return self.node.attrs.get(name) is not None or self.has(name)
 
     def numbers(self, name: str, default: Any = None, slot: Slot | None = None) -> list[Any]:
-        """The attribute `name`, else the operand in `slot` or of that name, else `default`, as a flat list."""
+        """The attribute `name`, else the operand in `slot` or of that name, else `default`, flattened."""
         found = self.node.attrs.get(name)
         if found is None:
             operand = self.find(name if slot is None else slot)

@@ -38,7 +38,8 @@ _FAMILIES = families(
         fused_rms_norm local_response_norm normalize weight_norm weight_norm_interface""",
     activation="""relu relu6 leaky_relu prelu prelu_kernel rrelu elu celu selu gelu glu silu mish sigmoid
         log_sigmoid log_sigmoid_forward tanh hardtanh hardsigmoid hardswish hardshrink softshrink tanhshrink
-        softplus softsign threshold softmax safe_softmax softmin log_softmax clamp clamp_min clamp_max clip""",
+        softplus softsign threshold softmax safe_softmax softmin log_softmax clamp clamp_min clamp_max
+        clip""",
     pooling=" ".join(
         f"{kind}{rank}d{suffix}"
         for kind in (
@@ -91,8 +92,8 @@ _FAMILIES = families(
         dequantize_per_channel_group fake_quantize_per_tensor_affine fake_quantize_per_channel_affine""",
     control="""cond while_loop scan associative_scan map_impl assert assert_scalar assert_async
         assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size check check_is_size""",
-    other="""rand randn randint randperm rand_like randn_like randint_like bernoulli multinomial normal uniform
-        exponential poisson hann_window hamming_window""",
+    other="""rand randn randint randperm rand_like randn_like randint_like bernoulli multinomial normal
+        uniform exponential poisson hann_window hamming_window""",
 )
 
 

@@ -1,4 +1,4 @@
-"""Multiply-accumulates of PyTorch's operators. A batch axis is optional in many, so axes count from the end."""
+"""Multiply-accumulates of PyTorch's operators. Batch axes are optional, so axes count from the end."""
 
 from opscope.operators import formulas
 from opscope.operators.polynomial import Polynomial

@@ -1,0 +1,152 @@
+"""`cost`: parameters, bytes and multiply-accumulates of one run of a model's main function.
+
+Every figure is held by one node and one innermost scope, so the nodes add up to the total. What cannot
+be counted adds nothing and is listed. Linear in the model.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+from opscope.analysis.cost.figures import Figures, Gaps
+from opscope.analysis.cost.report import Report, make_report, reasons_text
+from opscope.analysis.cost.running import count_run
+from opscope.analysis.cost.weights import count_weights, first_mentions
+from opscope.ir import Model, Node, OpscopeError, Scope
+from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
+from opscope.ir.limits import MAX_NESTING
+from opscope.ir.model import walk
+from opscope.ir.scopes import scope_path
+from opscope.operators.polynomial import names_in
+from opscope.operators.sizes import tensors_of
+from opscope.readers import load
+
+_MOST_NAMES_LISTED = 12
+_NOTHING = Figures()
+
+
+@dataclass(frozen=True, repr=False)
+class Cost:
+    """The totals, and the same four figures for each node id and each dotted scope path. Prints as a table.
+
+    `by_node` has the main function's nodes: a weight counts at its first reader and a callee at each call.
+    `by_scope` is cumulative. `uncounted` says for each node id which figures are missing, and why.
+    """
+
+    params: int
+    weight_bytes: int
+    macs: int
+    activation_bytes: int
+    by_node: dict[str, Figures]
+    by_scope: dict[str, Figures]
+    uncounted: dict[str, str]
+    _report: Report = field(compare=False)
+
+    def __repr__(self) -> str:
+        return self._report.text()
+
+    def _repr_html_(self) -> str:
+        return self._report.html()
+
+
+def cost(model: Any, dims: Mapping[str, int] | None = None) -> Cost:
+    """Count one run of `model`. `dims` gives sizes to its symbolic dimensions, as in `{"seq": 128}`."""
+    model = load(model)
+    sizes = _checked(model, {} if dims is None else dims)
+    gaps: Gaps = {}
+    mentions = first_mentions(model)
+    shares = [
+        *count_weights(model, mentions, gaps),
+        *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, sizes, gaps)),
+    ]
+    by_node = dict.fromkeys(walk(model.main), _NOTHING)
+    innermost = dict.fromkeys(
+        (node.scope[:MAX_NESTING] for node in by_node if node.kind != "constant"), _NOTHING
+    )
+    for node, scope, figures in shares:
+        by_node[node] += figures
+        innermost[scope[:MAX_NESTING]] = innermost.get(scope[:MAX_NESTING], _NOTHING) + figures
+    total, by_scope = sum(innermost.values(), _NOTHING), _cumulative(innermost)
+
+    given = ", ".join(f"{printable(name)}={size}" for name, size in sizes.items())
+    title = f"Cost of {quoted(model.name)}" + (f" with {given}" if given else "")
+    notes = _notes(model, sizes, total, mentions, gaps)
+    return Cost(
+        total.params,
+        total.weight_bytes,
+        total.macs,
+        total.activation_bytes,
+        {node.id: figures for node, figures in by_node.items()},
+        _by_path(innermost),
+        {node.id: reasons_text(gaps[node]) for node in model.nodes() if node in gaps},
+        make_report(title, total, by_scope, by_node, gaps, notes),
+    )
+
+
+def _cumulative(innermost: dict[Scope, Figures]) -> dict[Scope, Figures]:
+    totals: dict[Scope, Figures] = {}
+    for scope, figures in innermost.items():
+        for depth in range(1, len(scope) + 1):
+            totals[scope[:depth]] = totals.get(scope[:depth], _NOTHING) + figures
+    return totals
+
+
+def _by_path(innermost: dict[Scope, Figures]) -> dict[str, Figures]:
+    """Every prefix of a path, so that a list such as `layers` has an entry beside `layers.0`."""
+    totals: dict[str, Figures] = {}
+    for scope, figures in innermost.items():
+        parts = scope_path(scope).split(".", 2 * MAX_NESTING) if scope else []
+        for depth in range(1, len(parts) + 1):
+            path = ".".join(parts[:depth])
+            totals[path] = totals.get(path, _NOTHING) + figures
+    return totals
+
+
+def _symbolic_dims(nodes: list[Node]) -> list[str]:
+    shapes = (part.shape or () for node in nodes for value in node.outputs for part in tensors_of(value))
+    return list(dict.fromkeys(dim for shape in shapes for dim in shape if isinstance(dim, str)))
+
+
+def _symbols(nodes: list[Node]) -> list[str]:
+    return list(dict.fromkeys(name for dim in _symbolic_dims(nodes) for name in names_in(dim)))
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES_LISTED
+    return ", ".join(map(quoted, names[:_MOST_NAMES_LISTED])) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _checked(model: Model, dims: Mapping[str, int]) -> dict[str, int]:
+    if not isinstance(dims, Mapping):
+        raise TypeError(f'dims must be a mapping such as {{"seq": 128}}, not {type(dims).__name__}')
+    symbols = _symbols(model.nodes()) if dims else []
+    for name, size in dims.items():
+        if name not in symbols:
+            known = f"Its symbols are {_listed(symbols)}." if symbols else "It has no symbolic dimensions."
+            hint = suggestion(str(name), symbols) if len(symbols) > _MOST_NAMES_LISTED else ""
+            raise UnknownNameError(
+                f"{quoted(model.name)} has no dimension {quoted(str(name))}. {known}{hint}"
+            )
+        if isinstance(size, bool) or not isinstance(size, Integral) or not 0 <= int(size) < 2**63:
+            raise OpscopeError(
+                f"the size of {quoted(name)} must be a whole number, 0 or more: {printable(repr(size))}"
+            )
+    return {name: int(size) for name, size in dims.items()}
+
+
+def _notes(
+    model: Model, sizes: dict[str, int], total: Figures, mentions: dict[str, Node], gaps: Gaps
+) -> list[str]:
+    main, notes = model.main, []
+    missing = [name for name in _symbols([value.producer for value in main.inputs]) if name not in sizes]
+    if gaps and missing:
+        notes.append(f"Give sizes with dims={{...}} for {_listed(missing)}.")
+    unused = [name for name, graph in model.functions.items() if graph is not main and name not in mentions]
+    if unused:
+        notes.append(
+            f"Not counted, as {quoted(main.name)} never calls them: the functions {_listed(unused)}."
+        )
+    if total.macs and not total.params and model.format in ("relay", "relax"):
+        notes.append("Inputs are not parameters. If some are weights, use cost(load(mod, params)).")
+    return notes

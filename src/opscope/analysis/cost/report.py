@@ -1,0 +1,145 @@
+"""A cost as a table of about a screen, in text and in HTML, with what was left out below it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass
+from html import escape
+from itertools import groupby
+
+from opscope.analysis.cost.figures import TITLES, Figures, Gaps
+from opscope.ir import Node, Scope
+from opscope.ir.errors import printable
+
+_MOST_ROWS = 30
+_MOST_REASONS = 8
+_LONGEST_LABEL = 48
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    # The header comes first and the total last.
+    rows: list[list[str]]
+    notes: list[str]
+
+    def text(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+        lines = [
+            "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+            for label, *cells in self.rows
+        ]
+        rule = "-" * len(lines[0])
+        body = [*lines[1:-1], rule] if len(lines) > 2 else []
+        return "\n".join([self.title, lines[0], rule, *body, lines[-1], *self.notes])
+
+    def html(self) -> str:
+        lines = []
+        for place, (label, *cells) in enumerate(self.rows):
+            tag = "th" if place in (0, len(self.rows) - 1) else "td"
+            figures = "".join(f'<{tag} style="text-align:right">{escape(cell)}</{tag}>' for cell in cells)
+            lines.append(
+                f'<tr><{tag} style="text-align:left;white-space:pre">{escape(label)}</{tag}>{figures}</tr>'
+            )
+        notes = "".join(f'<div style="white-space:pre-wrap">{escape(note)}</div>' for note in self.notes)
+        table = f"<table><caption>{escape(self.title)}</caption>{''.join(lines)}</table>"
+        # The classes keep MathJax from reading a name with dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+
+
+def make_report(
+    title: str,
+    total: Figures,
+    by_scope: Mapping[Scope, Figures],
+    by_node: Mapping[Node, Figures],
+    gaps: Gaps,
+    notes: list[str],
+) -> Report:
+    heading, lines = "scope", _scope_lines(by_scope, total)
+    if not lines:
+        heading, lines = "operator", _operator_lines(by_node)
+    partial = {figure for reasons in gaps.values() for figure in reasons}
+    rows = [[label, *(f"{count:,}" for count in astuple(figures))] for label, figures in lines]
+    totals = [f"{getattr(total, figure):,}{' *' if figure in partial else ''}" for figure in TITLES]
+    return Report(title, [[heading, *TITLES.values()], *rows, ["total", *totals]], _gap_notes(gaps) + notes)
+
+
+Line = tuple[str, Figures]
+
+
+def _scope_lines(by_scope: Mapping[Scope, Figures], total: Figures) -> list[Line]:
+    """As many levels as fit. Empty where the scopes would tell less than the operators."""
+    children: dict[Scope, list[Scope]] = {}
+    for scope, figures in by_scope.items():
+        if figures.params or figures.macs:
+            children.setdefault(scope[:-1], []).append(scope)
+
+    def lines_under(parent: Scope, depth: int) -> Iterator[Line]:
+        for _, run in groupby(children.get(parent, ()), lambda scope: (_stem(scope[-1]), by_scope[scope])):
+            first, *alike = run
+            label = printable(first[-1], _LONGEST_LABEL)
+            if alike:
+                label += f" … {printable(alike[-1][-1], _LONGEST_LABEL)}, each of {len(alike) + 1}"
+            yield "  " * len(parent) + label, by_scope[first]
+            if len(first) < depth:
+                yield from lines_under(first, depth)
+
+    lines = list(lines_under((), 1))
+    for depth in range(2, _MOST_ROWS):
+        deeper = list(lines_under((), depth))
+        if len(deeper) == len(lines) or (len(deeper) > _MOST_ROWS and len(lines) > 2):
+            break
+        lines = deeper
+    if not 0 < len(lines) <= _MOST_ROWS:
+        return []
+    inside = sum((figures for scope, figures in by_scope.items() if len(scope) == 1), Figures())
+    outside = Figures(*(whole - part for whole, part in zip(astuple(total), astuple(inside), strict=True)))
+    return [*lines, ("(in no scope)", outside)] if outside.params or outside.macs else lines
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _operator_lines(by_node: Mapping[Node, Figures]) -> list[Line]:
+    by_operator: dict[str, Figures] = {}
+    for node, figures in by_node.items():
+        if figures != Figures():
+            by_operator[_name(node)] = by_operator.get(_name(node), Figures()) + figures
+    lines = sorted(by_operator.items(), key=lambda line: (-line[1].macs, -line[1].params, line[0]))
+    rest = lines[_MOST_ROWS // 2 :]
+    if len(rest) < 2:
+        return lines
+    return [*lines[: -len(rest)], (f"({len(rest):,} more)", sum((figures for _, figures in rest), Figures()))]
+
+
+def _name(node: Node) -> str:
+    return printable(node.callee or node.op or node.kind, _LONGEST_LABEL)
+
+
+def reasons_text(reasons: Mapping[str, str]) -> str:
+    """`MACs and activation bytes: the call is recursive`."""
+    figures: dict[str, list[str]] = {}
+    for figure, reason in reasons.items():
+        figures.setdefault(reason, []).append(TITLES[figure])
+    return "; ".join(f"{' and '.join(titles)}: {reason}" for reason, titles in figures.items())
+
+
+def _gap_notes(gaps: Gaps) -> list[str]:
+    if not gaps:
+        return []
+    operators: dict[tuple[str, str], Counter[str]] = {}
+    for node, reasons in gaps.items():
+        for figure, reason in reasons.items():
+            operators.setdefault((figure, reason), Counter())[_name(node)] += 1
+    order = list(TITLES)
+    ranked = sorted(operators.items(), key=lambda item: (order.index(item[0][0]), -item[1].total()))
+    notes = [
+        f"* Not fully counted: {len(gaps):,} {'node' if len(gaps) == 1 else 'nodes'}, listed in .uncounted"
+    ]
+    for (figure, reason), counts in ranked[:_MOST_REASONS]:
+        names = [f"{count:,} × {name}" for name, count in counts.most_common(3)] + ["…"] * (len(counts) > 3)
+        notes.append(f"  {TITLES[figure]} of {', '.join(names)}: {reason}")
+    if len(ranked) > _MOST_REASONS:
+        notes.append(f"  and {len(ranked) - _MOST_REASONS:,} more reasons")
+    return notes

@@ -1,0 +1,192 @@
+"""What one run of the main function computes and writes.
+
+- A call has its callee's total, with the callee's symbols bound to the operands' sizes.
+- A fused function, a branch and a loop's body are counted at the nodes inside them.
+- Of several branches, the one with the most MACs counts.
+- A loop's body counts once for each turn, or once and with a gap where the turns are not known.
+- A recursive call is a gap.
+
+Calls nest as deep as a module likes, so `rows_of` is a generator that asks `count_run` for each callee.
+"""
+
+from collections.abc import Generator, Mapping, Sequence
+from typing import NamedTuple
+
+from opscope.analysis.cost.figures import Gaps
+from opscope.ir import Graph, Model, Node, Value
+from opscope.ir.errors import quoted
+from opscope.ir.limits import MAX_NODES
+from opscope.operators import Polynomial, output_bytes
+from opscope.operators.polynomial import names_in
+from opscope.operators.reading import UnknownError
+from opscope.operators.work import count_macs, trip_count
+
+Dims = Mapping[str, int]
+
+_BRANCHING = ("if", "cond", "match", "stablehlo_case")
+# Past any real figure. Calls that double at each level would otherwise give numbers too long to print.
+_LARGEST_COUNT = 10**40
+
+
+class Row(NamedTuple):
+    node: Node
+    macs: int
+    activation_bytes: int
+
+
+# Yields a callee with its sizes, and is sent that callee's MACs and bytes, or why there are none.
+Counting = Generator[tuple[Graph, Dims], tuple[int, int] | str, list[Row]]
+
+
+def count_run(model: Model, dims: Dims, gaps: Gaps) -> list[Row]:
+    """A row for each node of the main function that runs. Each callee is counted once for each set of sizes."""
+    counter = _Counter(model, gaps)
+    totals: dict[object, tuple[int, int]] = {}
+    main = model.main
+    stack: list[tuple[Graph, object, Counting]] = [(main, None, counter.rows_of(main, dims))]
+    running = {main}
+    answer: tuple[int, int] | str | None = None
+    while True:
+        graph, key, counting = stack[-1]
+        try:
+            callee, sizes = next(counting) if answer is None else counting.send(answer)
+        except StopIteration as finished:
+            rows: list[Row] = finished.value
+            stack.pop()
+            if not stack:
+                return rows
+            running.remove(graph)
+            totals[key] = answer = _total(rows)
+            continue
+        key = (callee, frozenset(sizes.items()))
+        answer = totals.get(key)
+        if callee in running:
+            answer = "the call is recursive"
+        elif answer is None and counter.visits > 2 * MAX_NODES:
+            answer = "functions are called with too many different sizes"
+        elif answer is None:
+            running.add(callee)
+            stack.append((callee, key, counter.rows_of(callee, sizes)))
+
+
+class _Counter:
+    def __init__(self, model: Model, gaps: Gaps) -> None:
+        self.visits = 0
+        self._model = model
+        self._gaps = gaps
+
+    def rows_of(self, graph: Graph, dims: Dims) -> Counting:
+        rows: list[Row] = []
+        self.visits += len(graph.nodes)
+        for node in graph.nodes:
+            if node.kind == "op":
+                rows.append(Row(node, self._macs(node, dims), self._bytes(node, dims)))
+            elif node.kind == "control":
+                rows += yield from self._control(node, dims)
+            elif node.kind == "call" and "body" in node.regions:
+                rows += yield from self.rows_of(node.regions["body"], dims)
+            elif node.kind == "call":
+                rows += yield from self._call(node, dims)
+        return rows
+
+    def _control(self, node: Node, dims: Dims) -> Counting:
+        macs = self._macs(node, dims)
+        if macs or not node.regions:
+            # An operator such as flex_attention, whose regions only adjust its scores.
+            if not node.regions:
+                self._gap(node, "what it runs is not part of the model")
+            return [Row(node, macs, self._bytes(node, dims))]
+        regions: dict[str, list[Row]] = {}
+        for name, region in node.regions.items():
+            regions[name] = yield from self.rows_of(region, dims)
+        if node.op.lower() in _BRANCHING:
+            taken = max(regions, key=lambda name: _total(regions[name]))
+            if any(_total(rows)[0] for name, rows in regions.items() if name != taken):
+                self._gap(node, f"only its costliest branch, {quoted(taken)}, is counted")
+            return regions[taken]
+        turns = trip_count(self._model, node)
+        times = None if turns is None else turns.evaluate(dims)
+        if times is None or not 0 <= times < _LARGEST_COUNT:
+            self._gap(node, "its body is counted once, as its number of turns is not known")
+            times = 1
+        inner = (row for rows in regions.values() for row in rows)
+        return [Row(row.node, row.macs * times, row.activation_bytes * times) for row in inner]
+
+    def _call(self, node: Node, dims: Dims) -> Counting:
+        callee, operands = self._model.functions.get(node.callee or ""), node.inputs
+        if callee is None and operands and (called := operands[0]) is not None and _is_function(called):
+            closure, operands = called.producer, operands[1:]
+            if closure.kind == "function":
+                callee = closure.regions.get("body") or self._model.functions.get(closure.callee or "")
+        elif node.callee is None:
+            return []  # A constructor.
+        sizes = None if callee is None else _bound(callee, operands, node.outputs, dims)
+        if callee is None:
+            answer: tuple[int, int] | str = "the function that it calls is not known"
+        elif sizes is None:
+            answer = "its operands' shapes are not those that its function was typed with"
+        else:
+            answer = yield callee, sizes
+        if isinstance(answer, str) or max(answer) > _LARGEST_COUNT:
+            self._gap(node, answer if isinstance(answer, str) else "its count is past all bounds")
+            return []
+        return [Row(node, *answer)]
+
+    def _macs(self, node: Node, dims: Dims) -> int:
+        try:
+            return _evaluated(count_macs(self._model, node), dims)
+        except UnknownError as reason:
+            self._gaps.setdefault(node, {})["macs"] = str(reason)
+            return 0
+
+    def _bytes(self, node: Node, dims: Dims) -> int:
+        try:
+            return _evaluated(output_bytes(self._model, node), dims)
+        except UnknownError as reason:
+            self._gaps.setdefault(node, {})["activation_bytes"] = str(reason)
+            return 0
+
+    def _gap(self, node: Node, reason: str) -> None:
+        self._gaps.setdefault(node, {}).update(macs=reason, activation_bytes=reason)
+
+
+def _total(rows: list[Row]) -> tuple[int, int]:
+    return sum(row.macs for row in rows), sum(row.activation_bytes for row in rows)
+
+
+def _is_function(value: Value) -> bool:
+    """Whether a call's first operand is what it calls, and not a constructor's field."""
+    return value.producer.kind == "function" or value.type.startswith(("fn", "Callable")) or not value.type
+
+
+def _evaluated(size: Polynomial | None, dims: Dims) -> int:
+    if size is None:
+        raise UnknownError("a result's type is not fully known")
+    count = size.evaluate(dims)
+    if count is None and (missing := sorted(size.symbols - dims.keys())):
+        raise UnknownError(f"dims has no size for {', '.join(map(quoted, missing[:8]))}")
+    if count is None or not 0 <= count < _LARGEST_COUNT:
+        raise UnknownError("a dimension does not come to a possible size")
+    return count
+
+
+def _bound(
+    callee: Graph, operands: Sequence[Value | None], results: Sequence[Value], dims: Dims
+) -> Dims | None:
+    """`dims` as the callee sees them, or None if it was typed for other shapes."""
+    pairs = list(zip(callee.inputs, operands, strict=False))
+    if len(callee.outputs) == len(results):
+        pairs += zip(callee.outputs, results, strict=True)
+    own: dict[str, int | None] = {}
+    for formal, actual in pairs:
+        if actual is None or formal.shape is None or actual.shape is None:
+            continue
+        if len(formal.shape) != len(actual.shape):
+            return None
+        for inner, outer in zip(formal.shape, actual.shape, strict=True):
+            size = None if outer is None else Polynomial.of(outer).evaluate(dims)
+            if isinstance(inner, int) and size not in (None, inner):
+                return None
+            if isinstance(inner, str) and names_in(inner) == (inner,) and own.get(inner) is None:
+                own[inner] = size
+    return {name: size for name, size in {**dims, **own}.items() if size is not None}

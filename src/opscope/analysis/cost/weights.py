@@ -1,0 +1,57 @@
+"""The parameters of the main function and of all that it mentions, each once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opscope.analysis.cost.figures import Figures, Gaps
+from opscope.ir import Model, Node, Scope
+from opscope.ir.model import walk
+from opscope.operators import is_parameter, value_bytes
+from opscope.operators.parameters import count_elements
+
+
+class Weight(NamedTuple):
+    """`holder` is the node of the main function that first reads the weight, or calls what does."""
+
+    holder: Node
+    scope: Scope
+    figures: Figures
+
+
+def first_mentions(model: Model) -> dict[str, Node]:
+    """For each other function that the main one can reach, the node of the main one that first leads there."""
+    main = model.main
+    mentions: dict[str, Node] = {}
+    for site in walk(main):
+        pending = [site.callee]
+        while pending:
+            name = pending.pop()
+            if name in model.functions and name not in mentions and model.functions[name] is not main:
+                mentions[name] = site
+                pending += (node.callee for node in walk(model.functions[name]) if node.callee)
+    return mentions
+
+
+def count_weights(model: Model, mentions: dict[str, Node], gaps: Gaps) -> Iterator[Weight]:
+    # Where several functions use one stored tensor, each has a node for it, and they share its reader.
+    stored: set[object] = set()
+    for graph, site in ((model.main, None), *((model.functions[name], at) for name, at in mentions.items())):
+        for node in walk(graph):
+            if not is_parameter(model, node):
+                continue
+            value = node.outputs[0]
+            if (value._data or value) in stored:
+                continue
+            stored.add(value._data or value)
+            holder = site or next(iter(value.consumers), node)
+            scope = holder.scope if site or not node.scope else node.scope
+            yield Weight(holder, scope, _figures(model, node, gaps))
+
+
+def _figures(model: Model, constant: Node, gaps: Gaps) -> Figures:
+    elements, size = count_elements(model, constant), value_bytes(constant.outputs[0])
+    stored = None if size is None else size.evaluate()
+    for figure, count in (("params", elements), ("weight_bytes", stored)):
+        if count is None:
+            gaps.setdefault(constant, {})[figure] = "the weight's type is not fully known"
+    return Figures(elements or 0, stored or 0)
