@@ -84,6 +84,8 @@ def format_of_object(source: object) -> str:
     for package in packages:
         if package in _FORMAT_BY_PACKAGE and subject is source:
             return _FORMAT_BY_PACKAGE[package]
+    if isinstance(source, Mapping) and any(type(v).__module__.startswith("torch") for v in source.values()):
+        return "pytorch"  # A state dict, which that reader explains.
     raise OpscopeError(
         f"a {type(source).__name__} is not a model that opscope reads. Give a path, model text or bytes, "
         "or an ONNX, PyTorch, TVM or networkx object"
