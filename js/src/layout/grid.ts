@@ -23,6 +23,7 @@ export interface Hops {
   /** The cell at the other end, and the order of the port there. */
   far: Int32Array;
   farPort: Float64Array;
+  nearPort: Float64Array;
   kind: Uint8Array;
 }
 
@@ -37,7 +38,8 @@ export function countCells({ itemCount, top, bottom }: Layers): number {
   return count;
 }
 
-export function buildGrid(layers: Layers, flow: Flow, order: Int32Array): Grid {
+/** The rows are in no order until `arrange` is called. */
+export function buildGrid(layers: Layers, flow: Flow): Grid {
   const { itemCount, linkCount, top, bottom, upper, lower, channel } = layers;
   const cellCount = countCells(layers);
   const hopCount = linkCount + cellCount - itemCount;
@@ -65,29 +67,30 @@ export function buildGrid(layers: Layers, flow: Flow, order: Int32Array): Grid {
   for (const node of flow.spine)
     if (flow.mainEdge[node] !== NONE && flow.fanEnd[node] === NONE) kinds[flow.mainEdge[node]] = SPINE;
 
-  const hops = (near: Int32Array, far: Int32Array, farPorts: Float64Array): Hops => {
+  const hops = (near: Int32Array, far: Int32Array, nearPorts: Float64Array, farPorts: Float64Array): Hops => {
     const { first, members } = groupBy(near, cellCount);
     const farPort = new Float64Array(hopCount);
+    const nearPort = new Float64Array(hopCount);
     const kind = new Uint8Array(hopCount);
     for (let i = 0; i < hopCount; i++) {
       const hop = members[i];
       members[i] = far[hop];
       kind[i] = kinds[hop];
-      if (hop < linkCount) farPort[i] = farPorts[hop];
+      if (hop >= linkCount) continue;
+      farPort[i] = farPorts[hop];
+      nearPort[i] = nearPorts[hop];
     }
-    return { first, far: members, farPort, kind };
+    return { first, far: members, farPort, nearPort, kind };
   };
-  const grid = {
+  return {
     firstCell,
     item,
     row,
     rows: groupBy(row, layers.rowCount),
     place: new Int32Array(cellCount),
-    down: hops(from, to, layers.portOrder),
-    up: hops(to, from, layers.upperOffset),
+    down: hops(from, to, layers.upperOffset, layers.portOrder),
+    up: hops(to, from, layers.portOrder, layers.upperOffset),
   };
-  arrange(grid, order);
-  return grid;
 }
 
 export function arrange({ firstCell, row, rows, place }: Grid, order: Int32Array): void {

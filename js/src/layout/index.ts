@@ -8,7 +8,7 @@ import { buildGraph } from "./graph";
 import { buildLayers } from "./layers";
 import type { Level, LevelLayout } from "./level";
 import { findNets } from "./nets";
-import { depthFirstOrder } from "./order";
+
 import { place } from "./place";
 import { slidePorts, spreadPorts } from "./ports";
 import { rank } from "./rank";
@@ -25,7 +25,7 @@ export function layoutLevel(level: Level): LevelLayout {
 
   const flow = findFlow(graph, layers);
 
-  const order = untangle(layers, flow, depthFirstOrder(graph, layers));
+  const order = untangle(graph, layers, flow);
   const position = new Int32Array(order.length);
   for (let i = 0; i < order.length; i++) position[order[i]] = i;
 

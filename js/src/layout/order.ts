@@ -5,7 +5,8 @@ import type { Graph } from "./graph";
 import type { Layers } from "./layers";
 import { sizeOf } from "./lists";
 
-export function depthFirstOrder(graph: Graph, layers: Layers): Int32Array {
+/** If `mirrored`, it is built from the right, so a shared value starts by its last use, not its first. */
+export function depthFirstOrder(graph: Graph, layers: Layers, mirrored: boolean): Int32Array {
   const { itemCount, firstRiser, top, upper, above, below } = layers;
   const { incoming, source } = graph;
   // The latest result goes first, so that the lines to earlier exits nest around it.
@@ -26,12 +27,14 @@ export function depthFirstOrder(graph: Graph, layers: Layers): Int32Array {
       seen[item] = 1;
       order[size++] = item;
       if (item >= firstRiser) continue;
-      for (let i = above.first[item + 1] - 1; i >= above.first[item]; i--) stack.push(upper[above.members[i]]);
+      const first = above.first[item];
+      const last = above.first[item + 1] - 1;
+      for (let i = 0; i <= last - first; i++) stack.push(upper[above.members[mirrored ? first + i : last - i]]);
     }
   };
   results.forEach(visit);
   // What is left ends in a cycle, or has no edge.
   for (let node = graph.nodeCount - 1; node >= 0; node--) if (sizeOf(above, node)) visit(node);
   for (let item = 0; item < itemCount; item++) if (!seen[item]) visit(item);
-  return order;
+  return mirrored ? order.reverse() : order;
 }

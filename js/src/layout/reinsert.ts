@@ -1,19 +1,14 @@
 // Lifts a chain of cells, one in each of some consecutive rows, and puts it back where it crosses least.
 // Dynamic programming finds the best of all the ways in which no cell moves further than `reach` places.
 
+import { CROSSING_COST } from "./crossings";
 import { type Grid, type Hops, KINDS } from "./grid";
 import { NONE } from "./lists";
 
-/** The cost of two trunks crossing, which no saving outweighs. */
-const FORBIDDEN = 2 ** 24;
-/** By the kinds of the two hops. A trunk that crosses the spine bends it. */
-const CROSSING_COST = Float64Array.of(1, 1.125, 1, 1.125, 1, 2.25, 1, 2.25, FORBIDDEN);
 /** The cost of moving a cell by one place, which only breaks ties. */
-const RELUCTANCE = 2 ** -16;
+const TIE = 2 ** -16;
 
 export class Reinserter {
-  /** Steps taken so far, by which the caller limits the time spent. */
-  work = 0;
   private readonly span: number;
   /** For the upper cell's place under trial, the cost of the lower cell's places, each less the one before. */
   private readonly steps: Float64Array;
@@ -24,6 +19,8 @@ export class Reinserter {
   constructor(
     private readonly grid: Grid,
     private readonly reach: number,
+    /** Steps left to take. When there are none, chains stay where they are. */
+    private work: number,
   ) {
     this.span = 2 * reach + 1;
     this.steps = new Float64Array(this.span);
@@ -32,16 +29,17 @@ export class Reinserter {
     this.choices = new Uint8Array(grid.rows.first.length * this.span);
   }
 
-  /** Returns whether anything moved. */
-  reinsert(chain: Int32Array, length: number): boolean {
+  /** Of equally good ways, takes the leftmost if `lean` is -1, and the rightmost if it is 1. */
+  reinsert(chain: Int32Array, length: number, lean: number): void {
     this.costs[0] = 0;
-    for (let i = 0; i <= length; i++) this.cross(i ? chain[i - 1] : NONE, i < length ? chain[i] : NONE, i * this.span);
-    let moved = false;
+    for (let i = 0; i <= length; i++) {
+      if (this.work < 0) return;
+      this.cross(i ? chain[i - 1] : NONE, i < length ? chain[i] : NONE, i * this.span, lean);
+    }
     for (let i = length - 1, choice = 0; i >= 0; i--) {
       choice = this.choices[(i + 1) * this.span + choice];
-      if (this.move(chain[i], this.leftmost(chain[i]) + choice)) moved = true;
+      this.move(chain[i], this.leftmost(chain[i]) + choice);
     }
-    return moved;
   }
 
   private leftmost(cell: number): number {
@@ -55,7 +53,7 @@ export class Reinserter {
   }
 
   /** Takes `costs` from the places of `upper` to those of `lower`. Either is NONE beyond the chain's ends. */
-  private cross(upper: number, lower: number, firstChoice: number): void {
+  private cross(upper: number, lower: number, firstChoice: number, lean: number): void {
     const { steps, costs, nextCosts, choices, grid } = this;
     const upperStart = upper === NONE ? 0 : this.leftmost(upper);
     const upperCount = upper === NONE ? 1 : this.rightmost(upper) - upperStart + 1;
@@ -82,8 +80,8 @@ export class Reinserter {
       }
     }
     const here = lower === NONE ? 0 : grid.place[lower] - lowerStart;
-    for (let t = 0; t < lowerCount; t++) costs[t] = nextCosts[t] - nextCosts[here] + RELUCTANCE * Math.abs(t - here);
-    this.work += upperCount * lowerCount;
+    for (let t = 0; t < lowerCount; t++) costs[t] = nextCosts[t] - nextCosts[here] - lean * TIE * t;
+    this.work -= upperCount * lowerCount;
   }
 
   /**
@@ -112,11 +110,11 @@ export class Reinserter {
           if (turn > 0 && turn < count) steps[turn] -= 2 * whileMateIsLeft;
         }
       }
-      this.work += 4 * (first[other + 1] - first[other]);
+      this.work -= 4 * (first[other + 1] - first[other]);
     }
   }
 
-  private move(cell: number, to: number): boolean {
+  private move(cell: number, to: number): void {
     const { place, rows } = this.grid;
     const step = Math.sign(to - place[cell]);
     for (let at = place[cell]; at !== to; at += step) {
@@ -125,6 +123,5 @@ export class Reinserter {
     }
     rows.members[to] = cell;
     place[cell] = to;
-    return step !== 0;
   }
 }

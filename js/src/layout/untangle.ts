@@ -1,60 +1,83 @@
-// Removes crossings, by putting whole chains and trunks back along their cheapest way through the rows.
+// Orders the items from left to right with few crossings. From a depth-first order, it puts whole chains and trunks
+// back along their cheapest way through the rows. A small level tries harder, and keeps the best that it has seen.
 
+import { crossingCost, findTangled } from "./crossings";
 import type { Flow } from "./flow";
-import { buildGrid, countCells, type Grid, readOrder } from "./grid";
+import type { Graph } from "./graph";
+import { arrange, buildGrid, countCells, type Grid, readOrder } from "./grid";
 import { joinsEnds, type Layers } from "./layers";
 import { NONE, nones, sizeOf } from "./lists";
+import { depthFirstOrder } from "./order";
 import { Reinserter } from "./reinsert";
 
-/** Where long trunks make more cells per item than this, the first order stands, and memory stays linear. */
-const MOST_CELLS_PER_ITEM = 16;
-const SPARE_CELLS = 200_000;
-const WORK_PER_ITEM = 4000;
-const SPARE_WORK = 4e6;
-const REACH = 16;
-const ROUNDS = 6;
+/** Where long trunks make more cells than these allow, the first order stands, and memory stays linear. */
+const CELLS_PER_ITEM = 16;
+const SPARE_CELLS = 100_000;
+const WORK_PER_ITEM = 2500;
+const SPARE_WORK = 2e6;
+const SMALL_LEVEL = 200;
 
-export function untangle(layers: Layers, flow: Flow, order: Int32Array): Int32Array {
+export function untangle(graph: Graph, layers: Layers, flow: Flow): Int32Array {
   const { itemCount } = layers;
-  if (countCells(layers) > MOST_CELLS_PER_ITEM * itemCount + SPARE_CELLS) return order;
-  const grid = buildGrid(layers, flow, order);
-  const reinserter = new Reinserter(grid, REACH);
-  const mostWork = WORK_PER_ITEM * itemCount + SPARE_WORK;
-  const chain = new Int32Array(layers.rowCount);
-  for (let round = 0; round < ROUNDS; round++) {
-    const tangled = findTangled(grid);
-    const { next, follows } = findChains(layers, round % 3);
-    for (let head = 0; head < itemCount && reinserter.work < mostWork; head++) {
-      if (follows[head]) continue;
-      let length = 0;
-      let crosses = 0;
-      for (let item = head; item !== NONE; item = next[item]) {
-        crosses |= tangled[item];
-        for (let cell = grid.firstCell[item]; cell < grid.firstCell[item + 1]; cell++) chain[length++] = cell;
-      }
-      if (crosses) reinserter.reinsert(chain, length);
+  let best = depthFirstOrder(graph, layers, false);
+  if (countCells(layers) > CELLS_PER_ITEM * itemCount + SPARE_CELLS) return best;
+  const grid = buildGrid(layers, flow);
+  arrange(grid, best);
+  const isSmall = layers.linkCount <= SMALL_LEVEL;
+  const reinserter = new Reinserter(grid, isSmall ? 24 : 8, WORK_PER_ITEM * itemCount + SPARE_WORK);
+  if (!isSmall) {
+    for (let round = 0; round < 2; round++) sweep(layers, grid, reinserter, round);
+    return readOrder(grid);
+  }
+
+  let least = crossingCost(grid);
+  for (const mirrored of [false, true]) {
+    if (mirrored && least) arrange(grid, depthFirstOrder(graph, layers, true));
+    for (let round = 0; round < 6 && least; round++) {
+      sweep(layers, grid, reinserter, round);
+      const cost = crossingCost(grid);
+      if (cost >= least) continue;
+      least = cost;
+      best = readOrder(grid);
     }
   }
-  return readOrder(grid);
+  return best;
 }
 
+/** Reinserts each chain that crosses something. Rounds differ in their chains and their ties, to get off plateaus. */
+function sweep(layers: Layers, grid: Grid, reinserter: Reinserter, round: number): void {
+  const tangled = findTangled(grid);
+  const { next, follows } = findChains(layers, round % 3);
+  const chain = new Int32Array(layers.rowCount);
+  for (let head = 0; head < layers.itemCount; head++) {
+    if (follows[head]) continue;
+    let length = 0;
+    let crosses = 0;
+    for (let item = head; item !== NONE; item = next[item]) {
+      crosses |= tangled[item];
+      for (let cell = grid.firstCell[item]; cell < grid.firstCell[item + 1]; cell++) chain[length++] = cell;
+    }
+    if (crosses) reinserter.reinsert(chain, length, round % 2 ? 1 : -1);
+  }
+}
+
+const THROUGH_LAST_OPERANDS = 1;
+const UNBRANCHED = 2;
+
+/** Splits the items into chains. Unless `kind` says otherwise, these go through first operands. */
 function findChains(layers: Layers, kind: number) {
   const { itemCount, upper, above, below } = layers;
   const next = nones(itemCount);
   const follows = new Uint8Array(itemCount);
   for (let item = 0; item < itemCount; item++) {
     const count = sizeOf(above, item);
-    if (!kind && count > 1) continue;
     for (let i = 0; i < count && !follows[item]; i++) {
-      const link = above.members[above.first[item] + (kind === 2 ? count - 1 - i : i)];
-      if (!joinsEnds(layers, link) || sizeOf(below, upper[link]) > 1) continue;
+      const link = above.members[above.first[item] + (kind === THROUGH_LAST_OPERANDS ? count - 1 - i : i)];
+      if (!joinsEnds(layers, link) || next[upper[link]] !== NONE) continue;
+      if (kind === UNBRANCHED && (count > 1 || sizeOf(below, upper[link]) > 1)) continue;
       next[upper[link]] = item;
       follows[item] = 1;
     }
   }
   return { next, follows };
-}
-
-function findTangled({ firstCell }: Grid): Uint8Array {
-  return new Uint8Array(firstCell.length).fill(1);
 }
