@@ -1,18 +1,15 @@
 """Tagging nodes with where they came from, as TVM's frontends do."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from opscope.ir import Graph, Model, Node, OpscopeError, Scope, Span, Value
+from opscope.ir import Graph, Model, Node, OpscopeError, Span, Value
 from opscope.ir.errors import WrongTypeError
-from opscope.ir.scopes import scope_from_path
 from opscope.readers import load
+from opscope.readers.relay.labels import scope_of_span
 
 Target = TypeVar("Target")
-
-_DOTTED_PATH = re.compile(r"\w+(\.\w+)+")
 
 
 def set_span(node: Target, span: Span | str | bytes) -> Target:
@@ -21,14 +18,14 @@ def set_span(node: Target, span: Span | str | bytes) -> Target:
     `node` is a Node, a Value, a Graph, or a list or tuple of them in which None is skipped. The walk goes
     through regions and the outer values that they use, but not into called functions. It stops at a node
     that has its own span, neither overwriting nor passing it; an inherited span counts as none. A span
-    that looks like a path (`encoder/block1`) also becomes the scope of the nodes that have none.
+    that looks like a path (`encoder/block1/conv`) also gives its scope (`encoder.block1`) to nodes with none.
 
     `load` fills in missing spans from consumers, marked `inherited`. To turn that off, pass it
     `fill_spans=False` or set the environment variable OPSCOPE_SPANFILLING=0. The switch is on by
     default, and has no effect on this function.
     """
     tag = _as_span(span)
-    scope = _scope_of_span(tag)
+    scope = scope_of_span(tag)
     pending = list(_starts(node))
     while pending:
         current = pending.pop()
@@ -61,12 +58,6 @@ def _as_span(span: object) -> Span:
     if not span:
         raise OpscopeError("a span's name cannot be empty")
     return Span(span)
-
-
-def _scope_of_span(span: Span) -> Scope:
-    """Empty for a place in a source file, and for a plain name."""
-    is_path = "/" in span.name or _DOTTED_PATH.fullmatch(span.name)
-    return scope_from_path(span.name) if is_path and not span.line and not span.name.endswith(".py") else ()
 
 
 def _starts(target: object) -> Iterator[Node]:

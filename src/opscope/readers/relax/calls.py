@@ -29,7 +29,9 @@ def call_parts(call: Any) -> CallParts:
     if kind == "ExternFunc":
         return CallParts("op", "relax.call_packed", operands, {"func": str(target.global_symbol), **attrs})
     if kind != "Op":
-        return CallParts("call", str(getattr(target, "name", "Call")), [target, *operands], attrs, ("func",))
+        return CallParts(
+            "call", str(getattr(target, "name", "Call")), [target, *operands], attrs, ("function",)
+        )
 
     op = str(target.name)
     first = class_of(operands[0]) if operands else ""

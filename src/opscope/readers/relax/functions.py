@@ -130,16 +130,16 @@ class FunctionReader:
         if call is not None:
             self._describe_call(node, call)
         elif kind == "Tuple":
-            _describe(node, "tuple", "Tuple")
+            _describe(node, "tuple", "tuple")
         elif kind == "TupleGetItem":
-            _describe(node, "item", "TupleGetItem", index=int(expression.index))
+            _describe(node, "item", "item", index=int(expression.index))
         elif kind == "If":
-            _describe(node, "control", "If")
-            node.input_names = ("cond",)
+            _describe(node, "control", "if")
+            node.input_names = ("condition",)
             node.regions["then"] = self._branch("then", expression.true_branch)
             node.regions["else"] = self._branch("else", expression.false_branch)
         elif kind == "Function":
-            _describe(node, "function", "Function")
+            _describe(node, "function", "fn")
             if variable is not None:
                 self._values[identity(variable)] = value  # It may call itself.
             node.regions["body"] = body = self.read_function(name or "body", expression, {})
