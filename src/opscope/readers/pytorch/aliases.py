@@ -11,7 +11,7 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from opscope.readers.pytorch.arguments import named_arguments, nodes_in, schema_of
+from opscope.readers.pytorch.arguments import aten_overloads, named_arguments, nodes_in, schema_of
 from opscope.readers.pytorch.marks import MODULE
 
 _ASSIGNING = {
@@ -31,7 +31,9 @@ _ONLY_NAMED_SO = {"and_", "or_", "not_", "is_"}
 _CHANGE_NO_DATA = {"detach_", "requires_grad_", "squeeze_", "unsqueeze_", "t_", "transpose_", "as_strided_"}
 # These give a view where they can, and else a copy.
 _RESHAPES = {"reshape", "reshape_as", "flatten", "ravel"}
-_CONVERSIONS = {"to", "contiguous", "type_as", "dropout", "feature_dropout", "alpha_dropout"}
+_CONVERSIONS = {"to", "contiguous", "type_as"}
+# Outside training these return their operand, though tracing records a copy.
+_DROPOUTS = {"dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"}
 
 
 def base_name(node: fx.Node) -> str:
@@ -68,10 +70,16 @@ def written_operands(node: fx.Node) -> list[fx.Node]:
 def returns_written_operand(node: fx.Node) -> bool:
     if (schema := schema_of(node)) is not None:
         return len(schema.returns) == 1 and schema.returns[0].alias_info is not None
-    return node.target is not operator.setitem
+    given = node.kwargs.get("out") or node.args[0]
+    return isinstance(given, fx.Node) and node.target is not operator.setitem
 
 
-def shares_storage(node: fx.Node) -> bool:
+def are_storages_known(nodes: list[fx.Node]) -> bool:
+    """False for a program that was saved and loaded: its traced tensors keep only their strides."""
+    return any(_shares_storage(node) for node in nodes if node.target is not operator.getitem)
+
+
+def _shares_storage(node: fx.Node) -> bool:
     """Whether the traced result lies in the first operand's memory."""
     if not node.args or not isinstance(node.args[0], fx.Node):
         return False
@@ -82,20 +90,21 @@ def shares_storage(node: fx.Node) -> bool:
 
 
 def is_view(node: fx.Node, storages_known: bool) -> bool:
-    """`storages_known` is False for a program that was saved and loaded: its tensors keep only strides."""
     if not node.args or not isinstance(node.args[0], fx.Node):
         return False
     name = base_name(node)
     result, source = _first_tensor(node), _first_tensor(node.args[0])
     if result is None or source is None:
         return "val" not in node.meta and _is_view_by_name(node, name)
+    if name in _DROPOUTS:
+        given = named_arguments(node)
+        return given.get("train") is False or given.get("p") == 0
     if storages_known:
-        return shares_storage(node)
+        return _shares_storage(node)
     if name in _RESHAPES:
         return _is_contiguous(source) or not _is_contiguous(result)
     if name in _CONVERSIONS:
-        given = named_arguments(node)
-        return same_layout(node, node.args[0]) and not given.get("copy") and not given.get("train")
+        return same_layout(node, node.args[0]) and not named_arguments(node).get("copy")
     return node.target is operator.getitem or rebinds(node) or bool(getattr(node.target, "is_view", False))
 
 
@@ -115,10 +124,7 @@ def _is_view_by_name(node: fx.Node, name: str) -> bool:
         return not any(isinstance(part, fx.Node | list) for part in parts)
     if node.target is getattr:
         return node.args[1] in ("T", "mT", "data")
-    overloads = getattr(torch.ops.aten, name, None) if name and name not in _CONVERSIONS else None
-    if not isinstance(overloads, torch._ops.OpOverloadPacket):
-        return False
-    return rebinds(node) or any(getattr(overloads, overload).is_view for overload in overloads.overloads())
+    return rebinds(node) or (name not in _CONVERSIONS and any(each.is_view for each in aten_overloads(name)))
 
 
 def _first_tensor(node: fx.Node) -> Any:

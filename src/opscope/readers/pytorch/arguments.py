@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -30,7 +32,7 @@ class Arguments:
 
 
 def operator_name(node: fx.Node) -> str:
-    """`aten.conv2d.default`, `cond`, `operator.add`; from `symbolic_trace` also `nn.Conv2d`, `Tensor.view`."""
+    """`aten.conv2d.default`, `cond`, `operator.add`, and in plain fx `nn.Conv2d`, `Tensor.view`."""
     target: Any = node.target
     if node.op == "call_module":
         cls = type(node.meta[MODULE])
@@ -66,7 +68,7 @@ def named_arguments(node: fx.Node) -> dict[str, Any]:
 
 
 def sort_arguments(node: fx.Node, describe: Callable[[fx.Node], Any]) -> Arguments:
-    """A list that mixes sizes from the graph with numbers is an attribute too, with `describe` for the former."""
+    """A list that mixes numbers with sizes from the graph is an attribute too; `describe` spells those."""
     result = Arguments()
     given = named_arguments(node)
     tensor_slots = set()
@@ -122,15 +124,39 @@ def _positional_names(node: fx.Node) -> list[str]:
     if (schema := schema_of(node)) is not None:
         return [slot.name for slot in schema.arguments]
     if node.op == "call_method":
-        return ["self"]
+        return _names_in_aten(str(node.target), len(node.args), first="self") or ["self"]
     if VIEW in node.meta:
         return ["self", "src", *_positional_names(node.meta[VIEW].node)[1:]]
     callee: Any = node.meta[MODULE].forward if MODULE in node.meta else node.target
     try:
         parameters = inspect.signature(callee).parameters.values()
     except (TypeError, ValueError):  # Functions written in C++ have no signature.
-        return []
+        return (
+            _names_in_aten(callee.__name__, len(node.args))
+            if operator_name(node).startswith("torch.")
+            else []
+        )
     return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+
+
+def aten_overloads(name: str) -> list[Any]:
+    """The overloads behind a function or tensor method of that name."""
+    packet = getattr(torch.ops.aten, name, None) if name else None
+    if not isinstance(packet, torch._ops.OpOverloadPacket):
+        return []
+    return [getattr(packet, overload) for overload in packet.overloads()]
+
+
+@cache
+def _names_in_aten(name: str, count: int, first: str = "") -> list[str]:
+    """The names of `count` positional arguments, as far as every overload that takes so many agrees."""
+    candidates = [
+        [slot.name for slot in overload._schema.arguments if not slot.kwarg_only][:count]
+        for overload in aten_overloads(name)
+        if overload._schema.arguments and "Tensor" in str(overload._schema.arguments[0].type)
+    ]
+    fitting = [names for names in candidates if len(names) == count and first in ("", *names[:1])]
+    return [same[0] for same in takewhile(lambda names: len(set(names)) == 1, zip(*fitting, strict=True))]
 
 
 def _settings(module: nn.Module) -> dict[str, Any]:

@@ -155,7 +155,7 @@ class _GraphReader:
             if SUBGRAPH in body.meta
         }
         outputs, unpacked = self._results(node)
-        changed = [user for user in node.users if user.target is written]
+        changed = [user for user in node.users if user.target is written and user.args[0] is node]
         for user in changed:
             self._values[user] = self._model.types.value(f"{node.name}.{len(outputs)}", _traced(user))
             outputs.append(self._values[user])

@@ -1,4 +1,4 @@
-"""A module and example inputs, as users type them, to an ExportedProgram, or an error that says what to try."""
+"""A module and example inputs to an ExportedProgram, or an error that says what to try."""
 
 import inspect
 import traceback
@@ -39,7 +39,7 @@ _GENERAL_ADVICE = (
 
 
 def export(module: nn.Module, options: Options) -> ExportedProgram:
-    """Neither the module nor the inputs are changed, and no operator runs on real data."""
+    """Neither the module nor the inputs are changed."""
     if any(nn.parameter.is_lazy(tensor) for tensor in (*module.parameters(), *module.buffers())):
         raise OpscopeError(
             f"{type(module).__name__} has lazy parameters with no shape yet: run it once first"

@@ -21,7 +21,10 @@ def ready_for_inference(module: nn.Module) -> Iterator[None]:
     parts = list(module.modules())
     configs = [vars(part).get("config") for part in parts]
     cached = {id(config): config for config in configs if "use_cache" in getattr(config, "__dict__", ())}
-    with _contents_restored([vars(owner) for owner in (*parts, *cached.values())]):
+    containers, tensors = _reachable([vars(owner) for owner in (*parts, *cached.values())])
+    # Export swaps parameters and buffers for fakes, but really writes to any other tensor that it meets.
+    swapped = {*module.parameters(), *module.buffers()}
+    with _members_restored(containers), _bytes_restored([t for t in tensors if t not in swapped]):
         # Not `module.eval()`: an override may do more, such as merge an adapter into the weights.
         for part in parts:
             vars(part)["training"] = False
@@ -30,28 +33,49 @@ def ready_for_inference(module: nn.Module) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _contents_restored(roots: list[Any]) -> Iterator[None]:
-    """Refill `roots`, and the plain containers in them, with what they held before."""
-    saved: dict[int, tuple[Any, list[Any]]] = {}
+def _reachable(roots: list[Any]) -> tuple[list[Any], set[torch.Tensor]]:
+    """`roots` with the plain containers in them, and the tensors that those hold."""
+    containers: dict[int, Any] = {}
+    tensors: set[torch.Tensor] = set()
     pending = list(roots)
     while pending:
-        container = pending.pop()
-        if id(container) not in saved:
-            is_dict = isinstance(container, dict)
-            saved[id(container)] = (container, list(container.items() if is_dict else container))
-            members = container.values() if is_dict else container
-            pending += (member for member in members if _is_plain_container(member))
+        found = pending.pop()
+        if type(found) in (torch.Tensor, nn.Parameter):
+            tensors.add(found)
+        elif _is_plain_container(found) and id(found) not in containers:
+            containers[id(found)] = found
+            pending += found.values() if isinstance(found, dict) else found
+    return [found for found in containers.values() if not isinstance(found, tuple)], tensors
+
+
+@contextmanager
+def _members_restored(containers: list[Any]) -> Iterator[None]:
+    saved = [dict(container) if isinstance(container, dict) else list(container) for container in containers]
     try:
         yield
     finally:
-        for container, members in saved.values():
+        for container, members in zip(containers, saved, strict=True):
+            container.clear()
             if isinstance(container, list | deque):
-                container.clear()
                 container.extend(members)
-            elif not isinstance(container, tuple):
-                container.clear()
-                container.update(dict(members) if isinstance(container, dict) else members)
+            else:
+                container.update(members)
+
+
+@contextmanager
+def _bytes_restored(tensors: list[torch.Tensor]) -> Iterator[None]:
+    memories = [
+        torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+        for tensor in tensors
+        if tensor.layout == torch.strided and not tensor.is_meta
+    ]
+    saved = [memory.clone() for memory in memories]
+    try:
+        yield
+    finally:
+        for memory, content in zip(memories, saved, strict=True):
+            if not memory.equal(content):
+                memory.copy_(content)
 
 
 def _is_plain_container(value: Any) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import sympy
 import torch
@@ -98,6 +97,8 @@ def _dtype_name(dtype: torch.dtype) -> str:
 
 
 def _data(weight: Weight) -> NDArray[Any]:
+    import ml_dtypes  # Slow to import, and not needed to draw.
+
     tensor = weight.content
     if not isinstance(tensor, torch.Tensor):
         return np.array(tensor)

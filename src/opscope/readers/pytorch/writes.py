@@ -30,7 +30,7 @@ def make_writes_explicit(graph: fx.Graph) -> bool:
     nodes = list(graph.nodes)
     if not any(map(aliases.written_operands, nodes)):
         return False
-    rewriter = _Rewriter(graph, storages_known=any(map(aliases.shares_storage, nodes)))
+    rewriter = _Rewriter(graph, aliases.are_storages_known(nodes))
     for node in nodes:
         rewriter.visit(node)
     return True

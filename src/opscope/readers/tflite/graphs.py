@@ -7,7 +7,7 @@ from opscope.ir.builder import add_constant, add_input, add_output, build_model
 from opscope.ir.errors import quoted
 from opscope.ir.limits import check_nesting, check_node_count
 from opscope.readers.tflite.links import callee_of, describe, function_indices, regions_of
-from opscope.readers.tflite.names import scope_of, source_path
+from opscope.readers.tflite.names import scopes_of, source_path
 from opscope.readers.tflite.records import File, Operator, Signature, Subgraph, Tensor
 from opscope.readers.tflite.roles import operand_roles
 from opscope.readers.tflite.tensors import value_of
@@ -83,8 +83,10 @@ class _GraphBuilder:
         for index in subgraph.inputs:
             value = self._write(index, f"an input of subgraph {self._index}")
             add_input(graph, value, name=aliases.get(index, value.name), scope=self._outer)
-        for position, operator in enumerate(subgraph.operators):
-            self._add_operator(operator, describe(position, operator, self._index))
+        paths = [source_path(operator.op, self._result_name(operator)) for operator in subgraph.operators]
+        scopes = scopes_of(paths, self._outer)
+        for at, operator in enumerate(subgraph.operators):
+            self._add_operator(operator, paths[at], scopes[at], describe(at, operator, self._index))
         aliases = {index: alias for alias, index in signature.outputs.items()} if signature else {}
         for index in subgraph.outputs:
             value = self._read(index, f"an output of subgraph {self._index}")
@@ -106,16 +108,15 @@ class _GraphBuilder:
         self._values[index] = value
         return value
 
-    def _add_operator(self, operator: Operator, user: str) -> None:
+    def _result_name(self, operator: Operator) -> str:
+        tensors = self._subgraph.tensors
+        return next((tensors[index].name for index in operator.outputs if 0 <= index < len(tensors)), "")
+
+    def _add_operator(self, operator: Operator, path: str, scope: Scope, user: str) -> None:
         inputs = [None if index == _OMITTED else self._read(index, user) for index in operator.inputs]
         outputs = [self._write(index, user) for index in operator.outputs if index != _OMITTED]
-        result_name = outputs[0].name if outputs else ""
-        path = source_path(operator.op, result_name)
-        callee, held = callee_of(operator), regions_of(operator)
-        scope = scope_of(path, self._outer)
-        if scope is None and (held or self._depth):
-            scope = self._outer
-        regions = {name: self._region(name, index, scope or ()) for name, index in held.items()}
+        result_name, callee = self._result_name(operator), callee_of(operator)
+        regions = {name: self._region(name, index, scope) for name, index in regions_of(operator).items()}
         kind: Kind = "control" if regions else "op" if callee is None else "call"
         self._graph.nodes.append(
             Node(

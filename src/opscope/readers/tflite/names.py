@@ -1,14 +1,16 @@
 """Where an operator came from, by its result's name.
 
 The converter joins the paths of all that it fused with `;`, the last operation first, and mixes in the
-paths of constants that other layers share: `net/relu/Relu;net/conv/BiasAdd;net/conv_7/Conv2D;net/conv/Conv2D`.
+paths of constants that other layers share:
+`net/relu/Relu;net/conv/BiasAdd;net/conv_7/Conv2D;net/conv/Conv2D`.
 """
 
 from opscope.ir import Scope
 from opscope.ir.limits import MAX_NESTING
-from opscope.ir.scopes import scope_from_parts
+from opscope.ir.scopes import common_scope, scope_from_parts
 
 _CALL_WRAPPERS = ("PartitionedCall", "StatefulPartitionedCall")
+_ADDED = ("tfl.", "arith.")
 _KERNELS = {"CONV_2D": "Conv2D", "DEPTHWISE_CONV_2D": "depthwise", "FULLY_CONNECTED": "MatMul"}
 
 
@@ -24,11 +26,25 @@ def source_path(op: str, result_name: str) -> str:
     return (biases or kernels or paths)[0]
 
 
-def scope_of(path: str, outer: Scope) -> Scope | None:
-    """None for a bare name such as `Identity`. `outer` is the scope of the region that holds the operator."""
-    scope = scope_from_parts(_layer(path))
-    if not scope:
-        return None
+def scopes_of(paths: list[str], outer: Scope) -> list[Scope]:
+    """The scopes of a subgraph's operators, within `outer`.
+
+    One that the converter added and named itself lies in what the operators before and after it share.
+    """
+    own = [None if not path or path.startswith(_ADDED) else _scope(path, outer) for path in paths]
+    before, after = _last_known(own, outer), _last_known(own[::-1], outer)[::-1]
+    return list(map(common_scope, before, after))
+
+
+def _last_known(scopes: list[Scope | None], first: Scope) -> list[Scope]:
+    known = [first]
+    for scope in scopes:
+        known.append(known[-1] if scope is None else scope)
+    return known[1:]
+
+
+def _scope(path: str, outer: Scope) -> Scope:
+    scope = scope_from_parts(_layer(path)[:MAX_NESTING])
     return (scope if scope[: len(outer)] == outer else outer + scope)[:MAX_NESTING]
 
 

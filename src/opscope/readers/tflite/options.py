@@ -39,7 +39,7 @@ def builtin_options(operator: Any, buffer: Buffer, schema: Schema) -> dict[str, 
 
 
 def flexible_options(stored: NDArray[np.uint8], name: str, buffer: Buffer) -> dict[str, Any]:
-    """The entries of a FlexBuffers map. An operator may use any other encoding: that stays bytes, as `name`."""
+    """The entries of a FlexBuffers map. Any other encoding stays bytes, as `name`."""
     decoded = _decoded(stored, buffer)
     return decoded if isinstance(decoded, dict) else {name: decoded}
 

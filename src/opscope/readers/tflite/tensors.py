@@ -5,7 +5,6 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,6 +44,8 @@ def _array(tensor: Tensor) -> NDArray[Any]:
 
 
 def _elements(content: NDArray[np.uint8], type: str, count: int) -> NDArray[Any]:
+    import ml_dtypes  # Slow to import, and not needed to draw.
+
     if type == "string":
         return _strings(content.tobytes(), count)
     if type in ("int4", "uint4"):

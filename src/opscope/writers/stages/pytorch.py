@@ -116,7 +116,7 @@ class _Writer:
 
     def _target(self, node: fx.Node) -> Any:
         if MODULE in node.meta:
-            return self._hold(node.name, copy.deepcopy(node.meta[MODULE]))
+            return self._hold(node.name, copy.deepcopy(node.meta[MODULE]).requires_grad_(False))
         # A copy may have other strides than the tensor that was written, and `view` needs particular ones.
         if self._has_writes and node.target is _aten.view.default:
             return _aten.reshape.default
