@@ -21,9 +21,16 @@ READERS = {
 _FORMAT_BY_PACKAGE = {"onnx": "onnx", "onnx_ir": "onnx", "torch": "pytorch", "networkx": "networkx"}
 _FORMAT_BY_IDENTIFIER = {b"TFL3": "tflite", b"CIR0": "circle"}
 _PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
+_RELAY_SIGNS = (
+    rb"#\[version|\bdef\s+@|\bfn\s*[(\[]|\bfree_var\s+%|\blet\s+%|%\w+\s*=|\w\(%"
+    # Bare expressions, down to `zeros(shape=[2], dtype="int8")`, `add(1f, 2f)` and `%x + %y`.
+    rb"|meta\[relay\.|/\* (?:ty|span)=|[(,]\s{0,80}%[A-Za-z]\w{0,99}\s{0,80}[,)]|\(shape=\["
+    rb"|\A\s*type [A-Z]\w*(?:\[| \{)|\A\s*%[A-Za-z]\w*\s[-+*/<>=!]"
+    rb"|\A\s*(?:[a-z][\w.]*\()+-?\d[\d.e+-]*(?:[fi]\d*)?(?:, .*)?\)\s*\Z"
+)
 _TEXT_SIGNS = (
     ("relax", re.compile(rb"^\s*@(I\.ir_module|R\.function|tvm\.script\.ir_module)", re.M)),
-    ("relay", re.compile(rb"#\[version|\bdef\s+@|\bfn\s*[(\[]|\bfree_var\s+%|\blet\s+%|%\w+\s*=|\w\(%")),
+    ("relay", re.compile(_RELAY_SIGNS)),
     ("onnx", re.compile(rb"\bir_version\s*:|\bgraph\s*\{|\)\s*=>\s*\(")),
 )
 

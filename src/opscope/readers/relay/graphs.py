@@ -1,7 +1,8 @@
 """A module's expressions as a Model.
 
 A `let` names a value and is no node. Nodes are in post-order, so that text and JSON give the same ids.
-A node's `_origin` is the class of its attributes, where that is not the operator's own.
+A node's `_origin` is the class of its attributes, where that is not the operator's own. The model's
+`_source` is its data types.
 """
 
 from typing import Any

@@ -124,7 +124,10 @@ class _ExpressionReader:
                 type = tensor_type(array.shape, array.dtype)
                 return Expr("constant", type=type, span=table.span(index), data=array.read)
             case "Call":
-                expr = syntax.call(operands[0], operands[1:], table.attrs(table.optional(index, "attrs")))
+                stored = table.optional(index, "attrs")
+                expr = syntax.call(operands[0], operands[1:], table.attrs(stored))
+                if stored and expr.kind != "operator call":
+                    expr.attrs_class = table.key(stored)
             case "Function":
                 attrs = table.attrs(table.optional(index, "attrs")) | table.device(index)
                 if type_params := table.names(index, "type_params"):

@@ -23,7 +23,8 @@ _FUNCTION = re.compile(r"fn\b")
 _ELSE = re.compile(r"else\b")
 _POSTFIX = re.compile(r"[ \t]*(\(|\^|\.[0-9]{1,9}(?!\w))")
 _INFIX = re.compile(r"<=|>=|==|!=|:=|[-+*/<>]")
-_INFIX_ON_THIS_LINE = re.compile(rf"[ \t]*(?:{_INFIX.pattern})")
+_SEMICOLON = re.compile(";")
+_LINE_END = re.compile(r"[ \t\r]*(?:\n|//)")
 _OPERATORS = {
     "*": (4, "multiply"),
     "/": (4, "divide"),
@@ -62,7 +63,7 @@ class ExpressionParser(ValueParser):
             statement = self.take(_STATEMENT)
             if statement is None:
                 result = self.expression()
-                if is_value or not self.accept(";") or self.peek() in ("}", ""):
+                if is_value or not self._continues(_SEMICOLON) or self.peek() in ("}", ""):
                     break
                 lets.append((None, result))
             elif statement[1]:
@@ -134,14 +135,18 @@ class ExpressionParser(ValueParser):
     def _infix(self) -> tuple[int, str] | None:
         if self.text[self.position : self.position + 1] in ",);":
             return None
-        # Outside all brackets, the next line may be a log's.
-        if self.depth <= 1 and not self.look(_INFIX_ON_THIS_LINE):
-            return None
+        found = self._continues(_INFIX)
+        return found and _OPERATORS[found[0]]
+
+    def _continues(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Take what carries an expression on. Outside all brackets, the next line may be a log's."""
         start = self.position
-        if found := self.take(_INFIX):
-            return _OPERATORS[found[0]]
-        self.position = start
-        return None
+        if self.depth <= 1 and self.look(_LINE_END):
+            return None
+        found = self.take(pattern)
+        if found is None:
+            self.position = start
+        return found
 
     def _operand(self) -> Expr:
         expr = self._atom()
@@ -166,7 +171,8 @@ class ExpressionParser(ValueParser):
             if self.peek() == "%":
                 args.append(self.expression())
             elif key := self.take(KEY):
-                attrs[key[1]] = self.value()
+                # `arange` repeats its operands as attributes.
+                attrs[key[1]] = f"%{self._variable().name}" if self.peek() == "%" else self.value()
             elif (meta := self.look(META)) and "attrs" in meta[1].lower():
                 stored = self.value()
                 attrs_class = meta[1]

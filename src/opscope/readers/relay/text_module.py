@@ -20,13 +20,13 @@ _VERSION = re.compile(r"#\[version[^\]\n]{0,40}\]|v0\.0\.\d\b")
 _METADATA = re.compile(r"(?:#\[metadata\]|METADATA:)\s*(?=\{|\Z)")
 _DEFINITION = re.compile(r"(def)\b|(?:extern\s+)?(type)\b|(attributes)(?=\s*\{)|(?=@\S+\s*=\s*primfn)")
 _RELAY_LINE = re.compile(
-    r"#\[version|v0\.0\.\d\s*$|def\s+@|(?:extern\s+type|type)\s+\w+\s*(?:[\[{]|$)|attributes\s*\{"
+    r"#\[version|v0\.0\.\d\s*$|def\s+(?:@|\w+\(%)|(?:extern\s+type|type)\s+\w+\s*(?:[\[{]|$)|attributes\s*\{"
     r"|@\S+\s*=\s*primfn|free_var\s+%|let\s+%|fn\s*[(\[]|%\w+\s*=|(?:if|match\??)\s*\(.*\{"
-    r"|(?:[@%]?[\w.]+\s?\(|\()(?:[\w.]*\(|[-\w.]+, ?)*(?:%\w|meta\[)"
+    r"|(?:[@%]?[\w.]+\s?\(|\()(?:[\w.]*\(|[-\w.]+, ?)*(?:%\w|meta\[)|(?:[a-z][\w.]*)?\(\s*$"
 )
 # A logger's prefix, or a notebook's `Out[3]:`, is on the same line as the first line of what it prints.
 _RELAY_AFTER_PREFIX = re.compile(r"#\[version\s*=|\bdef @|\bfn \((?=%)|\bfree_var %|\btype \w+(?:\[| \{)")
-_MISTYPED_DEFINITION = re.compile(r"\w*\s*@?[\w.]+(?:\[[\w, ]*\])?\s*\(%")
+_MISTYPED_DEFINITION = re.compile(r"\w{0,20}\s*@?[\w.]+(?:\[[\w, ]*\])?\s*\(%")
 _FENCE = re.compile(r"\s*(?:```|~~~).*")
 _KERNEL_PARAMS = re.compile(r"\s*primfn\(([^()]*)")
 _KERNEL_BRACE = re.compile(r"(=\s*)?\{")
@@ -118,9 +118,8 @@ class _ModuleParser(ExpressionParser):
     def _data_type(self, module: Module) -> None:
         name = self.need(IDENTIFIER, "the type's name")[0]
         constructors: dict[str, list[str]] = {}
+        type_params = self.type_params() if self.text.startswith("[", self.position) else []
         end = self.position
-        type_params = self.type_params()
-        end = self.position if type_params else end
         if self.accept("{"):
             for _ in self.items("}"):
                 constructor = self.need(IDENTIFIER, "a constructor")[0]

@@ -23,6 +23,7 @@ _SIZE = re.compile(r"(-?[0-9]{1,20})(?:i\d\d)?(?![\w.])")
 _SYMBOL = re.compile(r"\{(\w+)\|[^{}]*\}|([^\W\d]\w*)(?:: int\d+)?")
 # TVM escapes nothing in a string, so a quote ends one only where a value can end.
 _STRING = re.compile(r"""(["'])(.*?)\1(?=\s*(?:[,)\]}=:]|/[*/]|\Z))""")
+_STRING_IN_OBJECT = re.compile(r"""(["'])(.{0,1000}?)\1""")
 _ADDRESS = re.compile(r"id=[0-9a-fx]+,\s*")
 _WORDS = {"True": True, "False": False, "None": None, "nullptr": None}
 _COMMENT = re.compile(r"(\s*)/\*")
@@ -169,7 +170,7 @@ class ValueParser(Scanner):
         """An attribute's value."""
         if number := self.take(NUMBER):
             return number_value(number)
-        if string := self.take(_STRING):
+        if string := self.take(_STRING_IN_OBJECT if self._in_object else _STRING):
             return string[2]
         if meta := self.take(META):
             return self.metadata.value(meta[1], int(meta[2]), meta.start())

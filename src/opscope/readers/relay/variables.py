@@ -4,7 +4,7 @@ import re
 
 from opscope.readers.relay.syntax import Expr
 
-_LONGEST_ODD_NAME = 300
+_LONGEST_ODD_NAME = 2000
 _TYPE_START = r"(?:Tensor\[|\(|fn\b|ref\(|u?int\d|b?float\d|bool\b|[A-Z]\w*\[)"
 # A name with a type after it may hold nearly anything. One without ends at the first space or bracket.
 DECLARATION = re.compile(
@@ -13,6 +13,7 @@ DECLARATION = re.compile(
     rf"|%((?:(?!/\*|:\s|:{_TYPE_START})[^\s,;=(){{}}%])+)"
 )
 _WORD = re.compile(r"\w*")
+_WORD_CHARACTER = re.compile(r"\w")
 # What the printer adds when one variable is bound twice, as when two functions share a parameter.
 _REBOUND = "-malformed-ir"
 
@@ -57,8 +58,8 @@ class Variables:
         """The longest name in scope at `start`, so that `%x.1` is a projection only if it is no name."""
         word = _word_at(text, start)
         for length in self._odd_lengths.get(word, ()):
-            name = text[start : start + length]
-            if name in self._in_scope and not _word_at(text, start + length):
+            end = start + length
+            if not _WORD_CHARACTER.match(text, end) and (name := text[start:end]) in self._in_scope:
                 return name, self._in_scope[name]
         return word, self._in_scope.get(word)
 
