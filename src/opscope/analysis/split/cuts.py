@@ -128,7 +128,7 @@ class Operators:
             return "no output depends on it"
         call = next((call for call in self.in_order if call.callee == function.name), None)
         advice = self._advice(call) if call else ""
-        return f"it lies inside the function {quoted(function.name)}, and only {quoted(main.name)} is cut{advice}"
+        return f"it lies inside the function {quoted(function.name)}, which is not cut{advice}"
 
     def _advice(self, node: Node) -> str:
         if node not in self._index or node is self.in_order[-1]:
