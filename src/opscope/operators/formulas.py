@@ -8,7 +8,7 @@ from string import ascii_letters
 
 from opscope.ir import Dim, Shape
 from opscope.operators.polynomial import Polynomial
-from opscope.operators.reading import Reading, Slot, require, size
+from opscope.operators.reading import Reading, Slot, UnknownError, require, size
 
 
 def weights_at_each_position(tensor: Shape, channel_axis: int, weights: Iterable[Shape]) -> Polynomial:
@@ -49,6 +49,8 @@ def matmul(
         depths.append(first[-2] if transpose_left and len(first) > 1 else first[-1])
     if second is not None:
         depths.append(second[-1] if transpose_right or len(second) == 1 else second[-2])
+    if not depths:
+        raise UnknownError("a shape is unknown")
     depth = _best(depths)
     result = op.node.outputs[0].shape if op.node.outputs else None
     if (result is None or None in result) and first is not None and second is not None:
@@ -100,5 +102,5 @@ def _best(dims: Sequence[Dim]) -> Dim:
 
 def _broadcast(first: Sequence[Dim], second: Sequence[Dim]) -> list[Dim]:
     rank = max(len(first), len(second))
-    padded = ([1] * (rank - len(shape)) + list(shape) for shape in (first, second))
+    padded = ((1,) * (rank - len(shape)) + tuple(shape) for shape in (first, second))
     return [b if a == 1 else a if b == 1 else _best([a, b]) for a, b in zip(*padded, strict=True)]

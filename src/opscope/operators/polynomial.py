@@ -224,12 +224,14 @@ def _parsed(dim: str) -> ast.expr | None:
 @lru_cache(maxsize=4096)
 def _expanded(dim: str) -> Polynomial:
     tree = _parsed(dim)
-    return (None if tree is None else _expand(tree)) or Polynomial({(dim,): 1})
+    return Polynomial({(dim,): 1}) if tree is None else _expand(tree)
 
 
 def _expand(tree: ast.expr) -> Polynomial:
     result = None
     match tree:
+        case ast.BinOp() if _has_fraction(tree):
+            pass
         case ast.Constant(value=int(value)):
             result = Polynomial(value)
         case ast.UnaryOp(operand=operand):
@@ -238,7 +240,7 @@ def _expand(tree: ast.expr) -> Polynomial:
             result = _expand(left) + _expand(right)
         case ast.BinOp(left=left, op=ast.Sub(), right=right):
             result = _expand(left) - _expand(right)
-        case ast.BinOp(left=left, op=ast.Mult(), right=right) if "/" not in _without_calls(tree):
+        case ast.BinOp(left=left, op=ast.Mult(), right=right):
             result = _expand(left) * _expand(right)
         case ast.BinOp(left=ast.Name(id=name), op=ast.Pow(), right=ast.Constant(value=int(power))):
             result = Polynomial({(name,) * power: 1})
@@ -247,14 +249,14 @@ def _expand(tree: ast.expr) -> Polynomial:
     return result
 
 
-def _without_calls(tree: ast.expr) -> str:
-    """The operators outside calls. In `n*(h/2)` only the whole need be an integer, so it is not split."""
+def _has_fraction(tree: ast.expr) -> bool:
+    """In `h/2 + 1/2` only the whole need be an integer, so it cannot be taken apart."""
     match tree:
         case ast.BinOp(left=left, op=op, right=right):
-            return _without_calls(left) + "/" * isinstance(op, ast.Div) + _without_calls(right)
+            return isinstance(op, ast.Div) or _has_fraction(left) or _has_fraction(right)
         case ast.UnaryOp(operand=operand):
-            return _without_calls(operand)
-    return ""
+            return _has_fraction(operand)
+    return False
 
 
 def _evaluated(symbol: str, dims: Mapping[str, int]) -> int | None:

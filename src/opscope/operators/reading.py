@@ -113,7 +113,7 @@ def shape_of(value: Value, min_rank: int = 0) -> Shape:
 def size(*dims: Dim) -> Polynomial:
     found = size_of(dims)
     if found is None:
-        raise UnknownError("a dimension is unknown")
+        raise UnknownError("a dimension is no possible size")
     return found
 
 

@@ -1,4 +1,8 @@
-"""How many elements and bytes a value has. Types narrower than a byte count as packed."""
+"""How many elements and bytes a value has. Types narrower than a byte count as packed.
+
+Inside this package and in `cost`, a dimension with no name is the symbol `?`. The package's own interface
+gives None for such a size, since two of them need not be equal.
+"""
 
 import re
 from collections.abc import Iterable
@@ -7,33 +11,31 @@ from functools import lru_cache
 from opscope.ir import Dim, Value
 from opscope.operators.polynomial import Polynomial, product
 
+UNNAMED = "?"
+
 # No framework has tensors of a higher rank, and a product of more could grow without bound.
 _HIGHEST_RANK = 64
 _DTYPE = re.compile(r"(?:[qu]*int|b?float|complex|mxfp|mxint)(\d{1,3})(?:_\w+?)??(?:_?x(\d{1,3}))?")
-
-
-@lru_cache(maxsize=256)
-def dtype_bits(dtype: str) -> int | None:
-    """None for strings, handles and whatever else has no fixed width."""
-    if dtype == "bool":
-        return 8
-    found = _DTYPE.fullmatch(dtype)
-    return int(found[1]) * int(found[2] or 1) if found else None
+_BLOCK = 32
+# GGML stores each block of elements with its scale.
+_BYTES_IN_A_BLOCK = {"bool": 32, "ggml_q4_0": 18, "ggml_q4_1": 20, "ggml_q8_0": 34, "ggml_q8_1": 36}
 
 
 def size_of(dims: Iterable[Dim] | None) -> Polynomial | None:
-    """The product of `dims`, or None if one is unknown."""
+    """The product of `dims`. None if the rank is unknown, or no tensor could have them."""
     if dims is None:
         return None
-    known = []
-    for dim in dims:
-        if dim is None or dim == "" or (isinstance(dim, int) and dim < 0):
-            return None
-        known.append(dim)
+    named = [UNNAMED if dim is None or dim == "" else dim for dim in dims]
+    if len(named) > _HIGHEST_RANK or any(isinstance(dim, int) and not 0 <= dim < 2**64 for dim in named):
+        return None
     try:
-        return product(known) if len(known) <= _HIGHEST_RANK else None
+        return product(named)
     except OverflowError:
         return None
+
+
+def if_named(size: Polynomial | None) -> Polynomial | None:
+    return None if size is None or any(UNNAMED in symbol for term in size.terms for symbol in term) else size
 
 
 def tensors_of(value: Value) -> list[Value]:
@@ -50,22 +52,24 @@ def tensors_of(value: Value) -> list[Value]:
 
 def value_bytes(value: Value) -> Polynomial | None:
     """The size of a tensor, or of all in a tuple. None if a dtype or dimension is unknown."""
-    if value._fields:
-        return total_bytes(tensors_of(value))
-    return _bytes(value.dtype, value.shape if value.shape is None else tuple(value.shape))
+    return if_named(total_bytes(tensors_of(value)))
 
 
-def total_bytes(values: Iterable[Value]) -> Polynomial | None:
-    total = None
-    for value in values:
-        size = value_bytes(value)
+def total_bytes(tensors: Iterable[Value]) -> Polynomial | None:
+    sizes = [_bytes(value.dtype, None if value.shape is None else tuple(value.shape)) for value in tensors]
+    if len(sizes) == 1:
+        return sizes[0]
+    terms: dict[tuple[str, ...], int] = {}
+    for size in sizes:
         if size is None:
             return None
-        total = size if total is None else total + size
-    return total or Polynomial()
+        for symbols, factor in size.terms.items():
+            terms[symbols] = terms.get(symbols, 0) + factor
+    return Polynomial(terms)
 
 
 @lru_cache(maxsize=4096)
 def _bytes(dtype: str, shape: tuple[Dim, ...] | None) -> Polynomial | None:
-    bits, elements = dtype_bits(dtype), size_of(shape)
-    return None if bits is None or elements is None else (elements * bits).divided_up(8)
+    found, elements = _DTYPE.fullmatch(dtype), size_of(shape)
+    block = int(found[1]) * int(found[2] or 1) * _BLOCK // 8 if found else _BYTES_IN_A_BLOCK.get(dtype)
+    return None if block is None or elements is None else (elements * block).divided_up(_BLOCK)

@@ -1,5 +1,6 @@
 """The form of one format's table. Its keys are what `key` makes of a node."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -71,7 +72,10 @@ def words(names: str) -> frozenset[str]:
 
 
 def first_sentence(doc: str | None) -> str:
-    """The opening sentence of a schema's documentation, on one line."""
+    """The opening sentence of a schema's documentation, as one line of plain text."""
     paragraph = " ".join((doc or "").strip().partition("\n\n")[0].split())
+    # Of Markdown's links and code and of reStructuredText's roles, only the text is kept.
+    paragraph = re.sub(r"\[([^]]*)\]\(http[^)]*\)", r"\1", paragraph)
+    paragraph = re.sub(r"(:\w+:)?`+~?", "", paragraph)
     sentence, stop, _ = paragraph.replace("i.e. ", "i.e.\t").replace("e.g. ", "e.g.\t").partition(". ")
     return (sentence + stop).replace("\t", " ").strip()

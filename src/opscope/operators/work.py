@@ -3,12 +3,11 @@
 import re
 
 from opscope.ir import Model, Node, Value
-from opscope.ir.errors import quoted
 from opscope.operators.facts import flow, known_family
 from opscope.operators.formats import table_of
 from opscope.operators.polynomial import Polynomial
 from opscope.operators.reading import Reading, UnknownError
-from opscope.operators.sizes import tensors_of, total_bytes
+from opscope.operators.sizes import if_named, tensors_of, total_bytes
 from opscope.operators.table import CONTRACTIONS, Formula
 
 _ZERO = Polynomial()
@@ -18,13 +17,13 @@ _HOLDS_TENSORS = re.compile(r"tensor|buffer|seq|optional|map|list|object|any|\[|
 def macs(model: Model, node: Node) -> Polynomial | None:
     """Multiply-accumulates: zero for an operator that has none, None if they cannot be counted."""
     try:
-        return count_macs(model, node)
+        return if_named(count_macs(model, node))
     except UnknownError:
         return None
 
 
 def count_macs(model: Model, node: Node) -> Polynomial:
-    """As `macs`, but raises UnknownError with the reason."""
+    """As `macs`, but with unnamed dimensions as a symbol. Raises UnknownError with the reason."""
     table = table_of(model)
     key = table.key(node)
     if node.kind != "op" and not (node.kind == "control" and key in table.macs):
@@ -33,9 +32,9 @@ def count_macs(model: Model, node: Node) -> Polynomial:
         return _applied(table.macs[key], model, node)
     family = known_family(model, node)
     if family is None:
-        raise UnknownError(f"the operator {quoted(node.op)} is unknown")
+        raise UnknownError("the operator is unknown")
     if family in CONTRACTIONS:
-        raise UnknownError(f"there is no formula for {quoted(node.op)}")
+        raise UnknownError("opscope has no formula for the operator")
     return _ZERO
 
 
@@ -58,10 +57,15 @@ def _applied(formula: Formula, model: Model, node: Node) -> Polynomial:
 
 def output_bytes(model: Model, node: Node) -> Polynomial | None:
     """The size of all the tensors that `node` gives. A shape, a function or a check's result has none."""
-    size = total_bytes(node.outputs)
+    return if_named(count_output_bytes(model, node))
+
+
+def count_output_bytes(model: Model, node: Node) -> Polynomial | None:
+    """As `output_bytes`, but with unnamed dimensions as a symbol."""
+    parts = [part for value in node.outputs for part in tensors_of(value)]
+    size = total_bytes(parts)
     if size is not None:
         return size
-    parts = [part for value in node.outputs for part in tensors_of(value)]
     if flow(model, node) == "shape" and not any(value.consumers for value in node.outputs):
         return _ZERO
     return total_bytes(filter(_may_be_tensor, parts))

@@ -143,7 +143,7 @@ def _record(model: Model, node: Node) -> str:
 def _cells(items: Iterator[tuple[str, Any]]) -> list[str]:
     cells = [_field(f"{printable(str(key), 60)}: {_shown(item)}") for key, item in islice(items, _MOST_CELLS)]
     more = sum(1 for _ in items)
-    return [*cells, f"… {more:,} more"] if more else cells
+    return [*cells, f"and {more:,} more"] if more else cells
 
 
 def _joined(cells: list[str]) -> str:
@@ -167,5 +167,5 @@ def _text(text: str) -> str:
 
 
 def _field(text: str) -> str:
-    """A record's field also gives meaning to braces, bars and angle brackets, and merges spaces."""
-    return re.sub(r"[{}|<>]|^ |(?<= ) ", r"\\\g<0>", _text(text))
+    """A record's field also reads braces, bars and angle brackets, and keeps only spaces between ASCII words."""
+    return re.sub(r"(?<![!-~]) | $", "&#32;", re.sub(r"[{}|<>]", r"\\\g<0>", _text(text)))

@@ -19,7 +19,7 @@ from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
 from opscope.ir.scopes import scope_path
 from opscope.operators.polynomial import names_in
-from opscope.operators.sizes import tensors_of
+from opscope.operators.sizes import UNNAMED, tensors_of
 from opscope.readers import load
 
 _MOST_NAMES_LISTED = 12
@@ -51,7 +51,10 @@ class Cost:
 
 
 def cost(model: Any, dims: Mapping[str, int] | None = None) -> Cost:
-    """Count one run of `model`. `dims` gives sizes to its symbolic dimensions, as in `{"seq": 128}`."""
+    """Count one run of `model`. `dims` gives sizes to its symbolic dimensions, as in `{"seq": 128}`.
+
+    The name `"?"` stands for every dimension that has none, such as a TFLite model's batch.
+    """
     model = load(model)
     sizes = _checked(model, {} if dims is None else dims)
     gaps: Gaps = {}
@@ -105,7 +108,9 @@ def _by_path(innermost: dict[Scope, Figures]) -> dict[str, Figures]:
 
 def _symbolic_dims(nodes: list[Node]) -> list[str]:
     shapes = (part.shape or () for node in nodes for value in node.outputs for part in tensors_of(value))
-    return list(dict.fromkeys(dim for shape in shapes for dim in shape if isinstance(dim, str)))
+    return list(
+        dict.fromkeys(dim or UNNAMED for shape in shapes for dim in shape if not isinstance(dim, int))
+    )
 
 
 def _symbols(nodes: list[Node]) -> list[str]:
@@ -141,7 +146,8 @@ def _notes(
     main, notes = model.main, []
     missing = [name for name in _symbols([value.producer for value in main.inputs]) if name not in sizes]
     if gaps and missing:
-        notes.append(f"Give sizes with dims={{...}} for {_listed(missing)}.")
+        example = ", ".join(f"{quoted(name)}: 1" for name in missing[:_MOST_NAMES_LISTED])
+        notes.append(f"Give the inputs' sizes, as in dims={{{example}}}.")
     unused = [name for name, graph in model.functions.items() if graph is not main and name not in mentions]
     if unused:
         notes.append(

@@ -106,7 +106,9 @@ def _operator_lines(by_node: Mapping[Node, Figures]) -> list[Line]:
     for node, figures in by_node.items():
         if figures != Figures():
             by_operator[_name(node)] = by_operator.get(_name(node), Figures()) + figures
-    lines = sorted(by_operator.items(), key=lambda line: (-line[1].macs, -line[1].params, line[0]))
+    lines = sorted(
+        by_operator.items(), key=lambda line: (-line[1].macs, -line[1].params, -line[1].activation_bytes)
+    )
     rest = lines[_MOST_ROWS // 2 :]
     if len(rest) < 2:
         return lines
@@ -119,10 +121,14 @@ def _name(node: Node) -> str:
 
 def reasons_text(reasons: Mapping[str, str]) -> str:
     """`MACs and activation bytes: the call is recursive`."""
+    return "; ".join(f"{titles}: {reason}" for reason, titles in _titles_by_reason(reasons).items())
+
+
+def _titles_by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
     figures: dict[str, list[str]] = {}
     for figure, reason in reasons.items():
         figures.setdefault(reason, []).append(TITLES[figure])
-    return "; ".join(f"{' and '.join(titles)}: {reason}" for reason, titles in figures.items())
+    return {reason: " and ".join(titles) for reason, titles in figures.items()}
 
 
 def _gap_notes(gaps: Gaps) -> list[str]:
@@ -130,16 +136,17 @@ def _gap_notes(gaps: Gaps) -> list[str]:
         return []
     operators: dict[tuple[str, str], Counter[str]] = {}
     for node, reasons in gaps.items():
-        for figure, reason in reasons.items():
-            operators.setdefault((figure, reason), Counter())[_name(node)] += 1
-    order = list(TITLES)
-    ranked = sorted(operators.items(), key=lambda item: (order.index(item[0][0]), -item[1].total()))
+        for reason, titles in _titles_by_reason(reasons).items():
+            operators.setdefault((titles, reason), Counter())[_name(node)] += 1
+    ranked = sorted(
+        operators.items(), key=lambda item: (item[0][0] == TITLES["activation_bytes"], -item[1].total())
+    )
     notes = [
         f"* Not fully counted: {len(gaps):,} {'node' if len(gaps) == 1 else 'nodes'}, listed in .uncounted"
     ]
-    for (figure, reason), counts in ranked[:_MOST_REASONS]:
+    for (titles, reason), counts in ranked[:_MOST_REASONS]:
         names = [f"{count:,} × {name}" for name, count in counts.most_common(3)] + ["…"] * (len(counts) > 3)
-        notes.append(f"  {TITLES[figure]} of {', '.join(names)}: {reason}")
+        notes.append(f"  {titles} of {', '.join(names)}: {reason}")
     if len(ranked) > _MOST_REASONS:
-        notes.append(f"  and {len(ranked) - _MOST_REASONS:,} more reasons")
+        notes.append(f"  and {len(ranked) - _MOST_REASONS:,} more")
     return notes

@@ -16,10 +16,11 @@ from opscope.analysis.cost.figures import Gaps
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.errors import quoted
 from opscope.ir.limits import MAX_NODES
-from opscope.operators import Polynomial, output_bytes
+from opscope.operators import Polynomial
 from opscope.operators.polynomial import names_in
 from opscope.operators.reading import UnknownError
-from opscope.operators.work import count_macs, trip_count
+from opscope.operators.sizes import UNNAMED
+from opscope.operators.work import count_macs, count_output_bytes, trip_count
 
 Dims = Mapping[str, int]
 
@@ -39,7 +40,7 @@ Counting = Generator[tuple[Graph, Dims], tuple[int, int] | str, list[Row]]
 
 
 def count_run(model: Model, dims: Dims, gaps: Gaps) -> list[Row]:
-    """A row for each node of the main function that runs. Each callee is counted once for each set of sizes."""
+    """A row for each node of the main function that runs. A callee is counted once for each set of sizes."""
     counter = _Counter(model, gaps)
     totals: dict[object, tuple[int, int]] = {}
     main = model.main
@@ -141,7 +142,7 @@ class _Counter:
 
     def _bytes(self, node: Node, dims: Dims) -> int:
         try:
-            return _evaluated(output_bytes(self._model, node), dims)
+            return _evaluated(count_output_bytes(self._model, node), dims)
         except UnknownError as reason:
             self._gaps.setdefault(node, {})["activation_bytes"] = str(reason)
             return 0
@@ -184,7 +185,7 @@ def _bound(
         if len(formal.shape) != len(actual.shape):
             return None
         for inner, outer in zip(formal.shape, actual.shape, strict=True):
-            size = None if outer is None else Polynomial.of(outer).evaluate(dims)
+            size = Polynomial.of(UNNAMED if outer is None else outer).evaluate(dims)
             if isinstance(inner, int) and size not in (None, inner):
                 return None
             if isinstance(inner, str) and names_in(inner) == (inner,) and own.get(inner) is None:

@@ -19,7 +19,7 @@ class Weight(NamedTuple):
 
 
 def first_mentions(model: Model) -> dict[str, Node]:
-    """For each other function that the main one can reach, the node of the main one that first leads there."""
+    """For each other function that the main one can reach, the main one's node that first leads there."""
     main = model.main
     mentions: dict[str, Node] = {}
     for site in walk(main):
@@ -40,9 +40,10 @@ def count_weights(model: Model, mentions: dict[str, Node], gaps: Gaps) -> Iterat
             if not is_parameter(model, node):
                 continue
             value = node.outputs[0]
-            if (value._data or value) in stored:
+            tensor = (value._data or value, value.name, value.type)
+            if tensor in stored:
                 continue
-            stored.add(value._data or value)
+            stored.add(tensor)
             holder = site or next(iter(value.consumers), node)
             scope = holder.scope if site or not node.scope else node.scope
             yield Weight(holder, scope, _figures(model, node, gaps))

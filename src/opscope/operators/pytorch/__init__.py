@@ -2,6 +2,7 @@
 `torch.nn.functional.max_pool2d` or `Tensor.add_`. All have one key, in lower case with no underscores.
 """
 
+import inspect
 import sys
 from collections.abc import Mapping
 from functools import lru_cache
@@ -14,15 +15,17 @@ from opscope.operators.table import Table, by_name, families, first_sentence, wo
 
 T = TypeVar("T")
 
-_OVERLOADED = words("aten prims quantized quantized_decomposed")
+_OVERLOADED = words("aten prims quantized quantized_decomposed transformers")
 _PLAIN = words("torch nn Tensor operator math")
+# Python has another function under each of these names of aten's.
+_NAMESAKES = words("index unfold")
 
 _FAMILIES = families(
     convolution="""conv1d conv2d conv3d convolution conv_transpose1d conv_transpose2d conv_transpose3d
         conv_tbc conv1d_relu conv2d_relu conv3d_relu convolution_backward""",
     linear="""linear bilinear matmul linalg_matmul imatmul mm bmm mv dot vdot inner addmm addmv addbmm baddbmm
         einsum tensordot int_mm scaled_mm grouped_mm weight_int8pack_mm weight_int4pack_mm linear_relu
-        linear_dynamic linalg_vecdot linalg_multi_dot NonDynamicallyQuantizableLinear""",
+        linear_dynamic linalg_vecdot linalg_multi_dot grouped_mm_fallback NonDynamicallyQuantizableLinear""",
     attention="""scaled_dot_product_attention scaled_dot_product_flash_attention flex_attention
         scaled_dot_product_flash_attention_for_cpu scaled_dot_product_efficient_attention
         scaled_dot_product_cudnn_attention scaled_dot_product_attention_math native_multi_head_attention
@@ -143,14 +146,15 @@ def _describe(model: Model, node: Node) -> str:
     if torch is None or not rest or package not in ("aten", "torch", "nn", "Tensor"):
         return ""
     name = rest[0].strip("_") if package == "aten" else rest[-1]
-    homes = [torch.nn] if package == "nn" else [torch.nn.functional, torch, torch.Tensor]
-    for home in homes:
+    if name in _NAMESAKES:
+        return ""
+    for home in [torch.nn] if package == "nn" else [torch.nn.functional, torch, torch.Tensor]:
         # `getattr` on torch would import a submodule of that name.
         found = getattr(home, name) if name in dir(home) and not name.startswith("_") else None
-        paragraphs = str(found.__doc__ or "").strip().split("\n\n") if callable(found) else []
-        # The first paragraph of a function written in C++ is its signature.
+        paragraphs = (inspect.getdoc(found) or "").split("\n\n") if callable(found) else []
+        # A function written in C++ opens with its signature. Notes are indented.
         for paragraph in paragraphs:
-            if paragraph.strip() and not paragraph.strip().startswith((f"{name}(", "..", "See ")):
+            if paragraph and not paragraph.startswith((f"{name}(", "..", " ", "See ", "Args:", "Example")):
                 return first_sentence(paragraph)
     return ""
 

@@ -48,6 +48,12 @@ def _tensordot(op: Reading) -> Polynomial:
     return size(*op.result(), *summed) if summed else Polynomial()
 
 
+def _grouped_matmul(op: Reading) -> Polynomial:
+    """Each row meets the matrix of one expert."""
+    require(len(op.shape(1)) == 3)
+    return size(*op.shape(0, 2), op.dim(1, -1))
+
+
 def _scan_length(op: Reading) -> Polynomial:
     return size(op.dim("xs", 0))
 
@@ -63,6 +69,7 @@ MACS: dict[str, Formula] = by_name(
         "addmm addmv baddbmm": lambda op: formulas.matmul(op, 1, 2),
         "addbmm": lambda op: size(*op.shape(1), op.dim(2, -1)),
         "inner": lambda op: size(*op.shape(0, 1)[:-1], *op.shape(1, 1)),
+        "grouped_mm grouped_mm_fallback": _grouped_matmul,
         "tensordot": _tensordot,
         "einsum": lambda op: formulas.einsum(
             op.text("equation" if op.given("equation") else "arg0"),
