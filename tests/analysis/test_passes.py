@@ -1,3 +1,4 @@
+import weakref
 from itertools import pairwise
 
 import pytest
@@ -75,6 +76,13 @@ def test_the_kernels_that_constant_folding_compiles_are_no_steps():
     assert list(passes) == ["input", "FoldConstant"]
 
 
+def test_compiling_records_the_graph_and_not_the_building_of_its_kernels(module):
+    with opscope.record_passes() as passes:
+        tvm.compile(module, "llvm")
+    assert "CallTIRRewrite" in passes
+    assert {opscope.load(step).main.name for step in passes.values()} == {"main"}
+
+
 def test_the_current_settings_and_instruments_stay(module):
     seen = []
 
@@ -118,6 +126,15 @@ def test_passes_that_change_nothing_give_a_warning(module):
     with pytest.warns(UserWarning, match="none of the passes"), opscope.record_passes() as passes:
         relax.transform.DeadCodeElimination()(module)
     assert list(passes) == ["input"]
+
+
+def test_a_recording_is_freed_though_its_instrument_lives(module):
+    passes = opscope.record_passes()
+    reference, context = weakref.ref(passes), transform.PassContext(instruments=[passes.instrument])
+    del passes
+    with context:
+        relax.transform.LegalizeOps()(module)
+    assert reference() is None
 
 
 def test_a_failing_pass_leaves_the_steps_before_it(module):

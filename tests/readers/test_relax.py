@@ -238,7 +238,7 @@ def test_tvmscript_is_never_run(tmp_path):
 def test_saved_json_says_how_to_load_it():
     text = '{"root_index": 0, "nodes": [{"type": "relax.expr.Function", "data": {}}]}'
     with pytest.raises(OpscopeError, match="load_json"):
-        opscope.load(text, format="relax")
+        opscope.load(text)
 
 
 @pytest.mark.parametrize(
@@ -393,7 +393,8 @@ def test_a_transformer_from_tvms_own_modules(mode):
 
         def forward(self, x):
             hidden = self.mlp[0](self.norm(nn.square(x)))
-            return x + self.mlp[1](hidden * nn.sigmoid(hidden))
+            flat = nn.reshape(hidden * nn.sigmoid(hidden), (-1, 8))
+            return x + nn.reshape(self.mlp[1](flat), x.shape)
 
     class Net(nn.Module):
         def __init__(self):
@@ -402,8 +403,8 @@ def test_a_transformer_from_tvms_own_modules(mode):
         def forward(self, x):
             return self.layers(x)
 
-    spec = {"x": nn.spec.Tensor(("n", 4), "float32"), "$": {"param_mode": mode, "effect_mode": "none"}}
+    spec = {"x": nn.spec.Tensor(("n", 3, 4), "float32"), "$": {"param_mode": mode, "effect_mode": "none"}}
     model = opscope.load(Net().export_tvm({"forward": spec}))
     operators = [node for node in model.main.nodes if node.kind == "op"]
-    assert [node.scope[0] for node in operators] == ["layers.0"] * 11 + ["layers.1"] * 11
-    assert [node.scope[1:] for node in operators[:11]] == [node.scope[1:] for node in operators[11:]]
+    assert [node.scope[0] for node in operators] == ["layers.0"] * 13 + ["layers.1"] * 13
+    assert [node.scope[1:] for node in operators[:13]] == [node.scope[1:] for node in operators[13:]]

@@ -178,6 +178,7 @@ TWO = call("split", 0) | {"outputs": [{}, {}]}
         (original(call("add", 1), call("add", 0)), "is there a cycle"),
         (original(ADD, call(0, 0)), "this Op is none"),
         (original(X, {"node_kind": "Call", "args": [0]}), '"op" is missing'),
+        (original(X, {"node_kind": "Call", "op": "exp", "arguments": [0]}), '"args" is missing'),
         (original(X | {"shape": [1.5]}), '"shape" must be'),
         (original(X | {"shape": [10**5000]}), '"shape" must be'),
         (original(X, function(0, 0), call(1, 0), function(2)), "outside its function"),
@@ -278,6 +279,11 @@ def check_mutant(text, seed):
 @pytest.mark.parametrize("text", [SAMPLE.read_text(), json.dumps(ORIGINAL)], ids=["1.1", "1.0"])
 def test_a_mutated_document_is_a_model_or_an_error(text):
     assert {check_mutant(text, seed) for seed in range(400)} == {True, False}
+
+
+def test_text_around_the_json_is_reported_as_such():
+    with pytest.raises(OpscopeError, match=r"JSON is damaged .* line 1, column 1"):
+        opscope.load(f"```json\n{SAMPLE.read_text()}```")
 
 
 def test_a_cut_off_document_is_an_error():

@@ -135,7 +135,7 @@ class CallGraph:
             return name != self._main, name not in self._reached, name
 
         condensed = nx.condensation(self._calls)
-        members = dict(condensed.nodes(data="members"))
+        members: dict[int, set[str]] = {index: condensed.nodes[index]["members"] for index in condensed}
         first = {index: min(map(precedence, names)) for index, names in members.items()}
         for index in nx.lexicographical_topological_sort(condensed, key=first.__getitem__):
             # A cycle starts where it is entered, and follows the calls from there.

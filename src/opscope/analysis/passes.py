@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ def record_passes() -> PassRecording:
 @dataclass
 class _Running:
     name: str
-    # Such as the small module that constant folding builds and compiles.
+    # Such as the one that constant folding compiles, or the kernels alone while they are built.
     is_on_side_module: bool
 
 
@@ -92,11 +93,18 @@ class PassRecording(Mapping[str, Any]):
 
     def _before(self, module: Any, name: str) -> None:
         outer = self._running[-1] if self._running else None
-        is_aside = outer is not None and (outer.is_on_side_module or not _are_related(module, self._latest))
+        is_aside = (outer is not None and outer.is_on_side_module) or self._is_side_module(module, outer)
         if not is_aside:
             # A change made since the last step is not this pass's doing.
             self._record(module, _INPUT if outer is None else outer.name)
         self._running.append(_Running(name, is_aside))
+
+    def _is_side_module(self, module: Any, outer: _Running | None) -> bool:
+        followed = set() if self._latest is None else _graph_names(self._latest)
+        if not followed:
+            return False
+        names = _graph_names(module)
+        return not names if outer is None else names.isdisjoint(followed)
 
     def _after(self, module: Any, name: str) -> None:
         """A wrapper ends with the module that its last pass gave, so it leaves no step."""
@@ -109,7 +117,7 @@ class PassRecording(Mapping[str, Any]):
                 return
 
     def _record(self, module: Any, name: str) -> None:
-        if self._latest is not None and self._equal(module, self._latest):
+        if not len(module.functions) or (self._latest is not None and self._equal(module, self._latest)):
             return
         self._name_counts[name] += 1
         count = self._name_counts[name]
@@ -124,25 +132,23 @@ class PassRecording(Mapping[str, Any]):
         return bool(home.structural_equal(first, second))
 
 
-def _are_related(first: Any, second: Any) -> bool:
-    """Whether two modules have a function in common that is not a kernel."""
-    first_names, second_names = (
-        {
-            str(name.name_hint)
-            for name, function in module.functions.items()
-            if type(function).__name__ == "Function"
-        }
-        for module in (first, second)
-    )
-    return not second_names or not first_names.isdisjoint(second_names)
+def _graph_names(module: Any) -> set[str]:
+    """Of the functions that are not kernels."""
+    functions = module.functions.items()
+    return {str(name.name_hint) for name, function in functions if type(function).__name__ == "Function"}
 
 
 def _instrument_for(recording: PassRecording, tvm: Any) -> Any:
+    # TVM holds an instrument in a cycle that Python cannot collect, which would keep every module alive.
+    reference = weakref.ref(recording)
+
     class RecordPasses:
         def run_before_pass(self, module: Any, info: Any) -> None:
-            recording._before(module, str(info.name))
+            if (alive := reference()) is not None:
+                alive._before(module, str(info.name))
 
         def run_after_pass(self, module: Any, info: Any) -> None:
-            recording._after(module, str(info.name))
+            if (alive := reference()) is not None:
+                alive._after(module, str(info.name))
 
     return tvm.ir.instrument.pass_instrument(RecordPasses)()

@@ -29,6 +29,7 @@ _RELAY_SIGNS = (
     rb"|\A\s*(?:[a-z][\w.]*\()+-?\d[\d.e+-]*(?:[fi]\d*)?(?:, .*)?\)\s*\Z"
 )
 _TEXT_SIGNS = (
+    ("relayviz", re.compile(rb'"format"\s*:\s*"relayviz"')),
     ("relax", re.compile(rb"^\s*@(I\.ir_module|R\.function|tvm\.script\.ir_module)", re.M)),
     ("relay", re.compile(_RELAY_SIGNS)),
     ("onnx", re.compile(rb"\bir_version\s*:|\bgraph\s*\{|\)\s*=>\s*\(")),
@@ -61,6 +62,8 @@ def format_of_content(content: Content) -> str:
     if head.startswith(b"{"):
         if re.search(rb'"format"\s*:\s*"relayviz"', data):
             return "relayviz"
+        if b'"root_index"' in data:
+            return "relax"
         if b'"type_key"' in data:
             return "relay"
         if re.search(rb'"ir_?[vV]ersion"', data):

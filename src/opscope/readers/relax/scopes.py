@@ -2,16 +2,17 @@
 
 An operator that applies a weight is an anchor, in that weight's scope. The others lie between layers:
 
-- A tail keeps the shape of what an anchor gave, as an activation or a residual add does. It goes in the
+- A tail keeps the size of what an anchor gave, as an activation or a residual add does. It goes in the
   block that the anchor is in, or for a residual add, the block that its skip edge goes round.
 - Any other goes in the block that it leads into.
 
 Neither goes higher than what the anchors before and after it have in common.
 """
 
+import math
 from functools import reduce
 
-from opscope.ir import Graph, Node, Scope
+from opscope.ir import Graph, Node, Scope, Shape
 from opscope.ir.order import dependencies
 from opscope.ir.scopes import common_scope
 from opscope.readers.relax.names import scopes_of_weights
@@ -102,7 +103,7 @@ class _Flow:
 
     def _block_of_tail(self, node: Node, blocks: dict[Node, Scope]) -> Scope | None:
         last = max(self.producers[node], key=self.position.__getitem__)
-        if last not in blocks or not self._keeps_shape(node, last):
+        if last not in blocks or not _keeps_size(node, last):
             return None
         # A fork ends a block, unless it closes at once, as in x * sigmoid(x).
         if len(self.consumers[last]) > 1 and not self._fork_closes(last):
@@ -126,6 +127,13 @@ class _Flow:
             source.kind != "input" and len(self.consumers[source]) > 1 for source in self.producers[node]
         )
 
-    @staticmethod
-    def _keeps_shape(node: Node, source: Node) -> bool:
-        return node.outputs[0].shape == source.outputs[0].shape
+
+def _keeps_size(node: Node, source: Node) -> bool:
+    is_reshape = "reshape" in (node.callee or node.op)
+    return is_reshape or _size(node.outputs[0].shape) == _size(source.outputs[0].shape)
+
+
+def _size(shape: Shape | None) -> tuple[int, list[str]]:
+    """The product of the known dimensions, and the others."""
+    known = [dim for dim in shape or () if isinstance(dim, int)]
+    return math.prod(known), sorted(str(dim) for dim in shape or () if not isinstance(dim, int))

@@ -10,6 +10,8 @@ from opscope.readers.relayviz.spec import NODE_KINDS, OTHER_KINDS
 
 # A node may bring an Op, a Function for each region, and a TupleGetItem for each output.
 _ENTRIES_PER_NODE = 4
+# With a default for these, a misspelt field would give a wrong graph.
+_REQUIRED = {"Var": "name", "Tuple": "fields"} | dict.fromkeys(("Call", "Apply", "Control", "Ref"), "args")
 
 
 class Entries:
@@ -25,6 +27,8 @@ class Entries:
         for entry, kind in zip(self.fields, self.kinds, strict=True):
             if kind not in known:
                 raise entry.error(f"there is no node_kind {quoted(kind)}.{suggestion(kind, known)}")
+            if kind in _REQUIRED and _REQUIRED[kind] not in entry:
+                raise entry.error(f'"{_REQUIRED[kind]}" is missing')
 
     def kind(self, index: int, user: Fields) -> str:
         """Of the entry that `user` refers to."""
