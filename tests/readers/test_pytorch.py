@@ -71,6 +71,29 @@ def test_transformer_encoder_is_not_one_fused_kernel():
     assert attention[0].span.name.endswith("transformer.py")
 
 
+def test_a_transformer_with_a_causal_mask_and_no_hint():
+    module, x = nn.Transformer(4, 1, 1, 1, 4), torch.ones(3, 1, 4)
+    mask = nn.Transformer.generate_square_subsequent_mask(3)
+    model = opscope.load(module, {"src": x, "tgt": x, "src_mask": mask, "tgt_mask": mask})
+    assert {model["src_mask"], model["tgt_mask"]} < set(upstream(model, model.main.outputs[0]))
+    assert not module.encoder._forward_pre_hooks
+
+
+def test_an_encoder_decoder_with_its_tokenizers_output():
+    config = transformers.T5Config(vocab_size=8, d_model=4, d_kv=2, d_ff=4, num_layers=1, num_heads=2)
+    model = opscope.load(transformers.T5ForConditionalGeneration(config), pytorch_models.tokenize("a graph"))
+    assert model["decoder_input_ids"].outputs[0].type == "int64[1, 1]"
+    assert model["logits"].inputs[0].shape == (1, 1, 8)
+
+
+def test_another_higher_order_operator_has_its_functions_as_regions():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    module = Function(lambda q: flex_attention(q, q, q, score_mod=lambda score, *_: score.tanh()).relu_())
+    (node,) = named(opscope.load(module, torch.ones(1, 1, 4, 16)), "flex_attention")
+    assert "aten.tanh.default" in [inner.op for inner in node.regions["score_mod"].nodes]
+
+
 def test_lstm_is_one_operator_with_lists_of_tensors_and_three_outputs():
     model = loaded("lstm")
     (lstm,) = named(model, "aten.lstm.input")
@@ -140,6 +163,8 @@ class Shared(nn.Module):
         x = self.block(x + extra["Bias"])
         for layer in self.layers[1:]:
             x = layer(x)
+        for layer in self.layers[-1:]:
+            x = layer(x)
         return x * self.scale, None, parts[0]
 
 
@@ -157,7 +182,11 @@ def test_an_exported_program(shared_program):
     assert [value.name for value in model.main.inputs] == ["parts.0", "parts.1", "extra.Bias"]
     assert [node.name for node in model.nodes() if node.kind == "output"] == ["output.0", "output.2"]
     assert [node.scope for node in named(model, "aten.linear.default")] == [("block",), ("block",)]
-    assert [node.scope for node in named(model, "aten.tanh.default")] == [("layers.1",), ("layers.2",)]
+    assert [node.scope[0] for node in named(model, "aten.tanh.default")] == [
+        "layers.1",
+        "layers.2",
+        "layers.2",
+    ]
     assert list(opscope.load(shared_program)) == list(model)
     assert shared_program.graph_module.code == code
     assert not any("opscope" in key for node in shared_program.graph.nodes for key in node.meta)
@@ -175,6 +204,18 @@ def test_bfloat16_data_is_given_and_cannot_be_written(shared_program):
     data = opscope.load(shared_program)["scale"].outputs[0].data()
     assert (data.dtype, data.tolist()) == (ml_dtypes.bfloat16, [1.5, -2])
     assert not data.flags.writeable
+
+
+def test_a_graph_that_torch_compile_gives_its_backend():
+    models = []
+
+    def backend(graph, inputs):
+        models.append(opscope.load(graph))
+        return graph
+
+    torch.compile(nn.Sequential(nn.Linear(2, 3), nn.ReLU()), backend=backend)(torch.ones(2))
+    (linear,) = named(models[0], "torch.nn.functional.linear")
+    assert (linear.scope, linear.outputs[0].type) == (("0",), "float32[3]")
 
 
 def test_the_module_of_an_exported_program(shared_program):

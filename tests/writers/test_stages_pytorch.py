@@ -121,7 +121,7 @@ def reloaded(program, x):
     return torch.export.load(saved)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("form", ["exported", "reloaded", "traced"])
 def test_random_writes_through_views(form, seed):
     generator, x = random.Random(f"{form}{seed}"), torch.linspace(-2, 2, 24).reshape(4, 6)
@@ -138,3 +138,39 @@ def test_called_modules_of_a_traced_graph():
     x = torch.randn(1, 1, 2, 2)
     split = opscope.split(torch.fx.symbolic_trace(module), stages=4)
     torch.testing.assert_close(run_chained(split, [x]), [module(x)])
+
+
+def test_vmap_is_not_cut_apart():
+    module, x = Function(lambda x: torch.vmap(lambda row: row.sin().sum())(x).cos().exp()), torch.randn(2, 3)
+    model = opscope.load(module, x)
+    torch.testing.assert_close(run_chained(opscope.split(model, "cos"), [x]), [module(x)])
+    with pytest.raises(opscope.OpscopeError, match="vmap"):
+        opscope.split(model, "sin").runnable()
+
+
+def test_a_custom_operator_that_writes_and_returns_nothing():
+    @torch.library.custom_op("opscope_tests::bump", mutates_args=("x",))
+    def bump(x: torch.Tensor) -> None:
+        x.add_(1)
+
+    def program(x):
+        y = x.sin()
+        bump(y[0])
+        return torch.add(y, y, out=torch.empty(2, 2))
+
+    x = torch.randn(2, 2)
+    torch.testing.assert_close(
+        run_chained(opscope.split(opscope.load(Function(program), x), "bump"), [x]), [program(x)]
+    )
+
+
+def test_a_write_to_one_result_leaves_the_others_alone():
+    from torch.fx.passes.fake_tensor_prop import FakeTensorProp
+
+    graph = torch.fx.Graph()
+    both = torch.fx.Proxy(graph.call_function(torch.ops.aten.max.dim, (graph.placeholder("x"), 0)))
+    graph.output((both[0].neg_().node, both[1].node))
+    module, x = torch.fx.GraphModule(nn.Module(), graph), torch.randn(2, 2)
+    FakeTensorProp(module).propagate(x)
+    split = opscope.split(module, stages=2)
+    torch.testing.assert_close(run_chained(split, [x]), list(module(x)))

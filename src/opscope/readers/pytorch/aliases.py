@@ -131,7 +131,7 @@ def _first_tensor(node: fx.Node) -> Any:
     val = node.meta.get("val")
     if isinstance(val, tuple | list) and val:
         val = val[0]
-    return val if isinstance(val, torch.Tensor) and val.layout == torch.strided else None
+    return val if isinstance(val, torch.Tensor) and torch._C._has_storage(val) else None
 
 
 def _is_contiguous(tensor: Any) -> bool:

@@ -141,8 +141,8 @@ def _positional_names(node: fx.Node) -> list[str]:
 
 def aten_overloads(name: str) -> list[Any]:
     """The overloads behind a function or tensor method of that name."""
-    packet = getattr(torch.ops.aten, name, None) if name else None
-    if not isinstance(packet, torch._ops.OpOverloadPacket):
+    packet: Any = getattr(torch.ops.aten, name, None) if name else None
+    if not hasattr(packet, "overloads"):
         return []
     return [getattr(packet, overload) for overload in packet.overloads()]
 

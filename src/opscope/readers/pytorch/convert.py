@@ -1,8 +1,7 @@
 """A flat fx graph as a Model."""
 
 import operator
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from torch import fx, nn
 from opscope.ir import Graph, Model, Node, Scope, Value, add_constant, add_input, add_output, build_model
 from opscope.ir.limits import check_nesting, check_node_count
 from opscope.ir.scopes import common_scope
+from opscope.readers.pytorch.aliases import base_name
 from opscope.readers.pytorch.arguments import (
     Arguments,
     named_arguments,
@@ -21,7 +21,7 @@ from opscope.readers.pytorch.arguments import (
     sort_arguments,
 )
 from opscope.readers.pytorch.flatten import flatten, higher_order_name, results_of
-from opscope.readers.pytorch.marks import MODULE, NAME, SUBGRAPH, WEIGHT, Call, Weight, written
+from opscope.readers.pytorch.marks import MODULE, NAME, SUBGRAPH, WEIGHT, Call, Source, Weight, written
 from opscope.readers.pytorch.provenance import Provenance
 from opscope.readers.pytorch.tensors import Types, identity
 from opscope.readers.pytorch.writes import make_writes_explicit
@@ -36,17 +36,11 @@ CONTROL = {
 }
 
 
-@dataclass
-class Source:
-    """`Model._source`: whether any operator writes in place."""
-
-    has_writes: bool = False
-
-
 def convert(flat: fx.Graph, output_names: list[str], module: nn.Module | None) -> Model:
     """`module`, where it is known, adds the classes of the modules that no stack trace names."""
     reader = _ModelReader()
     _GraphReader(reader, reader.main, flat, owner_scope=None, depth=0).read([], output_names)
+    reader.source.transformed.update(_transformed(flat))
     classes = reader.provenance.classes
     # A GraphModule holds its modules in bare containers, whose class says nothing.
     for path, part in module.named_modules(remove_duplicate=False) if module is not None else ():
@@ -137,13 +131,14 @@ class _GraphReader:
     def _add_call(self, node: fx.Node) -> None:
         control = CONTROL.get(higher_order_name(node))
         if control is not None and len(control) == len(node.args):
-            *own, (_, outer) = zip(control, node.args, strict=True)
+            own: list[tuple[str, Any]] = list(zip(control, node.args, strict=True))
+            _, outer = own.pop()
             arguments = self._control_arguments(own)
             captured = [self._value(argument) for argument in outer]
         else:
             own = list(named_arguments(node).items())
             arguments, captured = sort_arguments(node, self._describe), []
-        inputs = [operand and self._values[operand] for operand in arguments.operands]
+        inputs = [None if operand is None else self._values[operand] for operand in arguments.operands]
         for name, weight in _weights_of_module(node):
             inputs.append(self._model.constant(weight))
             arguments.roles.append(name)
@@ -232,6 +227,16 @@ class _GraphReader:
     def _describe(self, node: fx.Node) -> Any:
         traced = node.meta.get("val")
         return self._model.types.dim(traced) if isinstance(traced, torch.SymInt) else node.name
+
+
+def _transformed(flat: fx.Graph) -> Iterator[fx.Node]:
+    """The nodes from each call that enters a torch.func transform to the one that leaves it."""
+    depth = 0
+    for node in flat.nodes:
+        depth += base_name(node).endswith("_increment_nesting")
+        if depth:
+            yield node
+        depth -= base_name(node).endswith("_decrement_nesting")
 
 
 def _traced(node: fx.Node) -> Any:

@@ -1,6 +1,7 @@
 """A module and example inputs to an ExportedProgram, or an error that says what to try."""
 
 import inspect
+import re
 import traceback
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,7 @@ from opscope.readers.pytorch.provenance import is_model_code
 from opscope.readers.pytorch.state import quiet, random_state_restored, ready_for_inference
 
 _LINES_OF_CAUSE = 8
+_FOR_TORCH_DEVELOPERS = re.compile("TORCH_LOGS|TORCHDYNAMO_|debugging help|^Caused by|guard_or_false")
 # A phrase in torch's message, and what to try then.
 _ADVICE = (
     (
@@ -45,8 +47,32 @@ def export(module: nn.Module, options: Options) -> ExportedProgram:
             f"{type(module).__name__} has lazy parameters with no shape yet: run it once first"
         )
     args, kwargs = _arguments(module, options.example_inputs)
+    try:
+        return _export(module, args, kwargs, options.dynamic_shapes)
+    except OpscopeError:
+        if options.dynamic_shapes is not None or not _lacks_decoder_input(module, args, kwargs):
+            raise
+    # A tokenizer gives only the encoder's inputs. One token stands for the first step of decoding.
+    batch = next(leaf for leaf in pytree.tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor))
+    first_step = torch.zeros(len(batch), 1, dtype=torch.long, device=batch.device)
+    return _export(module, args, {**kwargs, "decoder_input_ids": first_step}, None)
+
+
+def _lacks_decoder_input(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    call = inspect.signature(module.forward).bind(*args, **kwargs)
+    return (
+        "decoder_input_ids" in call.signature.parameters
+        and not {"decoder_input_ids", "decoder_inputs_embeds", "labels"} & call.arguments.keys()
+        and _holds_tensor((args, kwargs))
+    )
+
+
+def _holds_tensor(inputs: Any) -> bool:
+    return any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(inputs))
+
+
+def _export(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], shapes: Any) -> ExportedProgram:
     on_meta = {parameter.is_meta for parameter in module.parameters()} == {True}
-    shapes = options.dynamic_shapes
     with quiet(), random_state_restored(), ready_for_inference(module):
         try:
             # A ShapesCollection knows the inputs by identity, so it must see them before they are copied.
@@ -109,7 +135,8 @@ def _describe_forward(module: nn.Module) -> str:
 
 def _export_error(module: nn.Module, inputs: Any, error: Exception) -> OpscopeError:
     text = str(error)
-    cause = [printable(line, limit=400) for line in text.splitlines() if line.strip()][:_LINES_OF_CAUSE]
+    said = [line for line in text.splitlines() if line.strip() and not _FOR_TORCH_DEVELOPERS.search(line)]
+    cause = [printable(line, limit=400) for line in said[:_LINES_OF_CAUSE]]
     lines = [f"torch.export could not trace {type(module).__name__}. {type(error).__name__}:", *cause]
     # The first frame is our own call.
     frames = traceback.extract_tb(error.__traceback__)[1:]
@@ -117,7 +144,7 @@ def _export_error(module: nn.Module, inputs: Any, error: Exception) -> OpscopeEr
     if frame is not None:
         lines.append(printable(f"At {frame.filename}:{frame.lineno}: {frame.line}", limit=1000))
     advice = next((advice for phrase, advice in _ADVICE if phrase in text), _GENERAL_ADVICE)
-    if not any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(inputs)):
+    if not _holds_tensor(inputs):
         advice = (
             'The example inputs hold no torch.Tensor. Give tensors; a tokenizer needs return_tensors="pt"'
         )

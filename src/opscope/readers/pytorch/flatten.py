@@ -34,7 +34,7 @@ def results_of(graph: fx.Graph) -> list[Any]:
 
 
 def higher_order_name(node: fx.Node) -> str:
-    return node.target.name() if isinstance(node.target, torch._ops.HigherOrderOperator) else ""
+    return node.target.__name__ if isinstance(node.target, torch._ops.HigherOrderOperator) else ""
 
 
 def _copy_into(

@@ -3,7 +3,7 @@
 The marks go on the reader's own copy of a graph, never on the user's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from torch import fx
@@ -32,10 +32,10 @@ class Weight:
 
 @dataclass(frozen=True)
 class View:
-    """An operator that gives a view, and which of its results, if it has several."""
+    """An operator that gives a view, and the index of the result if it has several, else None."""
 
     node: fx.Node
-    index: int | None
+    index: Any
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,14 @@ class Call:
     operands: tuple[fx.Node | None, ...]
     unpacked: int | None
     also_written: tuple[fx.Node, ...]
+
+
+@dataclass
+class Source:
+    """`Model._source`. `transformed` are the operators that run inside torch.vmap or the like."""
+
+    has_writes: bool = False
+    transformed: set[fx.Node] = field(default_factory=set)
 
 
 def write_back(self: Any, src: Any, *view_args: Any, **view_kwargs: Any) -> None:

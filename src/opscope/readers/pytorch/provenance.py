@@ -17,8 +17,7 @@ _INSTALLED_TORCH = re.compile(r"-packages[/\\]torch[/\\]")
 _TORCH_LAYER = re.compile(r"[/\\]nn[/\\]modules[/\\](?!module\.py)")
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 _GENERATED = ("<eval_with_key>", "<torch_package", "fx_generated_")
-# How export spells a path through `self.layers[:n]` or a private dict, and how dynamo starts one.
-_SLICE = re.compile(r"slice\((-?\d+|None), [^,]*, (-?\d+|None)\)\.(?:_modules\.)?(\d+)")
+# torch.compile spells a path as `L['self']._modules['0']`.
 _SUBSCRIPT = re.compile(r"(?:\._modules)?\['?([^\]']*)'?\]")
 _DYNAMO_ROOT = re.compile(r"^L\['\w+'\]")
 
@@ -58,7 +57,7 @@ class Provenance:
     def scope_of_path(self, path: str) -> Scope:
         if path not in self._scopes:
             plain = _SUBSCRIPT.sub(r".\1", _DYNAMO_ROOT.sub("", path))
-            self._scopes[path] = scope_from_parts(_SLICE.sub(_index_in_whole, plain).split("."))
+            self._scopes[path] = scope_from_parts(plain.split("."))
         return self._scopes[path]
 
 
@@ -69,11 +68,6 @@ def _span_of_trace(trace: str) -> Span | None:
     in_model = [span for span in spans if is_model_code(span.name)]
     in_layer = [span for span in spans if _TORCH_LAYER.search(span.name)]
     return next(reversed(in_model or in_layer), None)
-
-
-def _index_in_whole(match: re.Match[str]) -> str:
-    start, step, index = match.groups()
-    return str((0 if start == "None" else int(start)) + int(index) * (1 if step == "None" else int(step)))
 
 
 def _short_name(cls: Any) -> str:

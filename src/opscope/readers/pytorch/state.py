@@ -1,5 +1,6 @@
 """Putting a module in the state that export needs, and back as it was, whatever its forward does."""
 
+import inspect
 import io
 import logging
 import random
@@ -28,9 +29,20 @@ def ready_for_inference(module: nn.Module) -> Iterator[None]:
         # Not `module.eval()`: an override may do more, such as merge an adapter into the weights.
         for part in parts:
             vars(part)["training"] = False
+            if isinstance(part, nn.TransformerEncoder | nn.TransformerDecoder):
+                part.register_forward_pre_hook(_without_causal_check, with_kwargs=True)
         for config in cached.values():
             vars(config)["use_cache"] = False
         yield
+
+
+def _without_causal_check(module: nn.Module, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """Given no hint, these look at the mask's values, which export cannot. False is right for any mask."""
+    call = inspect.signature(module.forward).bind(*args, **kwargs)
+    for hint in ("is_causal", "tgt_is_causal"):
+        if hint in call.signature.parameters and call.arguments.get(hint) is None:
+            call.arguments[hint] = False
+    return call.args, call.kwargs
 
 
 def _reachable(roots: list[Any]) -> tuple[list[Any], set[torch.Tensor]]:

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-import sympy
 import torch
 from numpy.typing import NDArray
 from torch._subclasses.fake_tensor import FakeTensor
@@ -64,14 +63,14 @@ class Types:
 
     def _names_in(self, shape_env: Any) -> dict[Any, Any]:
         if shape_env not in self._names:
-            self._names[shape_env] = names = {}
+            names = self._names[shape_env] = dict[Any, Any]()
             for symbol, sources in shape_env.var_to_sources.items():
                 for source in sources:
                     path = source.name() if callable(source.name) else source.name
                     # A Dim that is only used in expressions, as in `2 * half`, is a source of its own.
                     name = shape_env.source_name_to_debug_name.get(path, path)
                     if name.isidentifier():
-                        names.setdefault(symbol, sympy.Symbol(name, **symbol.assumptions0))
+                        names.setdefault(symbol, type(symbol)(name, **symbol.assumptions0))
         return self._names[shape_env]
 
 
@@ -106,6 +105,7 @@ def _data(weight: Weight) -> NDArray[Any]:
         raise OpscopeError(
             f"{quoted(weight.name)} has a shape but no data: it is on the meta device, or fake"
         )
+    array: NDArray[Any]
     try:
         tensor = tensor.detach().cpu()
         tensor = tensor.int_repr() if tensor.is_quantized else tensor.to_dense()

@@ -88,7 +88,11 @@ class _Rewriter:
                     self._read(target)
                     self._write(target, after, node)
         else:
-            self._tensors[node] = _Tensor(node, self._tensors[first] if is_view else None)
+            viewed = self._tensors[first] if is_view else None
+            # The results of an operator such as `max` are new tensors, not parts of one.
+            if viewed is not None and viewed.viewed is None and _gives_several(viewed.made_by):
+                viewed = None
+            self._tensors[node] = _Tensor(node, viewed)
 
     def _write(self, tensor: _Tensor, content: fx.Node, writer: fx.Node) -> None:
         memory = tensor.memory

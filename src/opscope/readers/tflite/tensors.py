@@ -53,7 +53,7 @@ def _elements(content: NDArray[np.uint8], type: str, count: int) -> NDArray[Any]
         halves = np.stack([content & 0xF, content >> 4], axis=1).reshape(-1)
         return halves[: halves.size - count % 2].view(getattr(ml_dtypes, type))
     if type == "bool":
-        return np.not_equal(content, 0)
+        return content.astype(bool)
     return content.view(ml_dtypes.bfloat16 if type == "bfloat16" else np.dtype(type).newbyteorder("<"))
 
 

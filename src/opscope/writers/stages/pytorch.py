@@ -17,19 +17,22 @@ from torch.amp.autocast_mode import _enter_autocast, _exit_autocast
 from opscope.ir import Graph, Model, Node, OpscopeError, Value
 from opscope.ir.errors import quoted
 from opscope.ir.order import captures
-from opscope.readers.pytorch.convert import CONTROL, Source
+from opscope.readers.pytorch.convert import CONTROL
 from opscope.readers.pytorch.flatten import higher_order_name
-from opscope.readers.pytorch.marks import AUTOCAST, MODULE, SUBGRAPH, VIEW, WRITES, Call, View, Weight
+from opscope.readers.pytorch.marks import AUTOCAST, MODULE, SUBGRAPH, VIEW, WRITES, Call, Source, View, Weight
 
 _aten = torch.ops.aten
 
 
 def write_stage(stage: Model) -> fx.GraphModule:
-    if not isinstance(stage._source, Source):
+    source: Source = stage._source
+    calls = [node._origin.node for node in stage.main.nodes if isinstance(node._origin, Call)]
+    if source.transformed.intersection(calls) and not source.transformed.issubset(calls):
         raise OpscopeError(
-            "this model was read from a stored picture, so it cannot run: split the PyTorch module itself"
+            "the operators inside torch.vmap, or another torch.func transform, can only run together in the "
+            "first stage: cut after the last of them"
         )
-    return _Writer(stage._source.has_writes).write(stage.main, [], tuple)
+    return _Writer(source.has_writes).write(stage.main, [], tuple)
 
 
 class _Writer:
