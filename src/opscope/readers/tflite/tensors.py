@@ -51,7 +51,7 @@ def _elements(content: NDArray[np.uint8], type: str, count: int) -> NDArray[Any]
     if type in ("int4", "uint4"):
         # Two to a byte, the first in the low half. ml_dtypes has one to a byte, also in the low half.
         halves = np.stack([content & 0xF, content >> 4], axis=1).reshape(-1)
-        return halves[: halves.size - count % 2].view(getattr(ml_dtypes, type))
+        return np.asarray(halves[: halves.size - count % 2].view(getattr(ml_dtypes, type)))
     if type == "bool":
         return content.astype(bool)
     return content.view(ml_dtypes.bfloat16 if type == "bfloat16" else np.dtype(type).newbyteorder("<"))
