@@ -1,10 +1,12 @@
 """The table of formats, and how a source's content or class picks one. No framework is imported to pick."""
 
+import os
 import re
 from collections.abc import Mapping
 
 from opscope.ir import OpscopeError
 from opscope.readers.content import Content
+from opscope.readers.foreign import refuse_foreign
 
 # Each module has `read(source, options) -> Model`, where source is a Content or the framework's object.
 READERS = {
@@ -28,7 +30,17 @@ _RELAY_SIGNS = (
     rb"|\A\s*type [A-Z]\w*(?:\[| \{)|\A\s*%[A-Za-z]\w*\s[-+*/<>=!]"
     rb"|\A\s*(?:[a-z][\w.]*\()+-?\d[\d.e+-]*(?:[fi]\d*)?(?:, .*)?\)\s*\Z"
 )
+# The tags of a ModelProto's fields, which may come in any order.
+_MODEL_PROTO_TAGS = (
+    *(bytes([tag]) for tag in b"\x08\x12\x1a\x22\x28\x32\x3a\x42\x72"),
+    b"\xa2\x01",
+    b"\xca\x01",
+)
+# A line that starts from a root, or ends in a suffix.
+_PATH_SIGNS = re.compile(r"\A(?:/(?![/*])|\.{1,2}[/\\]|~|[A-Za-z]:[/\\])|\.[A-Za-z]\w{0,15}\Z")
 _TEXT_SIGNS = (
+    # First, as an ONNX model's strings may quote code in any language.
+    ("onnx", re.compile(rb"\A(?:\xef\xbb\xbf)?\s*(?:<\s*)?(?:ir_version|opset_import|producer_name)\s*[:{]")),
     ("relayviz", re.compile(rb'"format"\s*:\s*"relayviz"')),
     ("relax", re.compile(rb"^\s*@(I\.ir_module|R\.function|tvm\.script\.ir_module)", re.M)),
     ("relay", re.compile(_RELAY_SIGNS)),
@@ -38,8 +50,11 @@ _TEXT_SIGNS = (
 
 def is_model_text(text: str) -> bool:
     """Whether a string is plainly a model and not a path."""
-    data = text.encode(errors="replace")
-    return "\n" in text.strip() or text.lstrip().startswith("{") or _format_of_text(data) is not None
+    if "\n" in text.strip():
+        return True
+    if _PATH_SIGNS.search(text.strip()) or os.path.exists(text):
+        return False
+    return bool(re.match(r'\ufeff?\s*\{\s*["}]', text) or _format_of_text(text.encode(errors="replace")))
 
 
 def format_of_content(content: Content) -> str:
@@ -47,18 +62,13 @@ def format_of_content(content: Content) -> str:
     head = data[:4096].removeprefix(b"\xef\xbb\xbf").lstrip()
     if data[4:8] in _FORMAT_BY_IDENTIFIER:
         return _FORMAT_BY_IDENTIFIER[data[4:8]]
-    if data.startswith(b"\x08"):
+    refuse_foreign(data)
+    if data.startswith(_MODEL_PROTO_TAGS) and is_binary(data):
         return "onnx"
     if data.startswith(_PICKLE_OR_ZIP):
         return "pytorch"
-    if not head:
+    if not head and not data.removeprefix(b"\xef\xbb\xbf").strip():
         raise OpscopeError("it is empty")
-    if head.startswith(b"version https://git-lfs"):
-        raise OpscopeError("it is a Git LFS pointer, not the model: run `git lfs pull` to fetch the model")
-    if head.lower().startswith((b"<!doctype html", b"<html")):
-        raise OpscopeError("it is an HTML page, not a model: download the raw file")
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise OpscopeError("it is UTF-16 text: save it as UTF-8")
     if head.startswith(b"{"):
         if re.search(rb'"format"\s*:\s*"relayviz"', data):
             return "relayviz"
@@ -66,9 +76,9 @@ def format_of_content(content: Content) -> str:
             return "relax"
         if b'"type_key"' in data:
             return "relay"
-        if re.search(rb'"ir_?[vV]ersion"', data):
+        if re.search(rb'"(?:ir_?[vV]ersion|opset_?[iI]mport|op_?[tT]ype)"\s*:', data):
             return "onnx"
-    elif found := _format_of_text(data):
+    elif b"\0" not in head and (found := _format_of_text(data)):
         return found
     raise OpscopeError("it is in no format that opscope reads (ONNX, Relay, RelayViz, TFLite, Circle)")
 

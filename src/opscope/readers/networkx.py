@@ -43,26 +43,16 @@ def read(source: Any, options: Options) -> Model:
         _connect(node, [(nodes[tail], data) for tail, data in _incoming(source, key)])
     graph = Graph("main")
     graph.nodes = [nodes[key] for key in _execution_order(source)]
-    graph.inputs = [value for node in nodes.values() if node.kind == "input" for value in node.outputs]
-    returned = (value for node in nodes.values() if node.kind == "output" for value in node.inputs)
+    outermost = [node for node in nodes.values() if "owner" not in node.attrs]
+    in_main = [node for node in outermost if node.attrs.get("function", "main") == "main"]
+    graph.inputs = [value for node in in_main if node.kind == "input" for value in node.outputs]
+    returned = (value for node in in_main if node.kind == "output" for value in node.inputs)
     graph.outputs = [value for value in returned if value is not None]
     attrs = _plain({key: item for key, item in source.graph.items() if key not in ("name", "scope_classes")})
     classes = source.graph.get("scope_classes")
     classes = {_scope(path): str(it) for path, it in classes.items()} if isinstance(classes, Mapping) else {}
-    order = graph.nodes
-    model = build_model(
-        str(source.name or "graph"),
-        "networkx",
-        [graph],
-        attrs=attrs,
-        scope_classes=classes,
-        allow_cycles=True,
-    )
-    if graph.nodes != order:
-        # Sorting a cyclic graph starts from its first node, and would make the wrong edge the back edge.
-        graph.nodes = order
-        model._nodes_by_id = {node.id: node for node in order}
-    return model
+    name = str(source.name or "graph")
+    return build_model(name, "networkx", [graph], attrs=attrs, scope_classes=classes, keep_order=True)
 
 
 def _read_node(key: Any, data: Mapping[Any, Any], is_used: bool) -> Node:

@@ -9,8 +9,11 @@ from typing import Any
 from opscope.ir import Model, build_model
 from opscope.readers.content import Content
 from opscope.readers.onnx.graphs import GraphReader, read_opsets
+from opscope.readers.onnx.inference import infer_types
 from opscope.readers.onnx.messages import read_properties
+from opscope.readers.onnx.name_scopes import scope_by_names
 from opscope.readers.onnx.source import open_source
+from opscope.readers.onnx.weight_scopes import scope_by_weights
 from opscope.readers.options import Options
 
 _DESCRIPTIVE_FIELDS = ("ir_version", "producer_name", "producer_version", "domain", "model_version")
@@ -29,7 +32,17 @@ def read(source: Any, options: Options) -> Model:
         scope_classes=reader.provenance.scope_classes,
         source=opened,
     )
+    infer_types(model, opened.weights)
+    if not reader.provenance.found_scopes():
+        _scope_by_names(model)
     return model
+
+
+def _scope_by_names(model: Model) -> None:
+    nodes = model.nodes()
+    operators = sum(node.kind == "op" for node in nodes)
+    if scope_by_names(nodes) < operators / 2:
+        scope_by_weights(model.main)
 
 
 def _model_attrs(message: Any) -> dict[str, Any]:

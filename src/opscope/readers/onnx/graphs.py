@@ -35,14 +35,14 @@ IR_WITH_FREE_INITIALIZERS = 4
 
 
 def read_opsets(message: Any) -> dict[str, int]:
-    return {_domain(opset.domain): opset.version for opset in message.opset_import}
+    return {normal_domain(opset.domain): opset.version for opset in message.opset_import}
 
 
 def function_key(function: Any) -> FunctionKey:
-    return _domain(function.domain), function.name, function.overload
+    return normal_domain(function.domain), function.name, function.overload
 
 
-def _domain(written: str) -> str:
+def normal_domain(written: str) -> str:
     return "" if written == "ai.onnx" else written
 
 
@@ -201,7 +201,7 @@ class GraphReader:
         return node
 
     def _signature(self, op: str, domain: str, overload: str, inputs: int, outputs: int) -> _Signature:
-        domain = _domain(domain)
+        domain = normal_domain(domain)
         if function := self._functions.get((domain, op, overload)):
             roles = (*function.input, *[""] * inputs)[:inputs], (*function.output, *[""] * outputs)[:outputs]
             return "call", op, domain, self._function_names[domain, op, overload], *roles

@@ -26,6 +26,9 @@ class Provenance:
         self._last_entries: list[bytes] = []
         self._last: tuple[Scope | None, Span | None] = (None, None)
 
+    def found_scopes(self) -> bool:
+        return any(self._scopes.values())
+
     def of_node(self, message: Any, name: str) -> tuple[Scope | None, Span | None]:
         """With no stack trace, the span is the node's name."""
         entries = message.metadata_props[:]

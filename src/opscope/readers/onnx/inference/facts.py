@@ -1,0 +1,130 @@
+"""What inference knows about a value, and what a rule is given."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opscope.ir import Dim, Shape
+
+# Contents are followed for tensors that are small enough to be shapes, pads, axes or scales.
+MAX_CONTENTS = 64
+MAX_RANK = 32
+
+
+class Facts(NamedTuple):
+    dtype: str = ""
+    shape: Shape | None = None
+    type: str = ""
+    # The elements in row-major order: dimensions, or floats.
+    contents: tuple[Any, ...] | None = None
+
+    @property
+    def dims(self) -> Shape:
+        if self.shape is None or len(self.shape) > MAX_RANK:
+            raise NotKnownError
+        return self.shape
+
+    def array(self) -> NDArray[Any]:
+        return np.array(self.contents, object).reshape(self.dims)  # type: ignore[arg-type]
+
+
+NOTHING = Facts()
+
+
+class NotKnownError(Exception):
+    """A rule needs a rank or a constant that is not known."""
+
+
+# What a rule raises on a node that breaks its schema, by lacking an operand or having an axis out of range.
+RULE_ERRORS = (NotKnownError, LookupError, TypeError, ValueError, ArithmeticError)
+
+
+@dataclass(slots=True)
+class Operation:
+    op: str
+    # None for an omitted operand.
+    inputs: tuple[Facts | None, ...]
+    attrs: dict[str, Any]
+    output_count: int
+    opset: int
+
+    def __getitem__(self, slot: int) -> Facts:
+        return self.inputs[slot] or NOTHING
+
+    def has(self, slot: int) -> bool:
+        return slot < len(self.inputs) and self.inputs[slot] is not None
+
+    def operands(self) -> list[Facts]:
+        return [facts for facts in self.inputs if facts is not None]
+
+    def integer(self, name: str, default: int) -> int:
+        number = self.attrs.get(name, default)
+        if not isinstance(number, int):
+            raise NotKnownError
+        return number
+
+    def integers(self, name: str, default: list[int]) -> list[int]:
+        numbers = self.attrs.get(name, default)
+        if not isinstance(numbers, list) or not all(isinstance(number, int) for number in numbers):
+            raise NotKnownError
+        return numbers
+
+    def vector(self, slot: int, attribute: str = "") -> list[Any] | None:
+        """An operand's elements, or those of the attribute that it was in older opsets. None if omitted."""
+        if attribute in self.attrs:
+            return list(self.integers(attribute, []))
+        if not self.has(slot):
+            return None
+        facts = self[slot]
+        if facts.contents is not None:
+            return list(facts.contents)
+        if not is_small(facts.shape):
+            raise NotKnownError
+        return [None] * math.prod(facts.dims)  # type: ignore[arg-type]
+
+
+# A rule raises NotImplementedError for a rare form of its operator, which then goes to the library.
+Rule = Callable[[Operation], Facts | list[Facts]]
+
+
+def is_small(shape: Shape | None) -> bool:
+    count = 1
+    for dim in shape or ():
+        if not isinstance(dim, int) or not 0 <= dim <= MAX_CONTENTS:
+            return False
+        count *= dim or 1
+    return shape is not None and len(shape) <= 2 and count <= MAX_CONTENTS
+
+
+def tensor(dtype: str, dims: Iterable[Dim], contents: Iterable[Any] | None = None) -> Facts:
+    """Negative sizes become unknown, and contents that do not fit the shape are dropped."""
+    shape = tuple(
+        dim if isinstance(dim, str) or (isinstance(dim, int) and dim >= 0) else None for dim in dims
+    )
+    if len(shape) > MAX_RANK:
+        return Facts(dtype)
+    elements = tuple(contents) if contents is not None and is_small(shape) else None
+    fits = elements is not None and len(elements) == math.prod(shape)  # type: ignore[arg-type]
+    return Facts(dtype, shape, "", elements if fits else None)
+
+
+def from_array(dtype: str, array: Any) -> Facts:
+    array = np.asarray(array, object)
+    return tensor(dtype, array.shape, array.ravel().tolist())
+
+
+def common(first: Facts, second: Facts) -> Facts:
+    """What holds for a value that may be either."""
+    if first == second:
+        return first
+    shape = None
+    if first.shape is not None and second.shape is not None and len(first.shape) == len(second.shape):
+        shape = tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True))
+    dtype = (
+        "" if first.dtype and second.dtype and first.dtype != second.dtype else first.dtype or second.dtype
+    )
+    return Facts(dtype, shape, first.type if first.type == second.type else "")
