@@ -167,6 +167,11 @@ def test_params_are_weights_and_not_inputs(suffix):
     assert len(load(f"dynamic.{suffix}").main.inputs) == 2
 
 
+def test_params_are_for_the_function_that_nothing_calls():
+    model = opscope.load("def @inner(%w) { exp(%w) }\ndef @outer(%w) { @inner(%w) }", {"w": np.ones(2)})
+    assert [len(graph.inputs) for graph in model.functions.values()] == [1, 0]
+
+
 def test_params_are_found_under_the_name_that_the_printer_changed():
     assert load("names.relay", {"0": np.zeros(2, "float32")})["v0"].kind == "constant"
 

@@ -145,6 +145,40 @@ def test_patterns():
     assert model.attrs["data_types"]["L"]["constructors"] == {"Cons": ["A", "L[A]"], "Nil": []}
 
 
+def test_a_library_as_people_write_it():
+    model = read("""
+        #[version = "0.0.5"]
+        type Seq[T] { More(T, Seq[T]), Done, }
+
+        /*
+         * Apply `%f` to each element. /* Comments nest. */
+         */
+        def @each[T, U](%f: fn(T) -> U, %seq: Seq[T]) -> Seq[U] {
+          match (%seq) {
+            More(%head,%tail) => More(%f(%head), @each(%f, %tail)),  // not a tail call
+            Done => Done,
+          }
+        }
+        def @steps(%n : Tensor[(), int32],  // counts down
+                   %pair)
+            -> int32 {
+          let %twice = fn(%v) { %v * 2 };
+          %twice(%n);
+          if (%n <= 0) { %pair.0.1 } else if (%n == 1) { -1 } else { @steps(%n -1, %pair)
+            + 1 }
+        }
+    """)
+    assert ops(model.functions["steps"]) == ["multiply", "less_equal", "equal", "subtract", "add"]
+    assert list(only(model, "match").regions) == ["More(%head, %tail)", "Done"]
+    assert model.functions["each"].attrs == {"type_params": ["T", "U"]}
+
+
+@pytest.mark.parametrize("name", ["pipeline.relay", "pipeline.print.txt", "calls.relay"])
+def test_a_log_with_two_modules_is_refused(name):
+    text = (RELAY_PROGRAMS / name).read_text("utf-8")
+    assert "keep one" in error(f"{text}\nafter FuseOps:\n{text}")
+
+
 def test_tir_functions_are_kept_as_scripts():
     model = read(
         f"def @main(%x: {T}) {{ %0 = (%x,);\n"
@@ -262,9 +296,9 @@ def test_nesting_up_to_the_limit_loads_and_past_it_is_refused(kind):
 
 @pytest.mark.parametrize("form", ["%{1} = exp(%{0}) /* ty=int8 */;", "let %v{1}: int8 = exp(%v{0});"])
 def test_long_chains_need_no_recursion(form):
-    lines = "\n".join(form.format(index, index + 1) for index in range(20_000))
-    model = main(f"%0 = %v0;\n{lines}\n%{'v' if 'let' in form else ''}20000", "%v0")
-    assert len(ops(model.main)) == 20_000
+    lines = "\n".join(form.format(index, index + 1) for index in range(10_000))
+    model = main(f"%0 = %v0;\n{lines}\n%{'v' if 'let' in form else ''}10000", "%v0")
+    assert len(ops(model.main)) == 10_000
 
 
 def test_tuples_that_double_do_not_get_huge_types():

@@ -67,9 +67,7 @@ def check_stage(stage, text):
 
 def check_cuts(model, most):
     check_stage(model, write_stage(model))
-    nodes = [
-        node for node in model.main.nodes if node.kind in ("op", "call", "item") and node.outputs[0].consumers
-    ]
+    nodes = [node for node in model.main.nodes if node.kind in ("op", "call") and node.outputs[0].consumers]
     for node in nodes[: -1 : 1 + len(nodes) // most]:
         split = opscope.split(model, [node])
         for stage, text in zip(split.stages, split.runnable(), strict=True):

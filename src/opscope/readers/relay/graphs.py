@@ -54,7 +54,7 @@ def to_model(module: Module, name: str, params: Any) -> Model:
     signatures = {
         key: _signature(value) for key, value in module.functions.items() if isinstance(value, Expr)
     }
-    takes_params = "main" if "main" in signatures else next(iter(signatures), None)
+    takes_params = None if params is None else _main(module)
     graphs = []
     nodes = references = 0
     for key, function in module.functions.items():
@@ -72,6 +72,11 @@ def to_model(module: Module, name: str, params: Any) -> Model:
         for value in node.outputs:
             value.name = value.name or node.id
     return model
+
+
+def _main(module: Module) -> str:
+    """The function that params are for. With none named `main`, the model's own rule picks it."""
+    return "main" if "main" in module.functions else to_model(module, "", None).main.name
 
 
 def _kernel_graph(name: str, kernel: Kernel) -> Graph:

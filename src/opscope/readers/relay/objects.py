@@ -259,12 +259,12 @@ class ObjectTable:
                 return None
             case "IntImm" if self.field(index, "dtype") in ("bool", "uint1"):
                 return self.integer(index, "value") != 0
-            case "IntImm" | "runtime.BoxInt":
-                return self._boxed(index, int)
-            case "FloatImm" | "runtime.BoxFloat":
-                return self._boxed(index, float)
-            case "runtime.BoxBool":
-                return self._boxed(index, bool)
+            case "IntImm":
+                return self.integer(index, "value")
+            case "FloatImm":
+                return self.number(index, "value")
+            case "runtime.BoxInt" | "runtime.BoxFloat" | "runtime.BoxBool":
+                return self._boxed(index)
             case "runtime.String" | "Op":
                 return self.string(index)
             case "tir.StringImm":
@@ -290,15 +290,15 @@ class ObjectTable:
             case _:
                 return f"meta[{self._nodes[index]['type_key']}]"
 
-    def _boxed(self, index: int, kind: Any) -> Any:
+    def _boxed(self, index: int) -> int | float:
         """TVM 0.19's boxes keep their value where a string keeps its text."""
-        text = self.fields(index).get("value", self._nodes[index].get("repr_str"))
+        key, text = self.key(index), str(self._nodes[index].get("repr_str"))
         try:
-            if text is None:
-                self.fail(index, "has no value")
-            return text in ("1", "true", "True") if kind is bool else kind(str(text))
+            if key == "runtime.BoxBool":
+                return bool(("false", "true").index(text))
+            return int(text) if key == "runtime.BoxInt" else float(text)
         except ValueError:
-            self.fail(index, f"has {quoted(str(text))} where a number belongs")
+            self.fail(index, f"cannot have the value {quoted(text)}")
 
     def _attr(self, index: int, name: str, kind: str | None, depth: int) -> Any:
         text = self.field(index, name)

@@ -27,6 +27,8 @@ _RELAY_LINE = re.compile(
 # A logger's prefix, or a notebook's `Out[3]:`, is on the same line as the first line of what it prints.
 _RELAY_AFTER_PREFIX = re.compile(r"#\[version\s*=|\bdef @|\bfn \((?=%)|\bfree_var %|\btype \w+(?:\[| \{)")
 _MISTYPED_DEFINITION = re.compile(r"\w{0,20}\s*@?[\w.]+(?:\[[\w, ]*\])?\s*\(%")
+_MODULE_START = re.compile(r"#\[version\s*=|\bdef @\S{1,300}\(%")
+_SECOND_MODULE = "expected one module, but a second begins here: keep one of them"
 _FENCE = re.compile(r"\s*(?:```|~~~).*")
 _KERNEL_PARAMS = re.compile(r"\s*primfn\(([^()]*)")
 _KERNEL_BRACE = re.compile(r"(=\s*)?\{")
@@ -37,7 +39,10 @@ def read_module(text: str) -> Module:
     try:
         metadata = Metadata()
         if section := _METADATA.search(text):
-            metadata = Metadata(read_table(text, section.end())[0])
+            table, end = read_table(text, section.end())
+            if another := _MODULE_START.search(text, end):
+                raise TextError(another.start(), _SECOND_MODULE)
+            metadata = Metadata(table)
         return _ModuleParser(text[: section.start()] if section else text, metadata).module()
     except TextError as error:
         raise OpscopeError(error.describe(text)) from None
@@ -63,7 +68,7 @@ class _ModuleParser(ExpressionParser):
                 self._check_globals(module)
                 return module
         if self.look(_VERSION):
-            raise TextError(self.position, "expected one module, but a second begins here: keep one of them")
+            raise TextError(self.position, _SECOND_MODULE)
         if "main" in module.functions:
             self.fail("'def', 'type' or the end of the module")
         is_whole_module = bool(module.functions)
