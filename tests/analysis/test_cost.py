@@ -144,7 +144,7 @@ def test_a_kernels_symbols_are_bound_at_each_call():
 
 
 def test_a_missing_size_is_listed_with_the_way_to_give_it():
-    model = onnx_model("MatMul", ("batch", "seq", 4), zeros(4, 5))
+    model = onnx_model("MatMul", ("batch", "seq", 4), zeros(4, 5), results=[("batch", "seq", 5)])
     cost = opscope.cost(model, {"batch": 2})
     assert cost.uncounted == {"it": "MACs and activation bytes: dims has no size for 'seq'"}
     assert str(cost).splitlines()[-4:] == [
@@ -189,6 +189,25 @@ def test_bad_dims(dims, message):
 
 def parsed(text):
     return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 18, "my": 1]> {text}')
+
+
+def test_the_scales_of_dynamic_quantization_are_not_parameters():
+    cost = opscope.cost(
+        parsed("""main (float[1,2] x) => (float[1,2] y) <int8[2,2] w = {1,2,3,4}, float[2] steps = {1,1}> {
+          q, step, zero = DynamicQuantizeLinear (x)
+          both = Mul (step, steps)
+          sums = MatMulInteger (q, w, zero)
+          real = Cast <to = 1> (sums)
+          y = Mul (real, both)
+        }""")
+    )
+    assert (cost.params, cost.weight_bytes, cost.macs) == (4, 4, 4)
+
+
+def test_weights_that_are_inputs_are_pointed_out():
+    cost = opscope.cost(onnx_model("Conv", (1, 1, 3, 3), (2, 1, 3, 3), zeros(2)))
+    assert (cost.params, cost.macs) == (2, 18)
+    assert "Weights that are inputs" in str(cost)
 
 
 def test_the_costliest_branch_counts():
@@ -245,6 +264,11 @@ def test_a_closure_counts_at_each_call():
     }}"""
     cost = opscope.cost(program)
     assert (cost.macs, cost.uncounted) == (16, {})
+
+
+def test_a_call_of_a_function_that_is_not_there_is_listed():
+    cost = opscope.cost("fn (%x: Tensor[(2, 2), float32]) {\n  @elsewhere(%x)\n}")
+    assert ["function that it calls is not known" in reason for reason in cost.uncounted.values()] == [True]
 
 
 def nested_calls(depth, calls_each):

@@ -76,6 +76,7 @@ def test_each_operand_is_an_edge():
 def test_an_omitted_operand_keeps_the_later_slots():
     text = opscope.to_dot(onnx_model("Clip", (2,), None, zeros()))
     assert "in0: [2] | in2: []" in text
+    assert "{name: in2 | value: 0.0}" in text
 
 
 @pytest.mark.parametrize("text", HOSTILE)

@@ -14,7 +14,6 @@ _FUSED_MARKS = ("Primitive", "Composite", "Compiler", "Codegen", "script")
 _FAMILY_BY_KIND = {
     "tuple": "shape",
     "item": "shape",
-    "control": "control",
     "function": "control",
     "ref": "control",
 }
@@ -24,6 +23,9 @@ def family(model: Model, node: Node) -> str:
     """One of FAMILIES. A fused function or a kernel has the family of its most important operator."""
     if node.kind == "op":
         return known_family(model, node) or "other"
+    if node.kind == "control":
+        # An operator such as flex_attention has regions and is no control flow.
+        return "attention" if known_family(model, node) == "attention" else "control"
     if node.kind == "call":
         return _family_of_call(model, node)
     return _FAMILY_BY_KIND.get(node.kind, "other")

@@ -39,7 +39,7 @@ def is_parameter(model: Model, node: Node) -> bool:
     table = table_of(model)
     uses = list(_uses(model, value))
     learned = [user for user, slot in uses if slot not in table.settings.get(table.key(user), ())]
-    if uses and not learned:
+    if uses and all(map(_multiplies_scales, learned)):
         return False
     if value.shape == ():
         return node.op == "param" and "float" in value.dtype
@@ -88,6 +88,13 @@ def _uses(model: Model, constant: Value) -> Iterator[tuple[Node, int]]:
                     pending += user.outputs
                 elif user.kind == "op":
                     yield user, slot
+
+
+def _multiplies_scales(user: Node) -> bool:
+    """Dynamic quantization multiplies a weight's scale by the one that it has found for the input."""
+    return user.op == "Mul" and any(
+        value is not None and value.producer.op == "DynamicQuantizeLinear" for value in user.inputs[:2]
+    )
 
 
 def _adds_bias(model: Model, user: Node) -> bool:

@@ -89,7 +89,7 @@ class Reading:
         return int(_only(self.integers(name, default, slot), limit=2**64))
 
     def flag(self, name: str, default: bool = False) -> bool:
-        return bool(self.integer(name, default))
+        return bool(self.integer(name)) if self.given(name) else default
 
     def text(self, name: str, default: str | None = None) -> str:
         found = self.node.attrs.get(name, default)

@@ -7,22 +7,27 @@ shortened; the names of nodes and clusters are ours. Linear in the model.
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Any
 
-from opscope.ir import Graph, Model, Node, Scope, Value
+from opscope.ir import Graph, Model, Node, OpscopeError, Scope, Value
 from opscope.ir.errors import printable
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.scopes import common_scope
 from opscope.operators import family, uniform_attrs
-from opscope.readers import load
+from opscope.readers import collector_paused, load
 
 _MOST_CELLS = 32
 _LONGEST_CELL = 200
 # Graphviz's scanner refuses a longer run of one string, in bytes.
 _CELLS_IN_A_STRING = 8
 
+_HEAD = """digraph model {
+  graph [fontname="Helvetica", labeljust=l, style=rounded, color="#9ca3af"];
+  node [shape=record, style=filled, fillcolor=white, fontname="Helvetica", fontsize=11];
+  edge [fontname="Helvetica", fontsize=9, labeldistance=1.8];"""
 _TINTS = {
     "convolution": "#dbeafe",
     "linear": "#e0e7ff",
@@ -37,6 +42,9 @@ _TINTS = {
     "quantization": "#fef9c3",
     "control": "#fee2e2",
 }
+
+_RECORD_ESCAPES = {ord(mark): f"\\{mark}" for mark in "{}|<>"}
+_FRAGILE_SPACE = re.compile(r" (?<![!-~] )| $")
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlist = _BRIEF.maxtuple = _BRIEF.maxdict = 16
@@ -55,16 +63,8 @@ def to_dot(model: Any) -> str:
     """The DOT text of `model`, with each operator's shapes, uniform attributes and own attributes."""
     model = load(model)
     names = {node: f"n{place}" for place, node in enumerate(model.nodes())}
-    lines = [
-        "digraph model {",
-        '  graph [fontname="Helvetica", labeljust=l, style=rounded, color="#9ca3af"];',
-        '  node [shape=record, style=filled, fillcolor=white, fontname="Helvetica", fontsize=11];',
-        '  edge [fontname="Helvetica", fontsize=9];',
-        *_clusters(model, names),
-        *_edges(names),
-        "}",
-    ]
-    return "\n".join(lines) + "\n"
+    with collector_paused():
+        return "\n".join([_HEAD, *_clusters(model, names), *_edges(names), "}\n"])
 
 
 def _clusters(model: Model, names: dict[Node, str]) -> Iterator[str]:
@@ -129,7 +129,11 @@ def _commas(items: Iterable[str]) -> str:
 def _record(model: Model, node: Node) -> str:
     operands = ((f"in{slot}", value) for slot, value in enumerate(node.inputs) if value is not None)
     results = ((f"out{slot}", value) for slot, value in enumerate(node.outputs))
-    labels = [(key, text) for key, text in (("name", node.name), ("callee", node.callee)) if text]
+    labels: list[tuple[str, Any]] = [
+        (key, text) for key, text in (("name", node.name), ("callee", node.callee)) if text
+    ]
+    if node.kind == "constant" and "value" not in node.attrs:
+        labels += _literal(node)
     columns = (
         [*_cells(operands), *_cells(results)],
         _cells(iter(uniform_attrs(model, node).items())),
@@ -138,6 +142,15 @@ def _record(model: Model, node: Node) -> str:
     body = " | ".join(f"{{{_joined(cells)}}}" for cells in columns if cells)
     title = _field(node.op or node.kind)
     return f"{{{title} | {{{body}}}}}" if body else f"{{{title}}}"
+
+
+def _literal(constant: Node) -> list[tuple[str, Any]]:
+    """A scalar says nothing without its value."""
+    for value in constant.outputs:
+        if value.shape == ():
+            with suppress(OpscopeError):
+                return [("value", str(value.data()))]
+    return []
 
 
 def _cells(items: Iterator[tuple[str, Any]]) -> list[str]:
@@ -167,5 +180,5 @@ def _text(text: str) -> str:
 
 
 def _field(text: str) -> str:
-    """A record's field also reads braces, bars and angle brackets, and keeps only spaces between ASCII words."""
-    return re.sub(r"(?<![!-~]) | $", "&#32;", re.sub(r"[{}|<>]", r"\\\g<0>", _text(text)))
+    """A record's field also reads braces, bars and angle brackets, and drops some spaces."""
+    return _FRAGILE_SPACE.sub("&#32;", _text(text).translate(_RECORD_ESCAPES))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-from opscope.analysis.cost.figures import Figures, Gaps
+from opscope.analysis.cost.figures import NOTHING, Figures, Gaps
 from opscope.analysis.cost.report import Report, make_report, reasons_text
 from opscope.analysis.cost.running import count_run
 from opscope.analysis.cost.weights import count_weights, first_mentions
@@ -18,12 +18,12 @@ from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
 from opscope.ir.scopes import scope_path
+from opscope.operators import family
 from opscope.operators.polynomial import names_in
 from opscope.operators.sizes import UNNAMED, tensors_of
-from opscope.readers import load
+from opscope.readers import collector_paused, load
 
 _MOST_NAMES_LISTED = 12
-_NOTHING = Figures()
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,21 +56,25 @@ def cost(model: Any, dims: Mapping[str, int] | None = None) -> Cost:
     The name `"?"` stands for every dimension that has none, such as a TFLite model's batch.
     """
     model = load(model)
-    sizes = _checked(model, {} if dims is None else dims)
+    with collector_paused():
+        return _count(model, _checked(model, {} if dims is None else dims))
+
+
+def _count(model: Model, sizes: dict[str, int]) -> Cost:
     gaps: Gaps = {}
     mentions = first_mentions(model)
     shares = [
         *count_weights(model, mentions, gaps),
         *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, sizes, gaps)),
     ]
-    by_node = dict.fromkeys(walk(model.main), _NOTHING)
+    by_node = dict.fromkeys(walk(model.main), NOTHING)
     innermost = dict.fromkeys(
-        (node.scope[:MAX_NESTING] for node in by_node if node.kind != "constant"), _NOTHING
+        (node.scope[:MAX_NESTING] for node in by_node if node.kind != "constant"), NOTHING
     )
     for node, scope, figures in shares:
         by_node[node] += figures
-        innermost[scope[:MAX_NESTING]] = innermost.get(scope[:MAX_NESTING], _NOTHING) + figures
-    total, by_scope = sum(innermost.values(), _NOTHING), _cumulative(innermost)
+        innermost[scope[:MAX_NESTING]] = innermost.get(scope[:MAX_NESTING], NOTHING) + figures
+    total, by_scope = sum(innermost.values(), NOTHING), _cumulative(innermost)
 
     given = ", ".join(f"{printable(name)}={size}" for name, size in sizes.items())
     title = f"Cost of {quoted(model.name)}" + (f" with {given}" if given else "")
@@ -91,7 +95,7 @@ def _cumulative(innermost: dict[Scope, Figures]) -> dict[Scope, Figures]:
     totals: dict[Scope, Figures] = {}
     for scope, figures in innermost.items():
         for depth in range(1, len(scope) + 1):
-            totals[scope[:depth]] = totals.get(scope[:depth], _NOTHING) + figures
+            totals[scope[:depth]] = totals.get(scope[:depth], NOTHING) + figures
     return totals
 
 
@@ -102,7 +106,7 @@ def _by_path(innermost: dict[Scope, Figures]) -> dict[str, Figures]:
         parts = scope_path(scope).split(".", 2 * MAX_NESTING) if scope else []
         for depth in range(1, len(parts) + 1):
             path = ".".join(parts[:depth])
-            totals[path] = totals.get(path, _NOTHING) + figures
+            totals[path] = totals.get(path, NOTHING) + figures
     return totals
 
 
@@ -153,6 +157,13 @@ def _notes(
         notes.append(
             f"Not counted, as {quoted(main.name)} never calls them: the functions {_listed(unused)}."
         )
-    if total.macs and not total.params and model.format in ("relay", "relax"):
-        notes.append("Inputs are not parameters. If some are weights, use cost(load(mod, params)).")
+    if (total.macs and not total.params) or _has_unstored_kernels(model):
+        advice = " Bind them with load(mod, params)." if model.format in ("relay", "relax") else ""
+        notes.append(f"Weights that are inputs or are made at run time do not count as parameters.{advice}")
     return notes
+
+
+def _has_unstored_kernels(model: Model) -> bool:
+    convolutions = (node for node in model.main.nodes if family(model, node) == "convolution")
+    kernels = (value for node in convolutions if node.kind == "op" for value in node.inputs[1:2] if value)
+    return any(value.producer.kind == "input" or value.producer.op == "ConstantOfShape" for value in kernels)

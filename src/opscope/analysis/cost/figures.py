@@ -22,6 +22,8 @@ class Figures:
     activation_bytes: int = 0
 
     def __add__(self, other: "Figures") -> "Figures":
+        if self is NOTHING:
+            return other
         return Figures(
             self.params + other.params,
             self.weight_bytes + other.weight_bytes,
@@ -29,6 +31,8 @@ class Figures:
             self.activation_bytes + other.activation_bytes,
         )
 
+
+NOTHING = Figures()
 
 # For each node, why a figure (a key of TITLES) is missing or partial.
 Gaps = dict[Node, dict[str, str]]

@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 from html import escape
 from itertools import groupby
 
-from opscope.analysis.cost.figures import TITLES, Figures, Gaps
+from opscope.analysis.cost.figures import NOTHING, TITLES, Figures, Gaps
 from opscope.ir import Node, Scope
 from opscope.ir.errors import printable
 
@@ -92,7 +92,7 @@ def _scope_lines(by_scope: Mapping[Scope, Figures], total: Figures) -> list[Line
         lines = deeper
     if not 0 < len(lines) <= _MOST_ROWS:
         return []
-    inside = sum((figures for scope, figures in by_scope.items() if len(scope) == 1), Figures())
+    inside = sum((figures for scope, figures in by_scope.items() if len(scope) == 1), NOTHING)
     outside = Figures(*(whole - part for whole, part in zip(astuple(total), astuple(inside), strict=True)))
     return [*lines, ("(in no scope)", outside)] if outside.params or outside.macs else lines
 
@@ -104,15 +104,15 @@ def _stem(name: str) -> str:
 def _operator_lines(by_node: Mapping[Node, Figures]) -> list[Line]:
     by_operator: dict[str, Figures] = {}
     for node, figures in by_node.items():
-        if figures != Figures():
-            by_operator[_name(node)] = by_operator.get(_name(node), Figures()) + figures
+        if figures != NOTHING:
+            by_operator[_name(node)] = by_operator.get(_name(node), NOTHING) + figures
     lines = sorted(
         by_operator.items(), key=lambda line: (-line[1].macs, -line[1].params, -line[1].activation_bytes)
     )
     rest = lines[_MOST_ROWS // 2 :]
     if len(rest) < 2:
         return lines
-    return [*lines[: -len(rest)], (f"({len(rest):,} more)", sum((figures for _, figures in rest), Figures()))]
+    return [*lines[: -len(rest)], (f"({len(rest):,} more)", sum((figures for _, figures in rest), NOTHING))]
 
 
 def _name(node: Node) -> str:

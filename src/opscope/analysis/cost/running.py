@@ -16,7 +16,7 @@ from opscope.analysis.cost.figures import Gaps
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.errors import quoted
 from opscope.ir.limits import MAX_NODES
-from opscope.operators import Polynomial
+from opscope.operators import Polynomial, family
 from opscope.operators.polynomial import names_in
 from opscope.operators.reading import UnknownError
 from opscope.operators.sizes import UNNAMED
@@ -25,6 +25,8 @@ from opscope.operators.work import count_macs, count_output_bytes, trip_count
 Dims = Mapping[str, int]
 
 _BRANCHING = ("if", "cond", "match", "stablehlo_case")
+# The role of the first operand where that is what is called, in Relay and in Relax.
+_CALLED_VALUE = ("function", "func")
 # Past any real figure. Calls that double at each level would otherwise give numbers too long to print.
 _LARGEST_COUNT = 10**40
 
@@ -91,12 +93,12 @@ class _Counter:
         return rows
 
     def _control(self, node: Node, dims: Dims) -> Counting:
-        macs = self._macs(node, dims)
-        if macs or not node.regions:
-            # An operator such as flex_attention, whose regions only adjust its scores.
-            if not node.regions:
-                self._gap(node, "what it runs is not part of the model")
-            return [Row(node, macs, self._bytes(node, dims))]
+        if family(self._model, node) == "attention":
+            # Its regions only adjust its scores.
+            return [Row(node, self._macs(node, dims), self._bytes(node, dims))]
+        if not node.regions:
+            self._gap(node, "what it runs is not part of the model")
+            return []
         regions: dict[str, list[Row]] = {}
         for name, region in node.regions.items():
             regions[name] = yield from self.rows_of(region, dims)
@@ -115,11 +117,11 @@ class _Counter:
 
     def _call(self, node: Node, dims: Dims) -> Counting:
         callee, operands = self._model.functions.get(node.callee or ""), node.inputs
-        if callee is None and operands and (called := operands[0]) is not None and _is_function(called):
-            closure, operands = called.producer, operands[1:]
+        if callee is None and operands and operands[0] is not None and node.input_names[0] in _CALLED_VALUE:
+            closure, operands = operands[0].producer, operands[1:]
             if closure.kind == "function":
                 callee = closure.regions.get("body") or self._model.functions.get(closure.callee or "")
-        elif node.callee is None:
+        elif callee is None and self._model.format == "relay" and not node.op.startswith("@"):
             return []  # A constructor.
         sizes = None if callee is None else _bound(callee, operands, node.outputs, dims)
         if callee is None:
@@ -153,11 +155,6 @@ class _Counter:
 
 def _total(rows: list[Row]) -> tuple[int, int]:
     return sum(row.macs for row in rows), sum(row.activation_bytes for row in rows)
-
-
-def _is_function(value: Value) -> bool:
-    """Whether a call's first operand is what it calls, and not a constructor's field."""
-    return value.producer.kind == "function" or value.type.startswith(("fn", "Callable")) or not value.type
 
 
 def _evaluated(size: Polynomial | None, dims: Dims) -> int:

@@ -157,6 +157,9 @@ MACS: dict[str, Formula] = by_name(
         ),
         "RNN GRU LSTM DynamicQuantizeLSTM": lambda op: formulas.dense(op, (1, 2)),
         "Attention": _attention,
+        "FlexAttention": lambda op: formulas.attention(
+            op.shape(0, 4)[:3], size(op.dim(1, 2)), op.dim(0, 3), op.dim(2, 3)
+        ),
         "QAttention": lambda op: _projecting_attention(op, 8),
         "MultiHeadAttention": _multi_head_attention,
         "GroupQueryAttention": _group_query_attention,
