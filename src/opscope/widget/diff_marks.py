@@ -17,7 +17,8 @@ def marks_after(diff: Diff) -> dict[Node, Mark]:
     """What a new fused function holds is left unmarked, unless it is new or changed itself."""
     rows: dict[Node, list[Row]] = {}
     for rewrite in diff.rewrites:
-        remark = f"{'replaces' if rewrite.kind == 'replaced' else f'{rewrite.kind} from'} {node_list(rewrite.before)}"
+        verb = "replaces" if rewrite.kind == "replaced" else f"{rewrite.kind} from"
+        remark = f"{verb} {node_list(rewrite.before)}"
         for node in rewrite.after:
             rows.setdefault(node, []).append((remark, "", ""))
     for change in diff.changed:

@@ -61,8 +61,8 @@ class Diff:
     def _headline(self) -> str:
         if not self:
             return "no differences"
-        counts = {"added": self.added, "removed": self.removed, "changed": self.changed}
-        text = ", ".join(f"{len(nodes):,} {word}" for word, nodes in counts.items() if nodes)
+        counts = {"added": len(self.added), "removed": len(self.removed), "changed": len(self.changed)}
+        text = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
         kinds = Counter(rewrite.kind for rewrite in self.rewrites).most_common()
         return f"{text} ({', '.join(f'{count:,} {kind}' for kind, count in kinds)})" if kinds else text
 

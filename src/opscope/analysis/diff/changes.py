@@ -178,8 +178,10 @@ class Comparison:
         for name, b in new.functions.items():
             if (a := self._matching.backward[b]) == NONE:
                 continue
-            graphs = old.model.functions[old.nodes[a].name], new.model.functions[name]
-            if differences := _attribute_differences(*map(function_attrs, graphs), prefix="function "):
+            first, second = old.model.functions[old.nodes[a].name], new.model.functions[name]
+            if differences := _attribute_differences(
+                function_attrs(first), function_attrs(second), "function "
+            ):
                 outputs = [end for end in new.sources[b] if new.nodes[end].kind == "output"]
                 for item in [call for call, _ in new.users[b]] or outputs[:1]:
                     yield item, differences

@@ -43,7 +43,7 @@ class _Tier(IntEnum):
 
 
 class Matching:
-    """`forward[a]` is the item of `after` that item `a` of `before` became, or NONE; `backward` the reverse."""
+    """`forward` has each old item's partner, or NONE, and `backward` each new item's."""
 
     def __init__(
         self, before: Features, after: Features, seeds: Iterable[Pair], hints: Iterable[Pair]

@@ -127,7 +127,9 @@ def _within_limits(model: Model, names: set[str]) -> set[str]:
         name: Counter(node.callee for node in walk(graph) if node.callee is not None and node.callee in names)
         for name, graph in model.functions.items()
     }
-    graph: nx.DiGraph[str] = nx.DiGraph({name: list(callees) for name, callees in calls.items()})
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(calls)
+    graph.add_edges_from((name, callee) for name, callees in calls.items() for callee in callees if callee)
     cycles = (group for group in nx.strongly_connected_components(graph) if len(group) > 1)
     recursive = {name for group in cycles for name in group} | set(nx.nodes_with_selfloops(graph))
     graph.remove_edges_from(list(graph.in_edges(recursive)))

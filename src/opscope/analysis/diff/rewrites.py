@@ -77,6 +77,11 @@ class Rewriting:
             sides = _without_weights(before), _without_weights(after)
             self.explained.update(before, after)
             rewrites.append(Rewrite(kind or _kind(*sides), *sides))
+        # A function that became a kernel takes its nodes with it.
+        lowered = {rewrite.before[-1].callee for rewrite in rewrites if rewrite.kind == "lowered"}
+        self.explained.update(
+            node for name, graph in old.model.functions.items() if name in lowered for node in graph.nodes
+        )
         return list(dict.fromkeys(rewrites))
 
     def _is_lowered(self, a: int, b: int) -> bool:
@@ -180,9 +185,9 @@ class Rewriting:
                         reached.append((matching.before.positions[a], a))
                 if reached:
                     latest[item] = max(reached)
-            for item, source in latest.items():
-                if all(latest.get(user) != source for user, _ in flow.users[item]):
-                    yield item, source
+            for item, key in latest.items():
+                if all(latest.get(user) != key for user, _ in flow.users[item]):
+                    yield item, key
 
         olds = last_for_each_source(matching.before, matching.forward, is_old=True)
         news = last_for_each_source(matching.after, matching.backward, is_old=False)
@@ -213,7 +218,8 @@ class Rewriting:
                     links.append((olds.pop(), news.pop()))
 
         # The new items are numbered on from the old.
-        shift, sets = len(self._old), UnionFind()
+        shift = len(self._old)
+        sets: UnionFind[int] = UnionFind()
         for a, b in links:
             sets.union(a, b + shift)
         groups: dict[int, tuple[list[int], list[int]]] = {sets[a]: ([], []) for a, _ in links}

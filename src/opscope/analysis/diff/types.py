@@ -35,9 +35,9 @@ def _dims_differ(old: Dim, new: Dim, symbols: Mapping[str, str], is_exact: bool)
         return old != new
     if isinstance(old, int) or isinstance(new, int):
         return is_exact
-    return (
-        old in symbols and new is not None and symbols[old] != new and (is_exact or new in symbols.values())
-    )
+    if old is None or new is None or old not in symbols:
+        return False
+    return symbols[old] != new and (is_exact or new in symbols.values())
 
 
 def _sort(value: Value) -> str:

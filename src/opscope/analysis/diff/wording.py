@@ -28,7 +28,8 @@ def tally(texts: Iterable[str], most: int = _MOST_NAMED + 2) -> str:
 def rewrite_text(rewrite: Rewrite) -> str:
     """The names of kernels are left out, so that a summary counts like rewrites together."""
     is_kernel_call = rewrite.kind == "lowered" and op_of(rewrite.after[-1])
-    return f"{node_list(rewrite.before)} → {rewrite.after[-1].op if is_kernel_call else node_list(rewrite.after)}"
+    result = rewrite.after[-1].op if is_kernel_call else node_list(rewrite.after)
+    return f"{node_list(rewrite.before)} → {result}"
 
 
 def difference_row(difference: Difference) -> tuple[str, str, str]:

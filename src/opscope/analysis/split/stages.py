@@ -39,7 +39,7 @@ class Partition:
     def __init__(self, model: Model, stage_of: dict[Node, int], count: int) -> None:
         self.model = model
         self.stage_of = stage_of
-        main = model.main
+        self._main = main = model.main
         self._results = result_values(main)
         self._output_nodes = {node.inputs[0]: node for node in reversed(main.nodes) if node.kind == "output"}
 
@@ -78,7 +78,7 @@ class Partition:
     def connections(self, size: Callable[[Value], int | None]) -> Iterator[Connection]:
         """One for each input of each stage in turn, then one for each output of the model."""
         sources: dict[Value, tuple[int | None, int]] = {
-            value: (None, index) for index, value in enumerate(self.model.main.inputs)
+            value: (None, index) for index, value in enumerate(self._main.inputs)
         }
         for stage, values in enumerate(self.outputs):
             sources.update((value, (stage, index)) for index, value in enumerate(values))
@@ -89,7 +89,7 @@ class Partition:
 
     def stage_model(self, stage: int) -> Model:
         model, values = self.model, ValueCopies()
-        graph = Graph(model.main.name, dict(model.main.attrs))
+        graph = Graph(self._main.name, dict(self._main.attrs))
         for value in self.inputs[stage]:
             if value.producer.kind == "input":
                 graph.nodes.append(copy_node(value.producer, values))
