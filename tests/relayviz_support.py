@@ -93,6 +93,7 @@ def everything():
     cycle = Graph("main")
     ahead, again = tensor("ahead"), tensor("again")
     first = append(cycle, "op", "A", [ahead])
+    append(cycle, "output", "", [first, first], [])
     append(cycle, "op", "B", [first, again], [ahead, again])
     model = build_model(
         "everything",

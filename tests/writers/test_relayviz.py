@@ -1,5 +1,7 @@
 import gzip
 import json
+import random
+from typing import get_args
 
 import jsonschema
 import networkx as nx
@@ -9,7 +11,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import opscope
-from opscope.ir import Graph, Value, add_constant, add_input, add_output, build_model
+from opscope.ir import Graph, Kind, Value, add_constant, add_input, add_output, build_model
 from tests.relayviz_support import (
     SAMPLE,
     SCHEMA,
@@ -146,6 +148,18 @@ def test_pytorch():
 
 def test_networkx_with_a_cycle():
     assert_round_trip(nx.MultiDiGraph([(0, 1), (1, 2), (2, 1), (2, 2), (2, 3), (2, 3)]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_networkx_nodes_of_any_kind_with_any_edges(seed):
+    rng = random.Random(seed)
+    for attempt in range(20):
+        graph = nx.MultiDiGraph()
+        for key in range(8):
+            extras = rng.choice([{}, {}, {"index": 1}, {"outputs": [{}, {}]}, {"function": "other"}])
+            graph.add_node(key, kind=rng.choice([*get_args(Kind), "input", "output"]), **extras)
+        graph.add_edges_from((rng.randrange(8), rng.randrange(8)) for _ in range(8))
+        assert_round_trip(graph, validate=attempt == 0)
 
 
 @pytest.mark.parametrize("name", ["trained_lstm_int8.tflite", "while_000.circle"])

@@ -11,7 +11,9 @@ from opscope.readers.relayviz.spec import NODE_KINDS, OTHER_KINDS
 # A node may bring an Op, a Function for each region, and a TupleGetItem for each output.
 _ENTRIES_PER_NODE = 4
 # With a default for these, a misspelt field would give a wrong graph.
-_REQUIRED = {"Var": "name", "Tuple": "fields"} | dict.fromkeys(("Call", "Apply", "Control", "Ref"), "args")
+_REQUIRED = {"Var": "name", "Tuple": "fields", "Node": "kind"} | dict.fromkeys(
+    ("Call", "Apply", "Control", "Ref"), "args"
+)
 
 
 class Entries:

@@ -5,8 +5,9 @@ and the outputs of the nodes that own those Functions. In a `cyclic` Function th
 """
 
 from collections.abc import Collection, Sequence
+from typing import get_args
 
-from opscope.ir import Graph, Node, Value
+from opscope.ir import Graph, Kind, Node, Value
 from opscope.ir.errors import quoted
 from opscope.ir.limits import MAX_NODES, check_nesting
 from opscope.readers.relayviz.entries import Entries
@@ -47,9 +48,11 @@ class GraphReader:
                 node.regions[region_name] = self.read_function(region, entry, region_name, depth + 1)
 
         params = function.integers("params")
-        if sorted(params) != sorted(member for member, node in nodes.items() if node.kind == "input"):
+        graph.inputs = [self._value(param, function) for param in params]
+        inputs = {value for node in nodes.values() if node.kind == "input" for value in node.outputs}
+        variables = {member for member in nodes if entries.kinds[member] == "Var"}
+        if len(inputs.intersection(graph.inputs)) != len(params) or not variables.issubset(params):
             raise function.error('"params" must list each Var of its "nodes" once')
-        graph.inputs = [nodes[member].outputs[0] for member in params]
         graph.outputs = [self._value(result, function) for result in self._results(function)]
         graph.nodes = self._with_outputs(function, list(nodes.values()), graph.outputs)
         for member in nodes:
@@ -74,10 +77,11 @@ class GraphReader:
             raise function.error(f'its "nodes" has {index}, a {node_kind} that is no node of a graph')
         self._claim(index, function)
         entry = self._entries.fields[index]
-        node = self._described(Node(NODE_KINDS[node_kind], default_op(node_kind)), entry)
+        kind = _stated_kind(entry) if node_kind == "Node" else NODE_KINDS[node_kind]
+        node = self._described(Node(kind, default_op(node_kind)), entry)
         if "outputs" not in entry:
             node.outputs = (read_value(entry, node.name),)
-        elif node.kind in ("input", "constant", "tuple", "item"):
+        elif node_kind in ("Var", "Constant", "Tuple", "TupleGetItem"):
             raise entry.error(f'a {node_kind} gives one value, so it has no "outputs"')
         else:
             node.outputs = [read_value(output, "") for output in entry.children("outputs")]
@@ -87,7 +91,7 @@ class GraphReader:
             self._read_target(node, entry)
         elif node_kind == "TupleGetItem":
             node.attrs = {"index": entry.integer("index"), **node.attrs}
-        elif node.kind in ("input", "constant") and ("args" in entry or "regions" in entry):
+        elif node_kind in ("Var", "Constant") and ("args" in entry or "regions" in entry):
             raise entry.error(f"a {node_kind} has no operands or regions")
         if node.callee is not None and node.callee not in self._function_names:
             raise entry.error(f"it calls {quoted(node.callee)}, which is not one of the functions")
@@ -177,6 +181,8 @@ class GraphReader:
 
     def _with_outputs(self, function: Fields, nodes: list[Node], results: list[Value]) -> list[Node]:
         """The output nodes come last, unless they give their positions."""
+        if not function.items("returns") and any(node.kind == "output" for node in nodes):
+            return nodes
         unnamed = [Fields({"name": "output"}, function.where)] * len(results)
         described = function.children("returns") if "returns" in function else unnamed
         if len(described) != len(results):
@@ -191,3 +197,11 @@ class GraphReader:
             previous = position
         others = iter(nodes)
         return [placed[position] if position in placed else next(others) for position in range(total)]
+
+
+def _stated_kind(entry: Fields) -> Kind:
+    kinds: tuple[Kind, ...] = get_args(Kind)
+    for kind in kinds:
+        if kind == entry.text("kind"):
+            return kind
+    raise entry.error(f'"kind" must be one of {", ".join(kinds)}')

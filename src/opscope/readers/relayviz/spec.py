@@ -4,7 +4,8 @@ from opscope.ir import Kind
 
 VERSION = (1, 1)
 
-# The entries that stand for a node of the model. A Call's kind depends on what its `op` refers to.
+# The entries that stand for a node of the model. A Call's kind depends on what its `op` refers to,
+# and a Node, which lacks the form of its kind, states it.
 NODE_KINDS: dict[str, Kind] = {
     "Var": "input",
     "Constant": "constant",
@@ -15,6 +16,7 @@ NODE_KINDS: dict[str, Kind] = {
     "Tuple": "tuple",
     "TupleGetItem": "item",
     "Ref": "ref",
+    "Node": "op",
 }
 # The entries that nodes refer to, but that are none themselves.
 OTHER_KINDS = ("Function", "Op", "GlobalVar")

@@ -6,12 +6,13 @@ from typing import Any
 from opscope.ir import Graph, Node, Span, Value
 from opscope.ir.order import dependencies, post_order
 from opscope.readers.relayviz.codec import encode
+from opscope.readers.relayviz.fields import is_integer
 from opscope.readers.relayviz.spec import NODE_KINDS, default_op
 from opscope.writers.relayviz.values import type_fields, value_fields
 
 Entry = dict[str, Any]
 
-_NODE_KIND_OF = {kind: node_kind for node_kind, kind in NODE_KINDS.items()}
+_NODE_KIND_OF = {kind: node_kind for node_kind, kind in NODE_KINDS.items() if node_kind != "Node"}
 
 
 def write_entries(graphs: Iterable[Graph]) -> tuple[list[Entry], dict[Graph, int]]:
@@ -35,11 +36,12 @@ class _Writer:
         self._unfinished: list[tuple[Entry, Graph]] = []
 
     def place(self, graph: Graph, depth: int = 0) -> int:
-        returns = [node for node in graph.nodes if node.kind == "output"]
+        returns = _returns(graph)
+        in_function, params = set(returns), set(graph.inputs)
         roots = [*(value.producer for value in graph.inputs), *returns, *graph.nodes]
         for node in post_order(graph, roots):
-            if node.kind != "output":
-                self._place_node(node, depth)
+            if node not in in_function:
+                self._place_node(node, _node_kind(node, params), depth)
 
         function: Entry = {"node_kind": "Function", "name": graph.name, "body": None}
         holder = function
@@ -53,7 +55,7 @@ class _Writer:
             function["body"] = self._append(holder)
         function |= _function_fields(graph, returns)
         function["params"] = [self._values[value] for value in graph.inputs]
-        function["nodes"] = [self.nodes[node] for node in graph.nodes if node.kind != "output"]
+        function["nodes"] = [self.nodes[node] for node in graph.nodes if node not in in_function]
         self._unfinished.append((holder, graph))
         while depth == 0 and self._unfinished:
             holder, finished = self._unfinished.pop()
@@ -62,8 +64,8 @@ class _Writer:
         self.functions[graph] = self._append(function)
         return self.functions[graph]
 
-    def _place_node(self, node: Node, depth: int) -> None:
-        entry: Entry = {"node_kind": _NODE_KIND_OF[node.kind]}
+    def _place_node(self, node: Node, node_kind: str, depth: int) -> None:
+        entry: Entry = {"node_kind": node_kind}
         regions = {name: self.place(region, depth + 1) for name, region in node.regions.items()}
         op, domain, callee = "", "", None
         if node.kind == "op":
@@ -74,8 +76,10 @@ class _Writer:
             entry = {"node_kind": "Call", "op": self._share("GlobalVar", callee)}
         elif node.kind == "call" and list(regions) == ["body"]:
             entry = {"node_kind": "Call", "op": regions.pop("body")}
+        elif node_kind == "Node":
+            entry["kind"] = node.kind
         else:
-            op = default_op(entry["node_kind"])
+            op = default_op(node_kind)
         # Only what the entry's kind and target do not already say.
         for key, actual, implied in (
             ("op_name", node.op, op),
@@ -92,18 +96,18 @@ class _Writer:
             self._values[node.outputs[0]] = index
             return
         for slot, value in enumerate(node.outputs):
-            if value.consumers:
+            if value.consumers or node.kind == "input":
                 item = {"node_kind": "TupleGetItem", "implicit": True, "tuple_value": index, "index": slot}
                 self._values[value] = self._append(item | type_fields(value))
 
     def fill(self, entry: Entry, node: Node) -> None:
         operands = [None if value is None else self._values[value] for value in node.inputs]
-        attrs = node.attrs
-        if node.kind == "item":
+        node_kind, attrs = entry["node_kind"], node.attrs
+        if node_kind == "TupleGetItem":
             attrs = dict(attrs)
             entry["tuple_value"], entry["index"] = operands[0], attrs.pop("index")
-        elif node.kind not in ("input", "constant"):
-            entry["fields" if node.kind == "tuple" else "args"] = operands
+        elif node_kind not in ("Var", "Constant"):
+            entry["fields" if node_kind == "Tuple" else "args"] = operands
         entry |= _node_fields(node, attrs)
         if len(node.outputs) == 1:
             entry |= value_fields(node.outputs[0], node.name)
@@ -121,6 +125,28 @@ class _Writer:
     def _append(self, entry: Entry) -> int:
         self.entries.append(entry)
         return len(self.entries) - 1
+
+
+def _node_kind(node: Node, params: set[Value]) -> str:
+    """In a drawn graph any node may be of any kind, whatever its edges."""
+    if node.kind in ("input", "constant", "tuple", "item") and len(node.outputs) != 1:
+        return "Node"
+    if node.kind in ("input", "constant") and (node.inputs or node.regions):
+        return "Node"
+    if node.kind == "input" and node.outputs[0] not in params:
+        return "Node"
+    if node.kind == "item":
+        has_tuple = len(node.inputs) == 1 and node.inputs[0] is not None
+        return "TupleGetItem" if has_tuple and is_integer(node.attrs.get("index")) else "Node"
+    return _NODE_KIND_OF.get(node.kind, "Node")
+
+
+def _returns(graph: Graph) -> list[Node]:
+    """The output nodes, if each just returns its own result. Otherwise they are entries like other nodes."""
+    nodes = [node for node in graph.nodes if node.kind == "output"]
+    are_plain = not any(node.outputs or node.regions or node.callee for node in nodes)
+    returned = [list(node.inputs) for node in nodes]
+    return nodes if are_plain and returned == [[value] for value in graph.outputs] else []
 
 
 def _function_fields(graph: Graph, returns: list[Node]) -> Entry:
