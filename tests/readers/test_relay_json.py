@@ -8,7 +8,8 @@ import pytest
 
 import opscope
 from opscope.readers.relay.tensors import HEADER, MAGIC
-from tests.relay_support import only, ops
+from tests.relay_support import describe, only, ops
+from tests.support import RELAY_PROGRAMS
 
 
 class Document:
@@ -143,6 +144,11 @@ def test_exponential_sharing_is_refused(d):
         d.add("relay.Match", data=x, clauses=d.array(d.add("relay.Clause", lhs=pattern, rhs=x))),
     ):
         assert "too large to read" in d.error(root)
+
+
+def test_json_in_a_markdown_fence():
+    text = (RELAY_PROGRAMS / "untyped.json").read_text("utf-8")
+    assert describe(opscope.load(f"Saved:\n```json\n{text}\n```\n")) == describe(opscope.load(text))
 
 
 def test_json_nested_past_the_interpreter():

@@ -25,6 +25,7 @@ _FORMAT_BY_IDENTIFIER = {b"TFL3": "tflite", b"CIR0": "circle"}
 _PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
 _RELAY_SIGNS = (
     rb"#\[version|\bdef\s+@|\bfn\s*[(\[]|\bfree_var\s+%|\blet\s+%|%\w+\s*=|\w\(%"
+    rb'|"b64ndarrays":'
     # Bare expressions, down to `zeros(shape=[2], dtype="int8")`, `add(1f, 2f)` and `%x + %y`.
     rb"|meta\[relay\.|/\* (?:ty|span)=|[(,]\s{0,80}%[A-Za-z]\w{0,99}\s{0,80}[,)]|\(shape=\["
     rb"|\A\s*type [A-Z]\w*(?:\[| \{)|\A\s*%[A-Za-z]\w*\s[-+*/<>=!]"

@@ -17,6 +17,7 @@ from opscope.readers.relay.graphs import to_model
 from opscope.readers.relay.objects import read_table
 
 _JSON = re.compile(r'\s*(?=\{\s*")')
+_JSON_AMONG_OTHER_LINES = re.compile(r'(?=\{\s*"root":)')
 
 
 def read(source: Any, options: Options) -> Model:
@@ -25,7 +26,8 @@ def read(source: Any, options: Options) -> Model:
         source, own_params = source
         params = own_params if params is None else params
     text, name = (source.text(), source.name) if isinstance(source, Content) else (_save_json(source), "")
-    if start := _JSON.match(text):
+    has_metadata = "#[metadata]" in text or "METADATA:" in text
+    if start := _JSON.match(text) or (None if has_metadata else _JSON_AMONG_OTHER_LINES.search(text)):
         table, end = read_table(text, start.end())
         if '"type_key"' in text[end:]:
             raise OpscopeError("the JSON holds more than one saved object: keep one")
