@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from opscope.ir import Scope, Span
+from opscope.ir.limits import MAX_NESTING
 from opscope.ir.scopes import scope_from_parts
 from opscope.readers.onnx.messages import parse
 
@@ -22,6 +23,7 @@ class Provenance:
     def __init__(self) -> None:
         self.scope_classes: dict[Scope, str] = {}
         self._scopes: dict[bytes, Scope | None] = {}
+        self._levels: dict[str, Scope] = {}
         self._spans: dict[bytes, Span | None] = {}
         self._last_entries: list[bytes] = []
         self._last: tuple[Scope | None, Span | None] = (None, None)
@@ -61,15 +63,16 @@ class Provenance:
 
     def _read_namespace(self, namespace: str) -> Scope | None:
         """`: Net/layers.0: Block/layers.0.fc: Linear/linear: aten.linear.default` is in `layers.0`, `fc`."""
-        modules = [level.partition(": ") for level in namespace.split("/")[:-1]]
-        if not modules or modules[0][0] == _NO_MODULE:
+        levels = namespace.split("/")[:-1]
+        if not levels or levels[0].startswith(_NO_MODULE):
             return None
-        scope: Scope = ()
-        for path, _, module_class in modules:
-            scope = scope_from_parts(path.split("."))
-            if scope and module_class:
-                self.scope_classes.setdefault(scope, module_class.rpartition(".")[2])
-        return scope
+        for level in levels:
+            if level not in self._levels:
+                path, _, module_class = level.partition(": ")
+                self._levels[level] = scope = scope_from_parts(path.split(".")[:MAX_NESTING])
+                if scope and module_class:
+                    self.scope_classes.setdefault(scope, module_class.rpartition(".")[2])
+        return self._levels[levels[-1]]
 
 
 def _span_of_trace(trace: str) -> Span | None:

@@ -39,7 +39,8 @@ def without_large_tensors(data: bytes, set_aside: SetAside) -> bytes:
         pieces = _strip(data, 0, len(data), "model", set_aside, 0)
     except IndexError:
         raise OpscopeError(DAMAGED) from None
-    return data if pieces is None else b"".join(pieces)
+    # Joining is a copy too, and does not pay where there are next to no weights.
+    return data if pieces is None or sum(map(len, pieces)) > 0.75 * len(data) else b"".join(pieces)
 
 
 def _strip(data: bytes, start: int, end: int, kind: str, set_aside: SetAside, depth: int) -> Pieces | None:

@@ -120,10 +120,11 @@ def _matmul(node: Operation) -> Facts:
 
 def _gemm(node: Operation) -> Facts:
     left, right = node[0].shape or (None, None), node[1].shape or (None, None)
-    if len(left) != 2:
-        left = (left[0], None)
-    rows, columns = left[node.integer("transA", 0)], right[1 - node.integer("transB", 0)]
-    return tensor(node[0].dtype or node[1].dtype, (rows, columns))
+    transposed = node.integer("transA", 0)
+    if transposed and len(left) != 2:
+        raise NotKnownError
+    rows = left[1:] if transposed else left[:-1]
+    return tensor(node[0].dtype or node[1].dtype, (*rows, right[1 - node.integer("transB", 0)]))
 
 
 def _window_sizes(node: Operation, sizes: Shape, kernel: Sequence[Dim]) -> list[Dim]:
@@ -201,15 +202,22 @@ def _range(node: Operation) -> Facts:
 
 
 def _resize(node: Operation) -> Facts:
-    data = node[0].dims
-    if "axes" in node.attrs or node.attrs.get("keep_aspect_ratio_policy", "stretch") != "stretch":
-        raise NotImplementedError
-    if sizes := node.vector(3):
-        return tensor(node[0].dtype, sizes)
-    scales = node.vector(1 if len(node.inputs) == 2 else 2)
-    if not scales:
-        raise NotKnownError
-    return tensor(node[0].dtype, [_scaled(dim, scale) for dim, scale in zip(data, scales, strict=True)])
+    shape = list(node[0].dims)
+    axes = node.integers("axes", list(range(len(shape))))
+    old = [shape[axis] for axis in axes]
+    sizes, policy = node.vector(3), node.attrs.get("keep_aspect_ratio_policy", "stretch")
+    if not sizes:
+        scales = node.vector(1 if len(node.inputs) == 2 else 2) or []
+        sizes = [_scaled(dim, scale) for dim, scale in zip(old, scales, strict=True)]
+    elif policy != "stretch" and all(isinstance(dim, int) for dim in (*old, *sizes)):
+        pairs: list[tuple[Any, Any]] = list(zip(old, sizes, strict=True))
+        scale = (min if policy == "not_larger" else max)(new / dim for dim, new in pairs)
+        sizes = [int(dim * scale + 0.5) for dim, _ in pairs]
+    elif policy != "stretch":
+        sizes = [None] * len(axes)
+    for axis, size in zip(axes, sizes, strict=True):
+        shape[axis] = size
+    return tensor(node[0].dtype, shape)
 
 
 def _scaled(dim: Dim, scale: Any) -> Dim:
@@ -218,6 +226,17 @@ def _scaled(dim: Dim, scale: Any) -> Dim:
     if isinstance(dim, int):
         return math.floor(dim * scale)
     return dims.multiply(dim, int(scale)) if scale == int(scale) else None
+
+
+def _unique(node: Operation) -> list[Facts]:
+    shape: list[Dim] = list(node[0].dims) if "axis" in node.attrs else [None]
+    shape[node.integer("axis", 0)] = None
+    return [tensor(node[0].dtype, shape), *[tensor("int64", [None])] * 3]
+
+
+def _mel_weight_matrix(node: Operation) -> Facts:
+    bins, length = ((node[slot].contents or [None])[0] for slot in range(2))
+    return tensor(dtype_name(node.integer("output_datatype", 1)), [dims.add(dims.divide(length, 2), 1), bins])
 
 
 _RULES_BY_NAMES: dict[str, Rule] = {
@@ -240,5 +259,9 @@ _RULES_BY_NAMES: dict[str, Rule] = {
     "ReduceMean ReduceSum ReduceMax ReduceMin ReduceProd ReduceL2 ArgMax ArgMin": _reduce,
     "Range": _range,
     "Resize": _resize,
+    # These are rare, but the library gets them wrong.
+    "Unique": _unique,
+    "MelWeightMatrix": _mel_weight_matrix,
+    "CausalConvWithState": lambda node: [_same(node), tensor(node[0].dtype, (*node[0].dims[:2], None))],
 }
 RULES = {name: rule for names, rule in _RULES_BY_NAMES.items() for name in names.split()}

@@ -14,6 +14,7 @@ from opscope.readers.onnx.inference.facts import (
     NotKnownError,
     Operation,
     Rule,
+    common,
     from_array,
     is_small,
     tensor,
@@ -155,6 +156,10 @@ def _split_to_sequence(node: Operation) -> Facts:
     return Facts(type=f"sequence<{spell((node[0].dtype, tensor('', shape).shape, ''))}>")
 
 
+def _sequence_construct(node: Operation) -> Facts:
+    return Facts(type=f"sequence<{spell(reduce(common, node.operands())[:3])}>")
+
+
 def _gather(node: Operation) -> Facts:
     data, indices = node[0], node[1]
     axis = range(len(data.dims))[node.integer("axis", 0)]
@@ -238,6 +243,7 @@ RULES: dict[str, Rule] = {
     "Pad": _pad,
     "Reshape": _reshape,
     "SequenceAt": lambda node: Facts(*element_fields(node[0].type)),
+    "SequenceConstruct": _sequence_construct,
     "Shape": _shape,
     "Size": _size,
     "Slice": _slice,

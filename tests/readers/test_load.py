@@ -1,0 +1,122 @@
+import bz2
+import gzip
+import os
+import re
+import tracemalloc
+
+import onnx
+import pytest
+
+import opscope
+from opscope import OpscopeError, examples
+from opscope.readers import content
+from tests.readers.onnx_models import outline, parse
+
+MODEL = examples.mlp().SerializeToString()
+BAD_FILES = {
+    "empty": (b"", "it is empty"),
+    "blank": (b"\xef\xbb\xbf \r\n", "it is empty"),
+    "cut": (MODEL[:9000], "cut off"),
+    "header": (MODEL[:2], "cut off"),
+    "lfs": (b"version https://git-lfs.github.com/spec/v1\noid sha256:1f\nsize 9\n", "Git LFS pointer"),
+    "html": (b"\n\n<!DOCTYPE html>\n<html><script>let %x = fn(1)</script>", "HTML page"),
+    "commented": (b"<!-- saved -->\n<HTML lang=en>", "HTML page"),
+    "prose": (b"Entry not found", "no format that opscope reads"),
+    "config": (b'{"hidden_size": 384}', "no format that opscope reads"),
+    "noise": (b"\x07\x00 fn( \xfe" * 50, "no format that opscope reads"),
+    "utf16": ("g () => () {}".encode("utf-16"), "UTF-16"),
+    "safetensors": (b'\x08\x01\0\0\0\0\0\0{"w":{}}', "safetensors"),
+    "gguf": (b"GGUF\x03\0\0\0", "GGUF"),
+    "hdf5": (b"\x89HDF\r\n\x1a\n", "HDF5"),
+    "ort": (b"\x14\0\0\0ORTM", "ORT format"),
+    "bzip2": (bz2.compress(b"model"), "unpack it"),
+    "cut_gzip": (gzip.compress(MODEL, 1)[:5000], "gzip data is cut off"),
+    "bad_gzip": (b"\x1f\x8b\x08\0\0\0\0\0\0\0\xff\xff\xff", "gzip data is damaged"),
+    "gzipped_html": (gzip.compress(b"<html>"), "HTML page"),
+    "dangling": (
+        parse("g () => (float y) { y = Relu (x) }").SerializeToString(),
+        "'x', which nothing defines",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BAD_FILES)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, name):
+    data, cause = BAD_FILES[name]
+    path = tmp_path / "model.onnx"
+    path.write_bytes(data)
+    with pytest.raises(OpscopeError, match=f"^{re.escape(str(path))}: .*{cause}"):
+        opscope.load(path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "model.onnx",
+        "",
+        "{name}.onnx",
+        "{run}/model",
+        "out(%d).onnx",
+        "fn (2).onnx",
+        "./graph{1}",
+        "a\0b",
+        "x" * 5000,
+    ],
+    ids=lambda path: repr(path[:20]),
+)
+def test_a_mistyped_path(path):
+    with pytest.raises(OpscopeError, match="there is no such file" if path else "folder"):
+        opscope.load(path)
+
+
+def test_a_folder_and_a_pipe(tmp_path):
+    with pytest.raises(OpscopeError, match="this is a folder"):
+        opscope.load(tmp_path)
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OpscopeError, match="pipe"):
+        opscope.load(tmp_path / "pipe")
+
+
+@pytest.mark.parametrize("source", [None, 3, [1], {"a": 1}, onnx.NodeProto()])
+def test_an_unknown_object(source):
+    with pytest.raises(OpscopeError, match=f"a {type(source).__name__} is not"):
+        opscope.load(source)
+
+
+def test_an_unknown_format_name():
+    with pytest.raises(OpscopeError, match="choose from onnx"):
+        opscope.load(MODEL, format="caffe")
+
+
+@pytest.mark.parametrize("cleared", [["ir_version"], ["ir_version", "producer_name"]])
+def test_onnx_that_does_not_start_with_its_version(cleared):
+    proto = examples.mlp()
+    for field in cleared:
+        proto.ClearField(field)
+    assert outline(opscope.load(proto.SerializeToString())) == outline(opscope.load(MODEL))
+
+
+def test_onnx_text_that_quotes_relay():
+    proto = examples.control_flow()
+    proto.doc_string = "def @main(%x) { add(%x, %x) }"
+    assert opscope.load(str(proto)).format == "onnx"
+
+
+@pytest.mark.parametrize("unchecked_bytes", [1, 2**26])
+def test_gzip_in_several_members(monkeypatch, unchecked_bytes):
+    monkeypatch.setattr(content, "_UNCHECKED_BYTES", unchecked_bytes)
+    assert content.decompressed(gzip.compress(MODEL, 1) * 5) == MODEL * 5
+
+
+@pytest.mark.parametrize("members", [1, 32])
+def test_a_gzip_bomb_is_refused_in_little_memory(monkeypatch, members):
+    monkeypatch.setattr(content, "MAX_DECOMPRESSED_BYTES", 2**25)
+    monkeypatch.setattr(content, "_UNCHECKED_BYTES", 2**20)
+    bomb = gzip.compress(bytes(2**26 // members), 1) * members
+    tracemalloc.start()
+    try:
+        with pytest.raises(OpscopeError, match="opscope's limit"):
+            opscope.load(bomb)
+        assert tracemalloc.get_traced_memory()[1] < 2**23
+    finally:
+        tracemalloc.stop()
