@@ -206,6 +206,7 @@ def test_fusion_of_a_whole_network(shared):
     convolutions = [old for old, new in found.matched if old.op == new.op == "nn.conv2d"]
     assert len(convolutions) == sum(node.op == "nn.conv2d" for node in found.before.nodes())
     assert {node.op for node in found.removed if node.kind == "op"} == {"nn.batch_norm"}
+    assert not found.changed
 
 
 def test_onnxruntime_fusions_of_minilm_with_and_without_names(minilm_path, tmp_path):

@@ -208,6 +208,26 @@ def test_balanced_stages_of_a_transformer_cross_only_the_hidden_state(dims):
     assert crossing == [dims and 2 * 16 * synthetic.WIDTH * 4] * 3
 
 
+def test_a_tuple_crosses_with_the_bytes_of_its_members():
+    connections = split(relay("pipeline"), [cut("split", 0)]).connections
+    assert [c.bytes for c in connections if (c.source_stage, c.target_stage) == (0, 1)] == [36] * 3
+
+
+def test_a_fused_function_weighs_what_it_holds():
+    pipeline = split(relay("convnet_fused"), stages=3)
+    assert [sum(node.op == "nn.conv2d" for node in stage.nodes()) for stage in pipeline.stages] == [1, 1, 1]
+    assert str(pipeline).count("147K MACs") == 1
+
+
+def test_unnamed_dimensions_are_balanced_too():
+    model = synthetic.transformer(240)
+    for value in (*model.graph.input, *model.graph.value_info, *model.graph.output):
+        value.type.tensor_type.shape.dim[0].Clear()
+    pipeline = split(model, stages=2, dims={"?": 1, "sequence": 4})
+    assert pipeline.cuts == split(synthetic.transformer(240), stages=2, dims={"sequence": 4}).cuts
+    assert pipeline.connections[-1].bytes == 4 * synthetic.WIDTH * 4
+
+
 def test_with_no_macs_the_operators_are_evened_out():
     assert [len(ops(stage)) for stage in split(chain(["mystery"] * 3000), stages=3).stages] == [1000] * 3
 

@@ -64,6 +64,7 @@ class Matching:
             self._offer(_Tier.HINT, 0, a, b)
         for level in reversed(range(FULL)):
             self._later(_Tier.LAST, partial(self._offer_unique, _Tier.LAST, level))
+        self._later(_Tier.LAST, self._offer_moved_stretches)
         self._later(_Tier.LAST, self._match_unused_constants)
         self.grow(())
 
@@ -144,12 +145,13 @@ class Matching:
         if not olds or not news:
             return
         if len(olds) == len(news) == 1:
-            old_user, new_user = olds[0][0], news[0][0]
-            is_own_weight = (
-                self._old.nodes[a].kind == "constant"
-                and len(self._old.users[a]) == len(self._new.users[b]) == 1
-            )
-            if is_own_weight and self.before.ops[old_user] == self.after.ops[new_user]:
+            (old_user, slot), (new_user, _) = olds[0], news[0]
+            # A weight that is not yet bound is an input, and is not its user's first operand.
+            # An input also has an edge to its function.
+            kind = self._old.nodes[a].kind
+            is_weight = kind == "constant" or (kind == "input" and slot > 0)
+            has_one_use = len(self._old.users[a]) == len(self._new.users[b]) == 1 + (kind == "input")
+            if is_weight and has_one_use and self.before.ops[old_user] == self.after.ops[new_user]:
                 self._match(old_user, new_user)
             else:
                 self._consider((old_user, new_user), (a, b), upward=False)
@@ -326,6 +328,18 @@ class Matching:
                 and (level or same_results(self._old.nodes[a], self._new.nodes[b]))
             ):
                 self._later(tier, partial(self._match_unless_apart, a, b), sum(self._agreements(a, b)))
+
+    def _offer_moved_stretches(self) -> None:
+        """A long run of nodes that both models have left over has moved, even if it repeats itself."""
+        olds, news = self._unmatched()
+        level, old, new = _STRONG - 1, self.before, self.after
+        for old_items, new_items in by_shared_key(
+            ((a, (old.above[level][a], old.below[level][a])) for a in olds if self._old.sources[a]),
+            ((b, (new.above[level][b], new.below[level][b])) for b in news if self._new.sources[b]),
+        ):
+            old_items.sort(key=old.positions.__getitem__)
+            new_items.sort(key=new.positions.__getitem__)
+            self._later(_Tier.LAST, partial(self._break_ties, _Tier.LAST, deque(old_items), deque(new_items)))
 
     def _match_unless_apart(self, a: int, b: int) -> None:
         """Look-alikes in two blocks are told apart by having matched neighbours, and none in common."""

@@ -1,17 +1,32 @@
 """The work of operators and the bytes of values, as a split weighs them and as it prints them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from numbers import Integral
+from typing import NamedTuple
 
-from opscope import operators
+from opscope.analysis.cost.figures import Gaps
+from opscope.analysis.cost.running import count_run
 from opscope.analysis.split.sequence import is_operator
 from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import printable
-from opscope.operators import Polynomial
-from opscope.operators.polynomial import short_number
+from opscope.ir.model import walk
+from opscope.operators import Polynomial, parameter_count
+from opscope.operators.polynomial import names_in, short_number
+from opscope.operators.reading import UnknownError
+from opscope.operators.sizes import UNNAMED, tensors_of, total_bytes
+from opscope.operators.work import count_macs
 
 # For balancing only. At 1, a sequence's attention scores would look like the narrowest place to cut.
 _TYPICAL_LENGTH = 128
+
+
+class _Work(NamedTuple):
+    """By node of the main function, with what its regions and callees do."""
+
+    macs: Counter[Node]
+    incomplete: set[Node]
 
 
 class Sizes:
@@ -24,43 +39,62 @@ class Sizes:
             )
         self._model = model
         self._dims = {name: int(size) for name, size in dims.items()}
-        batches = (value.shape[0] for value in model.main.inputs if value.shape and len(value.shape) > 1)
-        self._typical = {batch: 1 for batch in batches if isinstance(batch, str)} | self._dims
+        self._main = model.main
 
     def bytes(self, value: Value) -> int | None:
-        size = operators.value_bytes(value)
+        size = total_bytes(tensors_of(value))
         return None if size is None else size.evaluate(self._dims)
 
     def typical_bytes(self, value: Value) -> int | None:
-        return self._typical_size(operators.value_bytes(value))
+        size = total_bytes(tensors_of(value))
+        typical = None if size is None else size.evaluate(self._typical_dims)
+        return None if typical is None else max(0, typical)
 
     def typical_macs(self, node: Node) -> int:
-        return self._typical_size(operators.macs(self._model, node)) or 0
+        return self._typical_work.macs[node]
 
-    def _typical_size(self, size: Polynomial | None) -> int | None:
-        if size is None:
-            return None
-        for symbol in size.symbols:
-            self._typical.setdefault(symbol, _TYPICAL_LENGTH)
-        typical = size.evaluate(self._typical)
-        return None if typical is None else max(0, typical)
+    @cached_property
+    def _typical_dims(self) -> dict[str, int]:
+        values = (part for node in walk(self._main) for value in node.outputs for part in tensors_of(value))
+        dims = {dim for value in values for dim in value.shape or () if isinstance(dim, str)}
+        typical = dict.fromkeys([UNNAMED, *(name for dim in dims for name in names_in(dim))], _TYPICAL_LENGTH)
+        batches = (value.shape[0] for value in self._main.inputs if value.shape and len(value.shape) > 1)
+        return typical | {batch or UNNAMED: 1 for batch in batches if not isinstance(batch, int)} | self._dims
+
+    @cached_property
+    def _typical_work(self) -> _Work:
+        return _work(self._model, self._typical_dims)
+
+    @cached_property
+    def _given_work(self) -> _Work:
+        return _work(self._model, self._dims)
+
+    def _macs(self, node: Node) -> tuple[Polynomial, bool]:
+        """As many as can be counted, and whether that is all. An operator's may be symbolic."""
+        if node.kind != "op":
+            return Polynomial(self._given_work.macs[node]), node not in self._given_work.incomplete
+        try:
+            return count_macs(self._model, node), True
+        except UnknownError:
+            return Polynomial(), False
 
     def cost_text(self, nodes: Sequence[Node]) -> str:
         """Like `12 ops, 1.2M MACs, 30K params`."""
-        work = [operators.macs(self._model, node) for node in nodes if is_operator(node)]
+        work = [self._macs(node) for node in nodes if is_operator(node)]
         parts = [f"{len(work):,} op{'' if len(work) == 1 else 's'}"]
-        if unknown := sum(macs is None for macs in work):
+        total, unknown = self._total(macs for macs, _ in work), sum(not is_all for _, is_all in work)
+        if total or not unknown:
+            parts.append(f"{total} MACs")
+        if unknown:
             parts.append(f"MACs unknown for {'all' if unknown == len(work) else f'{unknown:,}'}")
-        if unknown < len(work):
-            parts.insert(1, f"{self._total(work)} MACs")
         constants = (node for node in nodes if node.kind == "constant")
-        if params := sum(operators.parameter_count(self._model, node) for node in constants):
+        if params := sum(parameter_count(self._model, node) for node in constants):
             parts.append(f"{short_number(params)} params")
         return printable(", ".join(parts), limit=300)
 
     def traffic_text(self, values: Iterable[Value]) -> str:
         """Like `1.5 MB`, or `1536 × seq bytes`."""
-        sizes = [operators.value_bytes(value) for value in values]
+        sizes = [total_bytes(tensors_of(value)) for value in values]
         if sizes and all(size is None for size in sizes):
             return "unknown bytes"
         total = self._total(sizes)
@@ -82,6 +116,21 @@ class Sizes:
                 factor *= 1 if value is None else value
             settled[left] = settled.get(left, 0) + factor
         return Polynomial(settled)
+
+
+def _work(model: Model, dims: Mapping[str, int]) -> _Work:
+    owners = {node: node for node in model.main.nodes}
+    for owner in list(owners):
+        owners.update((nested, owner) for region in owner.regions.values() for nested in walk(region))
+    gaps: Gaps = {}
+    macs: Counter[Node] = Counter()
+    for row in count_run(model, dims, gaps):
+        macs[owners[row.node]] += row.macs
+    uncounted = [node for node, reasons in gaps.items() if "macs" in reasons]
+    if any(node not in owners for node in uncounted):
+        # A gap inside a function is not traced back to its calls.
+        uncounted += [node for node in owners if node.callee is not None]
+    return _Work(macs, {owners[node] for node in uncounted if node in owners})
 
 
 def _bytes_text(count: int) -> str:
