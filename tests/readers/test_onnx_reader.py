@@ -65,7 +65,8 @@ def test_one_edge_for_each_operand():
 
 
 def test_omitted_operands_and_outputs_keep_the_roles_of_the_rest():
-    model = read("""g (float[5, 1, 2] x, float top, float[1, 4, 2] w, float[1, 4, 1] r) => (float[1, 1, 1] h) {
+    model = read("""g (float[5, 1, 2] x, float top, float[1, 4, 2] w, float[1, 4, 1] r)
+        => (float[1, 1, 1] h) {
         c = Clip (x, "", top) "", h = LSTM <hidden_size = 1> (c, w, r) }""")
     assert [value and value.name for value in model["Clip"].inputs] == ["x", None, "top"]
     assert model["Clip"].input_names == ("input", "min", "max")
@@ -81,7 +82,8 @@ def test_regions_use_outer_values():
 
 
 def test_functions_across_domains_with_attributes_and_overloads():
-    proto = parse("""g (float[2, 3] x) => (float[?, ?] y) { [first] t = a.F <order = [1, 0]> (x) [second] y = a.main (t) }
+    proto = parse("""g (float[2, 3] x) => (float[?, ?] y) {
+        [first] t = a.F <order = [1, 0]> (x) [second] y = a.main (t) }
         <domain: "a", opset_import: ["b" : 1]> F <order> (i) => (o) { [inner] o = b.F <p: ints = @order> (i) }
         <domain: "b", opset_import: ["" : 21]> F <p> (i) => (o) { [turn] o = Transpose <perm: ints = @p> (i) }
         <domain: "a", opset_import: ["" : 21]> main <k: float = 0.1> (i) => (o) { o = Relu (i) }
@@ -98,7 +100,8 @@ def test_functions_across_domains_with_attributes_and_overloads():
 
 def test_a_recursive_function_loads():
     model = read("""g (float[2] x) => (float[?] y) { y = a.F (x) }
-        <domain: "a", opset_import: ["" : 21]> F (i) => (o) { d = Concat <axis = 0> (i, i) p = a.F (d) o = a.F (p) }""")
+        <domain: "a", opset_import: ["" : 21]>
+        F (i) => (o) { d = Concat <axis = 0> (i, i) p = a.F (d) o = a.F (p) }""")
     assert [node.callee for node in model.nodes() if node.kind == "call"] == ["F"] * 3
 
 
@@ -162,7 +165,8 @@ def test_a_name_that_is_input_and_initializer_is_one_weight():
 
 def test_ids_are_unique_whatever_the_names():
     text = """g (float[2] x) => (float[2] y) {
-        p = Relu (x) q = Relu (p) [same] r = Neg (q) [same] s = Neg (r) [__proto__] t = Abs (s) [x] y = Abs (t) }"""
+        p = Relu (x) q = Relu (p) [same] r = Neg (q) [same] s = Neg (r)
+        [__proto__] t = Abs (s) [x] y = Abs (t) }"""
     assert (
         list(read(text))
         == list(read(text))
@@ -178,7 +182,8 @@ def test_unsorted_nodes():
 
 def test_types():
     model = read(
-        "g (float[batch, sequence, 768] t, seq(float[n]) s, map(int64, float[]) m, optional(seq(int64)) o) => () {}"
+        "g (float[batch, sequence, 768] t, seq(float[n]) s, map(int64, float[]) m, "
+        "optional(seq(int64)) o) => () {}"
     )
     assert [value.type for value in model.main.inputs] == [
         "float32[batch, sequence, 768]",

@@ -1,4 +1,4 @@
-"""Files that people mistake for a model that we read, known by their first bytes, and what to do about each."""
+"""Files that people mistake for a model, known by their first bytes, and what to do about each."""
 
 import re
 

@@ -18,13 +18,13 @@ from opscope.ir.scopes import scope_from_path
 from opscope.readers.options import Options
 
 # The attributes that describe a node. All others become its `attrs`.
-_NODE_FIELDS = ("op", "label", "name", "kind", "domain", "scope", "span", "shape", "dtype", "type", "outputs")
+_NODE_FIELDS = ("op", "label", "name", "kind", "domain", "scope", "span", "shape", "dtype", "outputs")
 _KINDS = get_args(Kind)
 _MAX_OMITTED_OPERANDS = 100
 
 
 def read(source: Any, options: Options) -> Model:
-    if not isinstance(source, nx.Graph):
+    if not hasattr(source, "is_directed"):
         raise OpscopeError(
             f"a {type(source).__name__} is not a networkx graph: give a DiGraph or MultiDiGraph"
         )
@@ -67,7 +67,7 @@ def _read_node(key: Any, data: Mapping[Any, Any], is_used: bool) -> Node:
     if not isinstance(described, list | tuple) or not all(isinstance(it, Mapping) for it in described):
         if described is not None:
             attrs["outputs"] = described
-        described = [] if kind == "output" else [{**data, "name": data.get("name", key)}]
+        described = [] if kind == "output" else [{**data, "name": data.get("name", key), "type": ""}]
     outputs = [_read_value(key, fields) for fields in described]
     span = data.get("span")
     return Node(
@@ -130,7 +130,7 @@ def _incoming(source: Any, key: Any) -> list[tuple[Any, Mapping[Any, Any]]]:
 
 def _connect(node: Node, edges: list[tuple[Node, Mapping[Any, Any]]]) -> None:
     """An edge's `operand` is its slot, and its `output` says which of its tail's values it carries."""
-    slots = [data.get("operand") for _, data in edges]
+    slots: list[Any] = [data.get("operand") for _, data in edges]
     numbered = [(slot, edge) for slot, edge in zip(slots, edges, strict=True) if _is_index(slot)]
     inputs: list[Value | None] = []
     roles: list[str] = []

@@ -27,12 +27,14 @@ def to_networkx(source: Any) -> nx.MultiDiGraph[str]:
     nodes = model.nodes()
     places: dict[Node, dict[str, str]] = {}
     for name, function in model.functions.items():
-        places.update(dict.fromkeys(function.nodes, {"function": name} if len(model.functions) > 1 else {}))
+        place = {"function": name} if len(model.functions) > 1 else {}
+        places.update(dict.fromkeys(function.nodes, place))
     output_index = {value: index for node in nodes for index, value in enumerate(node.outputs)}
     for node in nodes:
         graph.add_node(node.id, **_node_fields(node), **places[node])
         for name, region in node.regions.items():
-            places.update(dict.fromkeys(region.nodes, {**places[node], "owner": node.id, "region": name}))
+            place = {**places[node], "owner": node.id, "region": name}
+            places.update(dict.fromkeys(region.nodes, place))
     for node in nodes:
         for slot, (value, role) in enumerate(zip(node.inputs, node.input_names, strict=True)):
             if value is not None:

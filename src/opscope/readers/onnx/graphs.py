@@ -59,9 +59,10 @@ class _Values(dict[str, Any]):
         return Value(name) if self.outer is None else self.outer[name]
 
     def define(self, value: Value) -> Value:
-        if self.setdefault(value.name, value) is not value:
+        if value.name in self:
             problem = f"the value {quoted(value.name)} is defined twice"
             raise OpscopeError(problem if value.name else "an input or initializer has no name")
+        self[value.name] = value
         return value
 
 

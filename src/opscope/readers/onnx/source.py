@@ -49,7 +49,8 @@ def _stand_in(location: str, **header: Any) -> onnx.TensorProto:
 
 
 def _set_aside_bytes(weights: Weights, tensor: memoryview) -> bytes:
-    return _stand_in(weights.set_aside(partial(parse_standard, "TensorProto", tensor))).SerializeToString()
+    location = weights.set_aside(partial(parse_standard, "TensorProto", tensor))
+    return bytes(_stand_in(location).SerializeToString())
 
 
 def _serialize_proto(model: onnx.ModelProto, weights: Weights) -> bytes:
@@ -93,8 +94,8 @@ def _serialize_ir(source: Any, weights: Weights) -> bytes:
                     place = (tensor.location, tensor.offset, tensor.length)
                 else:
                     place = (weights.set_aside(partial(onnx_ir.serde.serialize_tensor, tensor)), None, None)
-                dtype, shape = tensor.dtype, onnx_ir.Shape(tensor.shape)
+                dtype, shape = tensor.dtype, onnx_ir.Shape(tensor.shape.numpy())
                 value.const_value = onnx_ir.ExternalTensor(*place, dtype, shape=shape, name=name)
-        return onnx_ir.serde.serialize_model(model).SerializeToString()
+        return bytes(onnx_ir.serde.serialize_model(model).SerializeToString())
     except (RuntimeError, ValueError) as error:
         raise OpscopeError(f"onnx_ir cannot serialize this model: {error.__cause__ or error}") from error

@@ -13,25 +13,27 @@ from opscope.ir.limits import check_nesting
 from opscope.readers.onnx.messages import as_text
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"?|#.*')
-_FENCED = re.compile(r"^```.*\n((?s:.*?))^```", re.M)
+_FENCED = re.compile(r"\s*```.*\n((?s:.*?))^```", re.M)
 _LONGEST_MESSAGE = 300
 
 
 def parse_text(text: str) -> onnx.ModelProto:
-    if fenced := _FENCED.search(text):
+    if fenced := _FENCED.match(text):
         text = fenced[1]
     code = _STRING_OR_COMMENT.sub("", text).lstrip()
     # ONNX's parser recurses in C++, where running out of stack ends the process.
     steps = (1 if bracket in "({" else -1 for bracket in re.findall(r"[(){}]", code))
     check_nesting(max(accumulate(steps), default=0), "brackets")
+    model = onnx.ModelProto()
     try:
         if code.startswith("{"):
-            return json_format.Parse(text, onnx.ModelProto())
-        if "=>" not in code and not code.startswith("<"):
-            return text_format.Parse(text, onnx.ModelProto())
-        if code.startswith("<"):
-            return onnx.parser.parse_model(text)
-        return onnx.helper.make_model(onnx.parser.parse_graph(text))
+            json_format.Parse(text, model)
+        elif "=>" not in code and not code.startswith("<"):
+            text_format.Parse(text, model)
+        elif code.startswith("<"):
+            model = onnx.parser.parse_model(text)
+        else:
+            model = onnx.helper.make_model(onnx.parser.parse_graph(text))
     # The built-in errors are C++ exceptions, as for a number that is out of range.
     except (
         json_format.ParseError,
@@ -45,3 +47,4 @@ def parse_text(text: str) -> onnx.ModelProto:
         reason = as_text(error.args[0]) if error.args and isinstance(error.args[0], bytes) else str(error)
         reason = printable(" ".join(reason.split()), _LONGEST_MESSAGE)
         raise OpscopeError(f"the ONNX text cannot be parsed: {reason}") from None
+    return model

@@ -23,7 +23,7 @@ def write_stage(stage: Model) -> onnx.ModelProto:
     source = stage._source
     if not isinstance(source, Source):
         raise OpscopeError(
-            "this model was not read from ONNX itself, so it lacks the operators' exact form and the weights: "
+            "this model was not read from ONNX itself, so it lacks its weights and exact attributes: "
             "split the ONNX file or ModelProto"
         )
     model = onnx.ModelProto(**{field: getattr(source.model, field) for field in _SHARED_FIELDS})
@@ -57,7 +57,7 @@ def _value_info(value: Value) -> onnx.ValueInfoProto:
     if proto is None:
         lacks = "rank" if value.dtype in DTYPE_CODES else "type"
         raise OpscopeError(
-            f"the {lacks} of {quoted(value.name)} is unknown, and ONNX needs it for a stage's input or output: "
+            f"the {lacks} of {quoted(value.name)} is unknown, and a stage's inputs and outputs need it: "
             "cut elsewhere, or store it in the model's value_info"
         )
     return onnx.ValueInfoProto(name=value.name, type=proto)

@@ -36,7 +36,7 @@ def infer_types(model: Model, source: Source) -> None:
     known: _Known = {None: None}
     inference.run(model.main, (), known, Context(model.attrs["opsets"]), 0)
     if inference.visits_left >= 0:
-        known |= inference.in_functions
+        known.update(inference.in_functions.items())
     for value, facts in known.items():
         if value is not None and facts is not None:
             value.dtype, value.shape, value._type, _ = facts
@@ -161,7 +161,7 @@ def _is_whole(value: Value) -> bool:
 
 
 def _needs_nothing(value: Value) -> bool:
-    """Whether the file stores all that there is to know: a whole shape, of a value that is no shape itself."""
+    """Whether the file stores all that there is to know: a whole shape, of a value that is no shape."""
     shape = value.shape
     if shape is None or None in shape or not value.dtype:
         return False

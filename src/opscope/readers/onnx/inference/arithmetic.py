@@ -189,7 +189,7 @@ def _reduce(node: Operation) -> Facts:
 
 
 def _range(node: Operation) -> Facts:
-    start, limit, step = ((node[slot].contents or [None])[0] for slot in range(3))
+    start, limit, step = (node.scalar(slot) for slot in range(3))
     if not isinstance(step, int) or step == 0 or isinstance(start, float) or isinstance(limit, float):
         if not all(isinstance(number, int | float) for number in (start, limit, step)):
             return tensor(node[0].dtype, [None])
@@ -235,7 +235,7 @@ def _unique(node: Operation) -> list[Facts]:
 
 
 def _mel_weight_matrix(node: Operation) -> Facts:
-    bins, length = ((node[slot].contents or [None])[0] for slot in range(2))
+    bins, length = node.scalar(0), node.scalar(1)
     return tensor(dtype_name(node.integer("output_datatype", 1)), [dims.add(dims.divide(length, 2), 1), bins])
 
 

@@ -13,7 +13,7 @@ class Context:
     bound: dict[str, bytes] | None = None
 
     def attributes(self, message: Any) -> list[bytes]:
-        """The serialized attributes of a node. A reference gives way to its target, or goes if it has none."""
+        """A node's serialized attributes. A reference gives way to its target, or goes if it has none."""
         written: list[bytes] = message.attribute[:]
         if self.bound is None:
             return written

@@ -95,7 +95,7 @@ def _spelled(polynomial: Polynomial) -> Dim:
 def _bracketed(dim: int | str) -> str:
     text = str(dim)
     name, bracket, rest = text.partition("(")
-    is_call = bracket and rest.endswith(")") and _is_balanced(rest[:-1])
+    is_call = len(rest) < _LONGEST_EXPRESSION and rest.endswith(")") and _is_balanced(rest[:-1])
     is_plain = name.replace("_", "").replace(".", "").isalnum() and (is_call or not bracket)
     return text if is_plain else f"({text})"
 

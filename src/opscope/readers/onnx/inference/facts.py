@@ -29,7 +29,11 @@ class Facts(NamedTuple):
         return self.shape
 
     def array(self) -> NDArray[Any]:
-        return np.array(self.contents, object).reshape(self.dims)  # type: ignore[arg-type]
+        """The contents of a small tensor, with None for what is not known."""
+        shape: Any = self.dims
+        if self.contents is None:
+            return np.full(shape, None)
+        return np.array(self.contents, object).reshape(shape)
 
 
 NOTHING = Facts()
@@ -72,6 +76,10 @@ class Operation:
         if not isinstance(numbers, list) or not all(isinstance(number, int) for number in numbers):
             raise NotKnownError
         return numbers
+
+    def scalar(self, slot: int) -> Any:
+        """An operand's one element, or None if it is not known."""
+        return (self[slot].contents or [None])[0]
 
     def vector(self, slot: int, attribute: str = "") -> list[Any] | None:
         """An operand's elements, or those of the attribute that it was in older opsets. None if omitted."""

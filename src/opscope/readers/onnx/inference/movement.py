@@ -1,5 +1,6 @@
 """Rules for operators that make, move or pick elements. They carry contents along: shapes are built so."""
 
+from collections import Counter
 from functools import reduce
 from itertools import repeat
 from typing import Any
@@ -107,12 +108,13 @@ def _concat(node: Operation) -> Facts:
     dtype = next((part.dtype for part in parts if part.dtype), "")
     ranked = [part.dims for part in parts if part.shape is not None]
     shape = [next((dim for dim in column if dim is not None), None) for column in zip(*ranked, strict=True)]
-    lengths = [None if part.shape is None else part.shape[axis] for part in parts]
-    shape[axis] = reduce(dims.add, lengths)
-    if not is_small(tuple(shape)) or all(part.contents is None for part in parts):
+    lengths = Counter(None if part.shape is None else part.shape[axis] for part in parts)
+    shape[axis] = reduce(dims.add, (dims.multiply(length, count) for length, count in lengths.items()))
+    if not all(is_small(it) for it in (tuple(shape), *ranked)) or all(
+        part.contents is None for part in parts
+    ):
         return tensor(dtype, shape)
-    arrays = [np.full(it.dims, None) if it.contents is None else it.array() for it in parts]  # type: ignore[arg-type]
-    return from_array(dtype, np.concatenate(arrays, axis))
+    return from_array(dtype, np.concatenate([part.array() for part in parts], axis))
 
 
 def _split(node: Operation) -> list[Facts]:
