@@ -1,6 +1,6 @@
 """A model pass by pass: each step's own model, marked with what differs from the step before."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from opscope.analysis.diff import Diff, diff
@@ -13,13 +13,13 @@ from opscope.widget.diff_marks import marks_after
 from opscope.widget.page import Mark, Page
 
 
-def step_pages(steps: Mapping[str, Any]) -> list[Page]:
+def step_pages(steps: Mapping[str, Any], read: Callable[[Any], Model] = load) -> list[Page]:
     if not steps:
         raise OpscopeError("there are no steps to show")
     pages: list[Page] = []
     for name, source in steps.items():
         try:
-            model = load(source)
+            model = read(source)
             pages.append(_page(str(name), pages[-1].model, model) if pages else Page(model, str(name)))
         except OpscopeError as error:
             error.args = (f"step {quoted(str(name))}: {error}",)

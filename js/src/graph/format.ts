@@ -1,0 +1,76 @@
+// Numbers, shapes and names as a reader sees them.
+
+import type { Model } from "./model";
+import type { WireSpan } from "./wire";
+
+function scaled(value: number, base: number, units: string[]): string {
+  const power = Math.min(units.length - 1, Math.floor(Math.log(Math.max(1, value * 1.00005)) / Math.log(base)));
+  return `${Number((value / base ** power).toFixed(1))}${units[power]}`;
+}
+
+export const shortCount = (count: number) => scaled(count, 1000, ["", "K", "M", "B", "T", "P"]);
+export const shortBytes = (bytes: number) => scaled(bytes, 1000, [" B", " kB", " MB", " GB", " TB"]);
+
+export function shortNumber(value: number): string {
+  const size = Math.abs(value);
+  if (size >= 1e5 && size < 1e18) return (value < 0 ? "−" : "") + shortCount(size);
+  const text =
+    size && size < 1e-3 ? value.toExponential(2) : String(size >= 1000 ? Math.round(value) : +value.toPrecision(3));
+  return text.replace(/^-/, "−");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** One line of at most `limit` characters, with nothing that XML forbids or that reorders the text around it. */
+export function shorten(text: string, limit: number): string {
+  const tail = Math.floor(limit / 2) - 1;
+  const kept = text.length > limit ? `${text.slice(0, limit - tail - 1)}…${text.slice(-tail)}` : text;
+  return kept.replace(/\s/g, " ").replace(/[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069\ufffe\uffff]/gu, "\ufffd");
+}
+
+/** The usual short names of the usual long dimensions. `find` in Python does the same. */
+export function abbreviate(shape: string): string {
+  return shape.replaceAll("batch_size", "batch").replace(/sequence(_length)?/g, "seq");
+}
+
+/** A value's shape, or its type where it is no tensor. Empty if unknown. */
+export function shapeText(model: Model, value: number): string {
+  const { shape, dtype, text } = model.type(value);
+  if (shape === null) return dtype ? "" : shorten(text, 28);
+  const dims = abbreviate(shape).split("×");
+  return shape ? shorten(dims.map((dim) => shorten(dim, 20)).join("×"), 44) : "scalar";
+}
+
+/** Like `float32 1×3×224×224`. */
+export function typeText(model: Model, value: number): string {
+  const { shape, dtype, text } = model.type(value);
+  return shape === null ? text || "?" : `${dtype} ${shape || "scalar"}`.trim();
+}
+
+/** `aten.conv2d.default` is `conv2d` in a box. */
+export function nodeTitle(model: Model, node: number): string {
+  const { kind, op, callee } = model.form(node);
+  if (kind === "input" || kind === "output" || kind === "constant") return model.name(node) || op || kind;
+  if (kind === "call" && model.hasRegions(node)) return model.name(node) || op || kind;
+  if (kind === "item") {
+    const index = model.form(node).attrs.find(([name]) => name === "index");
+    if (index) return `.${index[1]}`;
+  }
+  const title = callee ?? (op || model.name(node) || kind);
+  return title.replace(/^(?:torch\.ops\.)?(?:aten|prims)\.(\w+)(\.\w+)?$/, "$1").replace(/^relax\./, "");
+}
+
+export function spanPlace([name, line]: WireSpan, whole = false): string {
+  if (!line) return name;
+  return `${whole ? name : name.replace(/^.*[\\/]/, "")}:${line}`;
+}
+
+/** Like `3 Gather, 2 Shape`, the most frequent first. */
+export function tally(model: Model, nodes: number[], most: number): string {
+  const counts = new Map<string, number>();
+  for (const node of nodes) counts.set(nodeTitle(model, node), (counts.get(nodeTitle(model, node)) ?? 0) + 1);
+  const entries = [...counts].sort((a, b) => b[1] - a[1]).map(([title, count]) => `${count} ${shorten(title, 30)}`);
+  return entries.slice(0, most).join(", ") + (entries.length > most ? ", …" : "");
+}

@@ -1,0 +1,164 @@
+// The tree of groups over a subgraph. Among a group's children, lines only run forwards.
+
+import { getOrCreate, groupBy } from "./collections";
+import { type Container, containerFinder } from "./containers";
+import type { Subgraph } from "./subgraph";
+import { inVisitOrder } from "./visits";
+
+export interface Group extends Omit<Container, "kind"> {
+  kind: Container["kind"] | "root" | "stretch";
+  /** The path, with `#2` and so on where several groups share it. */
+  key: string;
+  parent: Group | null;
+  children: Child[];
+  /** The drawn nodes inside, in execution order. */
+  nodes: number[];
+}
+
+/** A group, or a node. */
+export type Child = Group | number;
+
+export function isGroup(child: Child): child is Group {
+  return typeof child !== "number";
+}
+
+export function nodesOf(child: Child): number[] {
+  return isGroup(child) ? child.nodes : [child];
+}
+
+/** Among modules, this many operators in a row that belong to none are gathered, or they would hide them. */
+const LONG_STRETCH = 12;
+const CROWDED_LEVEL = 30;
+
+export class Hierarchy {
+  readonly root: Group;
+  readonly groups: Group[] = [];
+  /** By key and by path. A scope that is no group of its own leads to the group that took its place. */
+  readonly byPath = new Map<string, Group[]>();
+  /** Per drawn node, its innermost group. */
+  readonly groupOf = new Map<number, Group>();
+  /** The module's name, for a node that is all there is to its module. */
+  readonly moduleName = new Map<number, string>();
+  private readonly absorbed: [path: string, into: Child][] = [];
+  private readonly containersOf: (node: number) => Container[];
+
+  constructor(readonly subgraph: Subgraph) {
+    this.containersOf = containerFinder(subgraph.folding);
+    const top = { path: "", name: "", className: "", caption: "", owner: -1, depth: 0 };
+    this.root = this.makeGroup({ ...top, kind: "root" }, subgraph.nodes, 0);
+    this.unwrapRoot();
+    this.index(this.root);
+    this.assignKeys();
+  }
+
+  private isTerminal(child: Child, kind?: "input" | "output"): boolean {
+    const found = isGroup(child) ? "" : this.subgraph.model.form(child).kind;
+    return kind ? found === kind : found === "input" || found === "output";
+  }
+
+  private makeGroup(
+    about: Omit<Group, "key" | "parent" | "children" | "nodes">,
+    nodes: number[],
+    level: number,
+  ): Group {
+    const byLabel = groupBy(nodes, (node): Container | number => this.containersOf(node)[level] ?? node);
+    const parts = Array.from(byLabel, ([label, members]) => ({ label, nodes: members }));
+    const children = inVisitOrder(this.subgraph, parts).map(({ label, nodes: members }) =>
+      typeof label === "number" ? label : this.simplify(this.makeGroup(label, members, level + 1)),
+    );
+    const group: Group = { ...about, key: about.path, parent: null, nodes, children: this.terminalsAtEnds(children) };
+    this.gatherStretches(group);
+    return group;
+  }
+
+  private terminalsAtEnds(children: Child[]): Child[] {
+    const isFirst = (child: Child) =>
+      this.isTerminal(child, "input") && !this.subgraph.linksInto(child as number).length;
+    const isLast = (child: Child) =>
+      this.isTerminal(child, "output") && !this.subgraph.model.outputs(child as number).length;
+    const byIndex = (a: Child, b: Child) => (a as number) - (b as number);
+    return [
+      ...children.filter(isFirst).sort(byIndex),
+      ...children.filter((child) => !isFirst(child) && !isLast(child)),
+      ...children.filter(isLast).sort(byIndex),
+    ];
+  }
+
+  /** A chain of scopes with one child each is one group, and a scope with one operator is that operator. */
+  private simplify(group: Group): Child {
+    if (group.kind !== "scope" || group.caption || group.children.length > 1) return group;
+    const [only] = group.children;
+    this.absorbed.push([group.path, only]);
+    if (!isGroup(only)) {
+      const inner = this.moduleName.get(only);
+      if (!inner || /^\d+$/.test(inner)) this.moduleName.set(only, inner ? `${group.name}.${inner}` : group.name);
+    } else if (only.kind === "scope") {
+      only.name = `${group.name}.${only.name}`;
+      only.className ||= group.className;
+      only.depth = group.depth;
+    } else only.className = only.className ? `${group.name}.${only.className}` : group.name;
+    return only;
+  }
+
+  /** A frame round the whole model would say nothing. */
+  private unwrapRoot(): void {
+    const { root } = this;
+    const [only, ...others] = root.children.filter((child) => !this.isTerminal(child));
+    if (only === undefined || others.length || !isGroup(only) || only.kind !== "scope" || only.caption) return;
+    root.children = root.children.flatMap((child) => (child === only ? only.children : [child]));
+    for (const entry of this.absorbed) if (entry[1] === only) entry[1] = root;
+    this.absorbed.push([only.path, root]);
+  }
+
+  private gatherStretches(group: Group): void {
+    const isLoose = (child: Child) => !isGroup(child) && !this.isTerminal(child);
+    const hasModules = group.children.some((child) => isGroup(child) && child.kind === "scope");
+    if (!hasModules || group.children.filter(isLoose).length <= CROWDED_LEVEL) return;
+    const { model } = this.subgraph;
+    const children: Child[] = [];
+    let stretch: number[] = [];
+    const close = () => {
+      if (stretch.length < LONG_STRETCH) children.push(...stretch);
+      else {
+        const name = `${model.form(stretch[0]).op} … ${model.form(stretch[stretch.length - 1]).op}`;
+        const path = `${model.id(stretch[0])}…`;
+        const nodes = [...stretch].sort((a, b) => a - b);
+        const about = { path, key: path, name, className: "", caption: "", owner: -1, depth: group.depth };
+        children.push({ ...about, kind: "stretch", parent: null, nodes, children: stretch });
+      }
+      stretch = [];
+    };
+    for (const child of group.children) {
+      if (isLoose(child)) stretch.push(child as number);
+      else {
+        close();
+        children.push(child);
+      }
+    }
+    close();
+    group.children = children;
+  }
+
+  private index(group: Group): void {
+    for (const child of group.children) {
+      if (isGroup(child)) {
+        child.parent = group;
+        this.groups.push(child);
+        this.index(child);
+      } else this.groupOf.set(child, group);
+    }
+  }
+
+  private assignKeys(): void {
+    const register = (path: string, group: Group) => getOrCreate(this.byPath, path, () => []).push(group);
+    for (const group of this.groups) register(group.path, group);
+    for (const [path, namesakes] of [...this.byPath]) {
+      if (namesakes.length === 1) continue;
+      namesakes.forEach((group, index) => {
+        group.key = `${path}#${index + 1}`;
+        register(group.key, group);
+      });
+    }
+    for (const [path, into] of this.absorbed) register(path, isGroup(into) ? into : (this.groupOf.get(into) as Group));
+  }
+}

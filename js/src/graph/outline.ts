@@ -1,0 +1,169 @@
+// What is visible for a set of open groups: a tree of items, each of which becomes a box.
+// An open member leaves its run, and the closed members on either side of it stack again.
+
+import { getOrCreate } from "./collections";
+import { type Child, type Group, type Hierarchy, isGroup, nodesOf } from "./hierarchy";
+import { Runs, rangeEnds, rangeName } from "./runs";
+import type { Expansion } from "./state";
+
+export interface Item {
+  /** One child, or the members of a stack. */
+  members: Child[];
+  isOpen: boolean;
+  /** The path of a group or stack; empty for a node. */
+  key: string;
+  parent: Item | null;
+  children: Item[];
+  /** Among its parent's children. */
+  position: number;
+  /** In pre-order over the whole tree; the descendants come before `end`. */
+  index: number;
+  end: number;
+}
+
+export interface Opened {
+  groups: Set<Group>;
+  /** Open stacks, as the last member by the first. */
+  stacks: Map<Child, Child>;
+}
+
+const tidy = (path: string) => `.${path.replaceAll("/", ".").replace(/^\.|\.$/g, "")}`;
+
+export class Outliner {
+  readonly runs: Runs;
+  private terminalsByName?: Map<string, Child[]>;
+
+  constructor(readonly hierarchy: Hierarchy) {
+    this.runs = new Runs(hierarchy);
+  }
+
+  /** A path opens its group and the group's ancestors. `unknown` gets the paths that name nothing. */
+  resolve(expansion: Expansion, unknown: string[] = []): Opened {
+    const opened: Opened = { groups: new Set(expansion === "all" ? this.hierarchy.groups : []), stacks: new Map() };
+    if (expansion === "all") {
+      for (const entry of this.runs.entries(this.hierarchy.root)) {
+        if (Array.isArray(entry) && !isGroup(entry[0])) opened.stacks.set(entry[0], entry[entry.length - 1]);
+      }
+      return opened;
+    }
+    for (const path of expansion) {
+      const groups = this.find(path);
+      for (const group of groups) this.open(opened, group);
+      if (!groups.length && !this.openStack(opened, path)) unknown.push(path);
+    }
+    return opened;
+  }
+
+  /** The groups with this path, else those whose path ends with it. */
+  find(typed: string): Group[] {
+    const { byPath } = this.hierarchy;
+    const exact = byPath.get(typed);
+    if (exact) return exact;
+    const ending = tidy(typed.replace(/#\d+$/, ""));
+    return [...byPath].flatMap(([path, groups]) => (tidy(path).endsWith(ending) ? groups : []));
+  }
+
+  /** As `find`, less the groups that only took the place of a scope with one operator. */
+  groupsAt(path: string): Group[] {
+    return this.find(path).filter(
+      (group) =>
+        group.parent && `${tidy(group.key)}.`.replace(/#\d+\.$/, ".").includes(`${tidy(path).replace(/#\d+$/, "")}.`),
+    );
+  }
+
+  open(opened: Opened, innermost: Group | null | undefined): void {
+    for (let group = innermost; group?.parent; group = group.parent) opened.groups.add(group);
+  }
+
+  /** Open all that hides `node`. */
+  uncover(opened: Opened, node: number): void {
+    const group = this.hierarchy.groupOf.get(node);
+    this.open(opened, group);
+    const { kind } = this.hierarchy.subgraph.model.form(node);
+    if (!group || (kind !== "input" && kind !== "output")) return;
+    for (const entry of this.runs.entries(group)) {
+      if (Array.isArray(entry) && entry.includes(node)) opened.stacks.set(entry[0], entry[entry.length - 1]);
+    }
+  }
+
+  /** The root, which has no box, and then every item, in pre-order. */
+  outline(opened: Opened): Item[] {
+    const items: Item[] = [];
+    const add = (parent: Item | null, members: Child[], isOpen: boolean, fill?: (item: Item) => void) => {
+      const [first, last] = [members[0], members[members.length - 1]];
+      const key = members.length > 1 ? rangeName(this.keyOf(first), this.keyOf(last)) : isGroup(first) ? first.key : "";
+      const position = parent?.children.length ?? 0;
+      const item: Item = { members, isOpen, key, parent, children: [], position, index: items.length, end: 0 };
+      items.push(item);
+      parent?.children.push(item);
+      if (isOpen) fill?.(item);
+      item.end = items.length;
+    };
+    const isOpen = (child: Child) => isGroup(child) && (opened.groups.has(child) || !child.parent);
+    const addChild = (parent: Item | null, child: Child) =>
+      add(parent, [child], isOpen(child), (item) => {
+        for (const entry of this.runs.entries(child as Group)) {
+          if (Array.isArray(entry)) addRun(item, entry);
+          else addChild(item, entry);
+        }
+      });
+    const addRun = (parent: Item, run: Child[]) => {
+      const startsAlone = (child: Child) => isOpen(child) || opened.stacks.has(child);
+      for (let start = 0, end = 0; start < run.length; start = end) {
+        const last = opened.stacks.get(run[start]);
+        const listedEnd = last === undefined ? 0 : run.indexOf(last, start + 1) + 1;
+        end = listedEnd || start + 1;
+        if (!listedEnd && !isOpen(run[start])) while (end < run.length && !startsAlone(run[end])) end++;
+        const members = run.slice(start, end);
+        if (members.length === 1) addChild(parent, members[0]);
+        else {
+          add(parent, members, listedEnd > 0, (stack) => {
+            for (const member of members) addChild(stack, member);
+          });
+        }
+      }
+    };
+    addChild(null, this.hierarchy.root);
+    return items;
+  }
+
+  private keyOf(child: Child): string {
+    return isGroup(child) ? child.key : this.hierarchy.subgraph.model.name(child);
+  }
+
+  private openStack(opened: Opened, path: string): boolean {
+    const [firsts, lasts] = rangeEnds(path)?.map((end) => this.terminalsNamed(end) ?? this.find(end)) ?? [[], []];
+    const parentOf = (child: Child) => (isGroup(child) ? child.parent : this.hierarchy.groupOf.get(child));
+    let found = false;
+    for (const first of firsts) {
+      const last = (lasts as Child[]).find((other) => parentOf(other) === parentOf(first));
+      if (last === undefined) continue;
+      opened.stacks.set(first, last);
+      this.open(opened, parentOf(first));
+      found = true;
+    }
+    return found;
+  }
+
+  private terminalsNamed(name: string): Child[] | undefined {
+    if (!this.terminalsByName) {
+      const { model, nodes } = this.hierarchy.subgraph;
+      this.terminalsByName = new Map();
+      for (const node of nodes) {
+        const { kind } = model.form(node);
+        if (kind === "input" || kind === "output")
+          getOrCreate(this.terminalsByName, model.name(node), () => []).push(node);
+      }
+    }
+    return this.terminalsByName.get(name);
+  }
+}
+
+export function nodesOfItem(item: Item): number[] {
+  return item.members.length > 1 ? item.members.flatMap(nodesOf) : nodesOf(item.members[0]);
+}
+
+/** The node of an item that is a single node, else -1. */
+export function nodeOfItem({ members }: Item): number {
+  return members.length === 1 && !isGroup(members[0]) ? members[0] : -1;
+}

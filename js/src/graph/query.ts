@@ -1,0 +1,146 @@
+// The search language. analysis/query.py is its twin, and tests/data/queries.json holds the cases of both.
+
+import { range } from "./collections";
+import { abbreviate } from "./format";
+import type { Model } from "./model";
+
+type Test = (node: number) => boolean;
+type Matcher = (text: string) => boolean;
+
+export interface Found {
+  /** The nodes that match every term, in the page's order. */
+  hits: number[];
+  queryError: string;
+}
+
+class QueryError extends Error {}
+
+// An optional minus, an optional field or attribute test, then a regex, a quoted text, a list or a word.
+const TERM =
+  /(-?)(?:([A-Za-z_][\w.]*)(:|\s*(?:!=|<=|>=|==|=|<|>)\s*))?(?:\/((?:\\.|[^/\\])+)\/(?=\s|$)|"([^"]*)"|(\[[^\]]*\]|\S+))/g;
+const FIELDS = ["op", "name", "scope", "span", "dtype", "shape", "kind", "family"];
+
+export function search(model: Model, query: string): Found {
+  try {
+    return { hits: matching(model, query), queryError: "" };
+  } catch (error) {
+    if (error instanceof QueryError) return { hits: [], queryError: error.message };
+    throw error;
+  }
+}
+
+function matching(model: Model, query: string): number[] {
+  const tests = Array.from(query.matchAll(TERM), ([whole, minus, name, relation, regex, quoted, word]) => {
+    const text = quoted ?? word ?? regex;
+    let test: Test;
+    if (relation && relation !== ":") test = attributeTest(model, name, relation.trim(), text, regex);
+    else if (FIELDS.includes(name?.toLowerCase())) test = fieldTest(model, name.toLowerCase(), text, regex);
+    else if (name) test = fieldTest(model, "", whole.slice(minus.length), undefined);
+    else test = fieldTest(model, "", text, regex);
+    return minus ? (node: number) => !test(node) : test;
+  });
+  return tests.length ? range(0, model.size).filter((node) => tests.every((test) => test(node))) : [];
+}
+
+function regexMatcher(source: string): Matcher {
+  try {
+    const pattern = new RegExp(source, "i");
+    return (text) => pattern.test(text);
+  } catch {
+    throw new QueryError(`/${source}/ is not a regular expression`);
+  }
+}
+
+function glob(text: string, before: string, after: string, anyOne = "\\?"): Matcher {
+  const body = text
+    .replace(/[.+^${}()|[\]\\]/g, "\\$&")
+    .replaceAll("?", anyOne)
+    .replace(/\*+/g, ".*");
+  return regexMatcher(before + body + after);
+}
+
+const dotted = (path: string) => path.replaceAll("/", ".").replace(/^\.|\.$/g, "");
+const dimensions = (shape: string) =>
+  abbreviate(shape)
+    .replace(/[\s[\]]/g, "")
+    .replace(/[×,]/g, "x");
+
+function fieldTest(model: Model, field: string, text: string, regex: string | undefined): Test {
+  const scopePath = (node: number) => model.scopePath[model.page.scopeOf[node]];
+  const op = (node: number) => model.form(node).op;
+  const types = (node: number) => model.results(node).map((value) => model.type(value));
+  const any = (matcher: () => Matcher, texts: (node: number) => string[]): Test => {
+    const matches = regex === undefined ? matcher() : regexMatcher(regex);
+    return (node) => texts(node).some(matches);
+  };
+  const anywhere = () => glob(text, "", "");
+  const whole = () => glob(text, "^", "$");
+  const wholeParts = () => glob(dotted(text), "(^|\\.)", "($|\\.)");
+  switch (field) {
+    case "op":
+      return any(wholeParts, (node) => [op(node), model.form(node).callee ?? ""].filter(Boolean).map(dotted));
+    case "scope":
+      return any(wholeParts, (node) => [dotted(scopePath(node))].filter(Boolean));
+    case "name":
+      return any(anywhere, (node) => [
+        model.name(node),
+        model.id(node),
+        ...model.outputs(node).map((v) => model.valueName(v)),
+      ]);
+    case "span":
+      return any(
+        () => glob(text, "", /:\d+$/.test(text) ? "$" : ""),
+        (node) => {
+          const span = model.span(node);
+          return span ? [span[1] ? `${span[0]}:${span[1]}` : span[0], span[2]] : [];
+        },
+      );
+    case "dtype":
+      return any(whole, (node) => types(node).map((type) => type.dtype));
+    case "shape":
+      return any(
+        () => glob(dimensions(text), "^", "$", "[^x]+"),
+        (node) => types(node).flatMap(({ shape }) => (shape === null ? [] : [dimensions(shape) || "scalar"])),
+      );
+    case "kind":
+    case "family":
+      return any(whole, (node) => [model.form(node)[field]]);
+    default:
+      return any(anywhere, (node) => [op(node), model.form(node).callee ?? "", model.name(node), scopePath(node)]);
+  }
+}
+
+const elements = (text: string) =>
+  text
+    .toLowerCase()
+    .replace(/[\s[\]()"']/g, "")
+    .split(",");
+const attributeName = (name: string) => name.toLowerCase().replaceAll(" ", "_");
+const numeric = (text: string) => (/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/.test(text) ? Number(text) : Number.NaN);
+
+function compare(actual: string, relation: string, wanted: string): boolean {
+  const [a, b] = [numeric(actual), numeric(wanted)];
+  if (relation === "<") return a < b;
+  if (relation === ">") return a > b;
+  if (relation === "<=") return a <= b;
+  if (relation === ">=") return a >= b;
+  return a === b || actual === wanted;
+}
+
+/** One wanted value is held against each element of a list, and a list against a list of its length. */
+function attributeTest(model: Model, name: string, relation: string, text: string, regex: string | undefined): Test {
+  const wanted = elements(text);
+  const matches: Matcher =
+    regex === undefined
+      ? (value) => {
+          const actual = elements(value);
+          if (wanted.length > 1 && wanted.length !== actual.length) return false;
+          return actual.every((element, index) => compare(element, relation, wanted[index] ?? wanted[0]));
+        }
+      : regexMatcher(regex);
+  const byForm = model.page.forms.map(({ attrs, uniform }) => {
+    const rows = [...attrs, ...uniform].filter(([key]) => attributeName(key) === attributeName(name));
+    return rows.length > 0 && rows.some(([, value]) => matches(value)) !== (relation === "!=");
+  });
+  return (node) => byForm[model.page.formOf[node]];
+}

@@ -1,0 +1,99 @@
+// All that a view shows beside the model. Each key is a synced trait of GraphView in widget/view.py.
+
+import type { WirePage } from "./wire";
+
+export type Expansion = string[] | "all";
+export type ColorBy = "family" | "dtype" | "scope" | "span" | "macs" | "params" | "memory" | "overlay";
+
+export interface Overlay {
+  title: string;
+  entries: [id: string, value: number | string][];
+}
+
+/** A note is on a node, or on the group with that path. */
+export interface Note {
+  text: string;
+  node?: string;
+  group?: string;
+  /** A node in the group, which holds the note where the group has no box of its own. */
+  within: string;
+}
+
+export interface TourStep {
+  text: string;
+  /** Highlighted nodes. */
+  nodes: string[];
+  /** Groups to open; null leaves them as they are. */
+  expand: Expansion | null;
+  /** Those of `nodes` whose groups open so that they can be seen. */
+  show: string[];
+}
+
+export interface State {
+  selected: string[];
+  function: string;
+  step: string | number;
+  query: string;
+  color_by: ColorBy;
+  direction: "top-down" | "left-right";
+  detail: "compact" | "full";
+  theme: "auto" | "light" | "dark";
+  height: number;
+  /** By `expansionKey`, or "*" for every function of every step. With no entry, the first screen. */
+  _expanded: Record<string, Expansion>;
+  /** Ids of the nodes whose folded surroundings are shown. */
+  _revealed: string[];
+  _folding: boolean;
+  /** Show only what lies within `steps` of these nodes. */
+  _near: { nodes: string[]; steps: number } | null;
+  _trace: "upstream" | "downstream" | null;
+  _overlay: Overlay | null;
+  _notes: Note[];
+  /** With no steps, a tour follows the execution order. */
+  _tour: TourStep[];
+  /** -1 before the tour starts. */
+  _tour_step: number;
+  /** The nodes to centre. The serial tells one request from the next. */
+  _focus: { nodes: string[]; serial: number } | null;
+}
+
+export const STATE_KEYS = [
+  "selected",
+  "function",
+  "step",
+  "query",
+  "color_by",
+  "direction",
+  "detail",
+  "theme",
+  "height",
+  "_expanded",
+  "_revealed",
+  "_folding",
+  "_near",
+  "_trace",
+  "_overlay",
+  "_notes",
+  "_tour",
+  "_tour_step",
+  "_focus",
+] as const satisfies (keyof State)[];
+
+export interface Place {
+  page: number;
+  function: string;
+}
+
+export function pageIndex(pages: WirePage[], step: State["step"]): number {
+  const index = typeof step === "number" ? step : pages.findIndex((page) => page.name === step);
+  return index in pages ? index : 0;
+}
+
+/** Each function of each step remembers its own open groups, and so does a neighbourhood. */
+export function expansionKey(state: State, place: Place): string {
+  return state._near ? "near" : `${place.page}/${place.function}`;
+}
+
+export function expanding(state: State, place: Place, expansion: Expansion): Pick<State, "_expanded"> {
+  return { _expanded: { ...state._expanded, [expansionKey(state, place)]: expansion } };
+}

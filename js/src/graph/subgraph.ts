@@ -1,0 +1,116 @@
+// The nodes of one function that are drawn, the links between them, and where each hidden node belongs.
+
+import { range } from "./collections";
+import { type Folding, Role } from "./folding";
+import type { Model } from "./model";
+import type { WireGraph } from "./wire";
+
+export interface Link {
+  from: number;
+  value: number;
+  /** The position in the page's `operands`, or -1 from a region's output to its owner. */
+  operand: number;
+}
+
+export interface Filter {
+  /** Nodes whose chips are open, or null for all of them. */
+  revealed: number[] | null;
+  near: { nodes: number[]; steps: number } | null;
+}
+
+export class Subgraph {
+  readonly model: Model;
+  readonly nodes: number[];
+  readonly drawn: Uint8Array;
+  /** Per drawn node, what arrives at it, in operand order. */
+  readonly links: Link[][] = [];
+  /** Per node, the drawn node that it is counted with: itself, or a consumer. -1 if there is none. */
+  readonly holder: Int32Array;
+
+  constructor(
+    readonly folding: Folding,
+    readonly graph: WireGraph,
+    filter: Filter,
+  ) {
+    this.model = folding.model;
+    this.drawn = new Uint8Array(this.model.size);
+    this.holder = new Int32Array(this.model.size).fill(-1);
+    const all = range(graph.first, graph.end);
+    for (const node of all) {
+      const role = folding.role[node];
+      if (role === Role.Drawn || (role === Role.Folded && !filter.revealed)) this.drawn[node] = 1;
+    }
+    for (const node of folding.revealedBy(this.within(filter.revealed ?? []))) this.drawn[node] = 1;
+    this.findHolders(all);
+    if (filter.near) this.keepNear(this.within(filter.near.nodes), filter.near.steps);
+    this.nodes = all.filter((node) => this.drawn[node]);
+    for (const node of this.nodes) this.links[node - graph.first] = this.findLinks(node);
+  }
+
+  linksInto(node: number): Link[] {
+    return this.links[node - this.graph.first];
+  }
+
+  within(nodes: number[]): number[] {
+    return nodes.filter((node) => node >= this.graph.first && node < this.graph.end);
+  }
+
+  private findLinks(node: number): Link[] {
+    const { model, drawn } = this;
+    const links: Link[] = [];
+    for (let operand = model.firstOperand[node]; operand < model.firstOperand[node + 1]; operand++) {
+      const value = this.folding.source(model.page.operands[operand]);
+      if (value >= 0 && drawn[model.producer[value]]) links.push({ from: model.producer[value], value, operand });
+    }
+    if (!model.hasRegions(node)) return links;
+    for (const from of model.regions(node).flatMap((region) => model.terminals(region, "output"))) {
+      if (drawn[from]) links.push({ from, value: model.operands(from)[0], operand: -1 });
+    }
+    return links;
+  }
+
+  /** A hidden node goes with the consumer nearest to its own scope, and of those the first. */
+  private findHolders(all: number[]): void {
+    const { model, folding, drawn, holder } = this;
+    const { scopeOf } = model.page;
+    const closeness = (node: number, other: number) =>
+      model.scopeDepth[model.commonScope(scopeOf[node], scopeOf[other])];
+    for (let node = this.graph.end - 1; node >= this.graph.first; node--) {
+      if (drawn[node]) holder[node] = node;
+      if (holder[node] < 0 || folding.role[node] === Role.Boundary) continue;
+      for (const hidden of folding.predecessors(node)) {
+        if (drawn[hidden]) continue;
+        const rival = holder[hidden];
+        if (rival < 0 || closeness(hidden, holder[node]) >= closeness(hidden, rival)) holder[hidden] = holder[node];
+      }
+    }
+    // What nothing uses, such as an assertion, goes with its first operand; a fused call, with its result.
+    for (const node of all) {
+      if (holder[node] >= 0) continue;
+      const [result] = model.outputs(node);
+      const isBridged = folding.role[node] === Role.Boundary && result !== undefined;
+      const near = isBridged ? model.producer[folding.source(result)] : folding.predecessors(node)[0];
+      if (near !== undefined) holder[node] = holder[near];
+    }
+  }
+
+  private keepNear(seeds: number[], steps: number): void {
+    const { folding, drawn, holder } = this;
+    const kept = new Set(seeds.map((node) => holder[node]).filter((node) => node >= 0));
+    if (!kept.size) return;
+    for (const direction of ["predecessors", "successors"] as const) {
+      const seen = new Set(seeds.map((node) => holder[node]).filter((node) => node >= 0));
+      let frontier = [...seen];
+      for (let step = 0; step < steps; step++) {
+        frontier = [...new Set(frontier.flatMap((node) => folding[direction](node)))];
+        frontier = frontier.filter((node) => drawn[node] && !seen.has(node));
+        for (const node of frontier) seen.add(node);
+      }
+      for (const node of seen) kept.add(node);
+    }
+    for (let node = this.graph.first; node < this.graph.end; node++) {
+      if (!kept.has(node)) drawn[node] = 0;
+      if (!kept.has(holder[node])) holder[node] = -1;
+    }
+  }
+}

@@ -1,0 +1,102 @@
+// What Python sends, as deflated JSON. The encoder is src/opscope/widget/wire.py.
+
+export type Kind = "input" | "output" | "constant" | "op" | "call" | "function" | "control" | "tuple" | "item" | "ref";
+export type Status = "added" | "removed" | "changed";
+export type Row = [name: string, text: string];
+/** A sum of terms such as 4096 × batch × seq. */
+export type Terms = [coefficient: number, symbols: string][];
+
+export interface ValueType {
+  dtype: string;
+  /** Like `batch×seq×768`; empty for a scalar and null where the rank is unknown. */
+  shape: string | null;
+  /** As Python's `Value.type` gives it. */
+  text: string;
+}
+
+/** All that nodes with the same operator, attributes and types have in common. */
+export interface Form {
+  kind: Kind;
+  op: string;
+  callee: string | null;
+  family: string;
+  /** `shape` reads no data, `source` needs none, and `weight` is an input that is named like a weight. */
+  flow: "data" | "shape" | "source" | "weight";
+  /** Operand slots that only lend their shape or dtype. */
+  lends: number[];
+  description: string;
+  attrs: Row[];
+  uniform: Row[];
+  inputNames: string[];
+  outputNames: string[];
+  outputTypes: number[];
+  /** Null where it cannot be counted. */
+  macs: Terms | null;
+  bytes: Terms | null;
+  params: number;
+  /** A small constant's contents. */
+  literal: string;
+  /** Equal for forms that differ only in learned values. */
+  structure: number;
+}
+
+export interface WireGraph {
+  name: string;
+  /** The node whose region this is, or -1 for a function. */
+  owner: number;
+  /** Its nodes, nested ones included. */
+  first: number;
+  end: number;
+  attrs: Row[];
+}
+
+export interface WireScope {
+  parent: number;
+  name: string;
+  className: string;
+  caption: string;
+}
+
+export type WireSpan = [name: string, line: number | null, text: string, inherited: boolean];
+
+export interface Mark {
+  status: Status;
+  changes: [what: string, before: string, after: string][];
+}
+
+/** Nodes are in execution order, regions before their owner. Values are numbered by the nodes' outputs. */
+export interface WirePage {
+  name: string;
+  title: string;
+  summary: string;
+  main: string;
+  graphs: WireGraph[];
+  /** Scope 0 is the top level, and a parent comes before its children. */
+  scopes: WireScope[];
+  types: ValueType[];
+  forms: Form[];
+  spans: WireSpan[];
+  ids: string[];
+  /** 0 where the name is the id. */
+  names: (string | 0)[];
+  formOf: number[];
+  graphOf: number[];
+  scopeOf: number[];
+  spanOf: number[];
+  /** One value per operand slot; -1 if omitted. */
+  operands: number[];
+  /** 0 where the name is the producer's id. */
+  valueNames: (string | 0)[];
+  quantization: Record<number, string>;
+  marks: Record<number, Mark>;
+  /** By position in `operands`. */
+  edgeMarks: Record<number, Status>;
+  nodeCaptions: Record<number, string>;
+  valueCaptions: Record<number, string>;
+  carried: [previous: string, present: string][];
+}
+
+export async function inflatePages(bytes: Uint8Array): Promise<WirePage[]> {
+  const stream = new Blob([bytes as Uint8Array<ArrayBuffer>]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).json();
+}

@@ -1,0 +1,96 @@
+// The entry for Python's embedded engine (widget/engine.py). Arguments and results travel as JSON.
+
+import { isGroup } from "./graph/hierarchy";
+import { search } from "./graph/query";
+import { type Expansion, expanding, type State } from "./graph/state";
+import type { WirePage } from "./graph/wire";
+import { type FlatGraph, layoutFlat } from "./layout/flat";
+import { emphasisOf } from "./paint/emphasis";
+import { pictureOf } from "./paint/picture";
+import { DARK, LIGHT } from "./paint/theme";
+import { Drafter } from "./scene/drafter";
+import type { Size } from "./scene/scene";
+import { pngScale } from "./ui/export";
+import { savedPage } from "./ui/page";
+
+const MOST_PREVIEWED_BOXES = 1000;
+
+export function headless() {
+  let drafter: Drafter;
+  let pages: WirePage[];
+
+  function picture(state: State, viewport?: Size) {
+    const scene = drafter.draw({ state, show: [] });
+    const folding = drafter.folding(state);
+    const emphasis = emphasisOf(scene, folding, state, search(folding.model, state.query).hits);
+    const drawn = pictureOf(
+      scene,
+      pages[scene.page].title,
+      { theme: state.theme === "dark" ? DARK : LIGHT, emphasis },
+      viewport,
+    );
+    return { ...drawn, ...pngScale(drawn) };
+  }
+
+  const calls = {
+    open(given: WirePage[]) {
+      pages = given;
+      drafter = new Drafter(pages);
+      return null;
+    },
+    layout: (graph: FlatGraph) => layoutFlat(graph),
+    page: savedPage,
+
+    /** The state in which `show` can be seen, and the groups that are open in it. */
+    reveal(state: State, show: string[]) {
+      const scene = drafter.draw({ state, show });
+      return { expanded: scene.expanded, revealed: scene.revealed, ...expanding(state, scene, scene.expanded) };
+    },
+
+    /** Those of `paths` that name no group, and the paths that do exist. */
+    check(state: State, paths: Expansion) {
+      const outliner = drafter.outliner(state);
+      const unknown: string[] = [];
+      outliner.resolve(paths, unknown);
+      return { unknown, known: unknown.length ? outliner.hierarchy.groups.map((group) => group.key) : [] };
+    },
+
+    /** The ids of the drawn nodes in a group or stack that is no plain scope. */
+    members(state: State, path: string) {
+      const outliner = drafter.outliner(state);
+      const { model } = outliner.hierarchy.subgraph;
+      const stack = outliner.outline(outliner.resolve([path])).find((item) => item.members.length > 1 && item.isOpen);
+      const members = outliner.find(path).length ? outliner.find(path) : (stack?.members ?? []);
+      return members.flatMap((member) => (isGroup(member) ? member.nodes : member)).map((node) => model.id(node));
+    },
+
+    /** The state in which a group can be seen, open or closed. */
+    uncover(state: State, path: string) {
+      const scene = drafter.draw({ state, show: [] });
+      const outliner = drafter.outliner(state);
+      const own = outliner.groupsAt(path);
+      const around = own.length ? own.map((group) => group.parent) : outliner.find(path);
+      return expanding(state, scene, [
+        ...scene.expanded,
+        ...around.flatMap((group) => (group?.parent ? group.key : [])),
+      ]);
+    },
+
+    picture: (state: State) => picture(state),
+
+    /** What a viewport first shows. A view with too many boxes to draw in a moment gets its top level. */
+    preview(state: State, viewport: Size) {
+      const isHeavy = drafter.countBoxes(state) > MOST_PREVIEWED_BOXES;
+      return picture(isHeavy ? { ...state, _expanded: {}, _folding: true } : state, viewport);
+    },
+
+    search(state: State) {
+      const { model } = drafter.folding(state);
+      return search(model, state.query).hits.map((node) => model.id(node));
+    },
+    scene: (state: State) => ({ ...drafter.draw({ state, show: [] }), boxOf: null, sharedDepth: null }),
+  };
+
+  return (name: keyof typeof calls, json: string): string =>
+    JSON.stringify((calls[name] as (...given: unknown[]) => unknown)(...JSON.parse(json)));
+}

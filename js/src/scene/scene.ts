@@ -1,0 +1,154 @@
+// What there is to draw: plain data that crosses from the worker. It holds no theme and no selection.
+
+import type { Status } from "../graph/wire";
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export interface Rect extends Point, Size {}
+
+export type Shape = "operator" | "terminal" | "small" | "group" | "frame";
+
+export interface Tint {
+  color: string;
+  /** A heat map fills the box with the colour itself; the rest only tint it. */
+  isSolid: boolean;
+}
+
+export interface Face {
+  shape: Shape;
+  title: string;
+  /** Muted, after the title: a module's name or class. */
+  suffix: string;
+  lines: string[];
+  /** Lines are rows of a table, set flush left. */
+  isRecord: boolean;
+  isStack: boolean;
+  /** A folded node that is shown all the same. */
+  isFaint: boolean;
+  /** The function that a double-click opens. */
+  callee: string | null;
+  tint: Tint | null;
+  status: Status | null;
+  /** How many marked nodes a closed box holds. */
+  changes: number;
+}
+
+/** A chip or a note, beside its box. */
+export interface Tag extends Rect {
+  lines: string[];
+}
+
+export interface Label extends Point {
+  text: string;
+  net: number;
+}
+
+export interface Box extends Rect, Face {
+  /** The path of a group or stack; empty for a node. */
+  key: string;
+  /** The node that it is, or that owns the group; else -1. */
+  node: number;
+  /** Its first drawn node, by which it is found again in another scene. */
+  firstNode: number;
+  /** A hidden node belongs to a group only if it shares this many scopes with its holder. */
+  scopeDepth: number;
+  parent: number;
+  /** Boxes are in pre-order: the descendants come before `end`. */
+  end: number;
+  /** The wires directly inside a frame. */
+  firstWire: number;
+  endWire: number;
+  chip: Tag | null;
+  note: Tag | null;
+  labels: Label[];
+  /** The box with its chip, note and labels. */
+  reach: Rect;
+}
+
+/** Relative to its frame, so that identical groups share their routes. */
+export interface Route {
+  /** x, y pairs, from port to port. */
+  points: number[];
+  /** The part that no earlier wire of the same value has drawn. */
+  unshared: number[];
+  bounds: Rect;
+}
+
+/** One level's part of a line. */
+export interface Wire {
+  net: number;
+  frame: number;
+  route: Route;
+  /** The part before this one, or -1 at the source. */
+  previous: number;
+  /** The box where the line ends, or -1 if it goes on through a frame. */
+  target: number;
+  isBack: boolean;
+  status: Status | null;
+}
+
+/** One line, with all its branches: a value, or a bundle of them between closed boxes. */
+export interface Net {
+  source: number;
+  values: number[];
+  wires: number[];
+}
+
+export interface Legend {
+  title: string;
+  swatches: [label: string, color: string][];
+  ramp: { colors: string[]; low: string; high: string } | null;
+}
+
+export interface Scene extends Size {
+  page: number;
+  function: string;
+  isHorizontal: boolean;
+  /** Box 0 is a frame round everything, and is not drawn. */
+  boxes: Box[];
+  wires: Wire[];
+  nets: Net[];
+  legend: Legend | null;
+  /** Per node, the box that stands for it, or -1. */
+  boxOf: Int32Array;
+  /** Per node, how many scopes it shares with its holder; `DRAWN` for a node that is its own holder. */
+  sharedDepth: Int32Array;
+  /** The state that gives this scene again. */
+  expanded: string[];
+  revealed: string[];
+}
+
+export const DRAWN = 1 << 30;
+
+export function boundsOf(rects: Rect[]): Rect {
+  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const { x, y, width, height } of rects) {
+    [left, top] = [Math.min(left, x), Math.min(top, y)];
+    [right, bottom] = [Math.max(right, x + width), Math.max(bottom, y + height)];
+  }
+  return { x: left, y: top, width: right - left, height: bottom - top };
+}
+
+export function overlaps(a: Rect, b: Rect): boolean {
+  return a.x <= b.x + b.width && b.x <= a.x + a.width && a.y <= b.y + b.height && b.y <= a.y + a.height;
+}
+
+export function contains(rect: Rect, { x, y }: Point): boolean {
+  return x >= rect.x && x <= rect.x + rect.width && y >= rect.y && y <= rect.y + rect.height;
+}
+
+export function inflated({ x, y, width, height }: Rect, by: number): Rect {
+  return { x: x - by, y: y - by, width: width + 2 * by, height: height + 2 * by };
+}
+
+export function centreOf({ x, y, width, height }: Rect): Point {
+  return { x: x + width / 2, y: y + height / 2 };
+}

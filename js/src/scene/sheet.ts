@@ -1,0 +1,52 @@
+// An outline, with the nodes that each of its items stands for.
+
+import { isGroup } from "../graph/hierarchy";
+import { type Item, nodesOfItem } from "../graph/outline";
+import type { Subgraph } from "../graph/subgraph";
+import { DRAWN } from "./scene";
+
+export class Sheet {
+  /** Per node, the item that it is drawn in or counted with, or -1. */
+  readonly itemOf: Int32Array;
+  readonly sharedDepth: Int32Array;
+  /** Per closed item, all those nodes. */
+  readonly held: number[][];
+
+  constructor(
+    readonly subgraph: Subgraph,
+    readonly items: Item[],
+  ) {
+    const { model, graph, holder } = subgraph;
+    const { scopeOf } = model.page;
+    this.itemOf = new Int32Array(model.size).fill(-1);
+    this.sharedDepth = new Int32Array(model.size).fill(DRAWN);
+    this.held = items.map(() => []);
+    for (const item of items) if (!item.isOpen) for (const node of nodesOfItem(item)) this.itemOf[node] = item.index;
+    for (let node = graph.first; node < graph.end; node++) {
+      if (holder[node] < 0) continue;
+      this.itemOf[node] = this.itemOf[holder[node]];
+      this.held[this.itemOf[node]].push(node);
+      if (holder[node] === node) continue;
+      this.sharedDepth[node] = model.scopeDepth[model.commonScope(scopeOf[node], scopeOf[holder[node]])];
+    }
+    // A fused call is its group, and not the operator inside that gives its result.
+    for (const item of items) {
+      const owner = ownerOf(item);
+      if (owner >= 0 && !subgraph.drawn[owner]) [this.itemOf[owner], this.sharedDepth[owner]] = [item.index, DRAWN];
+    }
+  }
+
+  /** The nodes of a closed item, less the folded ones that only pass through from another scope. */
+  own(item: Item): number[] {
+    const depth = scopeDepthOf(item);
+    return this.held[item.index].filter((node) => this.sharedDepth[node] >= depth);
+  }
+}
+
+export function ownerOf({ members }: Item): number {
+  return members.length === 1 && isGroup(members[0]) ? members[0].owner : -1;
+}
+
+export function scopeDepthOf({ members: [first] }: Item): number {
+  return isGroup(first) ? first.depth : DRAWN;
+}

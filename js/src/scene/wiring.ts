@@ -1,0 +1,150 @@
+// The lines between the items of a sheet. A line that passes through frames is cut into one piece per level,
+// and a value passes through each frame once, however many boxes inside use it.
+
+import { getOrCreate, groupBy } from "../graph/collections";
+import { type Item, nodeOfItem } from "../graph/outline";
+import type { Status } from "../graph/wire";
+import { FRAME } from "../layout/level";
+import type { Sheet } from "./sheet";
+
+export interface Line {
+  source: Item;
+  values: number[];
+  /** Its port on the source. */
+  port: number;
+  targets: Set<Item>;
+}
+
+/** Where a line can be tapped within one level. */
+interface Tap {
+  sourceBox: number;
+  sourcePort: number;
+  previous: Piece | null;
+}
+
+export interface Piece extends Tap {
+  line: Line;
+  targetBox: number;
+  targetPort: number;
+  /** The closed item where the line ends, if it ends here. */
+  target: Item | null;
+  isBack: boolean;
+  status: Status | null;
+}
+
+export interface Ports {
+  /** The line at each input or entry, and at each output or exit. */
+  inputs: Line[];
+  outputs: Line[];
+  /** The pieces directly inside a frame. */
+  pieces: Piece[];
+}
+
+interface Use {
+  line: Line;
+  target: Item;
+  isBack: boolean;
+  status: Status | null;
+}
+
+/** Up to this many values between the same closed boxes keep their own lines. */
+const MOST_UNBUNDLED = 2;
+
+export class Wiring {
+  readonly ports: Ports[];
+  private readonly taps: Map<Line, Tap>[] = [];
+
+  constructor(private readonly sheet: Sheet) {
+    this.ports = sheet.items.map(() => ({ inputs: [], outputs: [], pieces: [] }));
+    const uses = this.findUses();
+    const bundleOf = this.bundle([...new Set(uses.map((use) => use.line))]);
+    const arrived = new Map<Line, Set<Item>>();
+    for (const { line: single, target, isBack, status } of uses) {
+      const line = bundleOf.get(single) ?? single;
+      // An operator has a port for each operand; a closed group has one for each line.
+      if (nodeOfItem(target) < 0 || line.values.length > 1) {
+        const targets = getOrCreate(arrived, line, () => new Set());
+        if (targets.has(target)) continue;
+        targets.add(target);
+      }
+      const piece = this.connect(line, target);
+      piece.target = target;
+      piece.isBack ||= isBack;
+      piece.status = status;
+    }
+  }
+
+  private findUses(): Use[] {
+    const { subgraph, items, itemOf } = this.sheet;
+    const lines = new Map<number, Line>();
+    const uses: Use[] = [];
+    for (const node of subgraph.nodes) {
+      const target = items[itemOf[node]];
+      for (const { from, value, operand } of subgraph.linksInto(node)) {
+        const source = items[itemOf[from]];
+        if (source === target && nodeOfItem(target) < 0) continue;
+        const line = getOrCreate(lines, operand < 0 ? -1 - from : value, () => ({
+          source,
+          values: [value],
+          port: 0,
+          targets: new Set<Item>(),
+        }));
+        line.targets.add(target);
+        uses.push({ line, target, isBack: from >= node, status: subgraph.model.page.edgeMarks[operand] ?? null });
+      }
+    }
+    return uses;
+  }
+
+  /** Gives each line its port, and returns the bundle of each line that joined one. */
+  private bundle(lines: Line[]): Map<Line, Line> {
+    const bundleOf = new Map<Line, Line>();
+    for (const [source, leaving] of groupBy(lines, (line) => line.source)) {
+      leaving.sort((a, b) => a.values[0] - b.values[0]);
+      const { outputs } = this.ports[source.index];
+      const mayBundle = nodeOfItem(source) < 0 && leaving.length > MOST_UNBUNDLED;
+      const destination = (line: Line) =>
+        Array.from(line.targets, (target) => target.index)
+          .sort()
+          .join();
+      for (const alike of mayBundle ? groupBy(leaving, destination).values() : [leaving]) {
+        const isBundle = mayBundle && alike.length > MOST_UNBUNDLED;
+        if (isBundle) {
+          alike[0].values = alike.map((line) => line.values[0]);
+          for (const line of alike) bundleOf.set(line, alike[0]);
+        }
+        for (const line of isBundle ? [alike[0]] : alike) line.port = outputs.push(line) - 1;
+      }
+    }
+    return bundleOf;
+  }
+
+  /** Bring `line` to a new input port of `item`. */
+  private connect(line: Line, item: Item): Piece {
+    return this.addPiece(item.parent as Item, line, item.position, this.ports[item.index].inputs.push(line) - 1);
+  }
+
+  private addPiece(level: Item, line: Line, targetBox: number, targetPort: number): Piece {
+    const { sourceBox, sourcePort, previous } = this.tap(level, line);
+    const isBack = targetBox !== FRAME && sourceBox >= targetBox;
+    const piece = { sourceBox, sourcePort, previous, line, targetBox, targetPort, target: null, isBack, status: null };
+    this.ports[level.index].pieces.push(piece);
+    return piece;
+  }
+
+  private tap(level: Item, line: Line): Tap {
+    const { source } = line;
+    if (source.parent === level) return { sourceBox: source.position, sourcePort: line.port, previous: null };
+    this.taps[level.index] ??= new Map();
+    return getOrCreate(this.taps[level.index], line, () => {
+      if (source.index < level.index || source.index >= level.end) {
+        const previous = this.connect(line, level);
+        return { sourceBox: FRAME, sourcePort: previous.targetPort, previous };
+      }
+      let frame = source;
+      while (frame.parent !== level) frame = frame.parent as Item;
+      const exit = this.ports[frame.index].outputs.push(line) - 1;
+      return { sourceBox: frame.position, sourcePort: exit, previous: this.addPiece(frame, line, FRAME, exit) };
+    });
+  }
+}

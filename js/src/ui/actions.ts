@@ -1,0 +1,229 @@
+// What the user can do, by pointer, key or menu. Each action is a change of the shared state.
+
+import { groupBy, range } from "../graph/collections";
+import type { Model } from "../graph/model";
+import { type Expansion, expanding, type TourStep } from "../graph/state";
+import { pictureOf } from "../paint/picture";
+import { toScreen } from "../scene/camera";
+import { nodesOfBox } from "../scene/queries";
+import type { Point } from "../scene/scene";
+import { base64Of, download, pngScale, rasterize } from "./export";
+import { spoken } from "./keyboard";
+import { savedPage } from "./page";
+import type { Shown, Viewer } from "./viewer";
+
+export class Actions {
+  /** The functions that led to the present one. */
+  private entered: string[] = [];
+
+  constructor(private readonly viewer: Viewer) {}
+
+  /** Actions can be asked for before anything is shown, and then do nothing. */
+  private when(action: (shown: Shown) => void): void {
+    if (this.viewer.shown) action({ ...this.viewer.shown, state: this.viewer.host.state() });
+  }
+
+  selectBox(index: number, mode: "replace" | "add" | "toggle"): void {
+    this.when((shown) => {
+      const { scene, model, state } = shown;
+      const ids = new Set(nodesOfBox(scene, index).map((node) => model.id(node)));
+      const others = mode === "replace" ? [] : state.selected.filter((id) => !ids.has(id));
+      const wasSelected = state.selected.length - others.length === ids.size;
+      this.viewer.setCursor(scene.boxes[index]);
+      this.viewer.host.update({ selected: mode === "toggle" && wasSelected ? others : [...others, ...ids] });
+      this.viewer.announce(spoken(shown, index));
+    });
+  }
+
+  selectSameSource(node: number): void {
+    this.when(({ model }) => {
+      const place = (other: number) => String(model.span(other)?.slice(0, 2));
+      const selected = range(0, model.size).filter((other) => place(other) === place(node));
+      this.viewer.host.update({ selected: selected.map((other) => model.id(other)) });
+    });
+  }
+
+  /** Select a node and centre it, wherever it is and whatever hides it. */
+  goTo(node: number): void {
+    this.when(({ model, scene, state }) => {
+      const ids = [model.id(node)];
+      const isOutOfReach = state._near && scene.boxOf[node] < 0;
+      const changes = { selected: ids, function: model.functionOf(node).name, ...(isOutOfReach && { _near: null }) };
+      this.viewer.change(changes, { centre: ids }, ids);
+    });
+  }
+
+  /** Open a closed group or close an open one, keeping it at `at` on the screen. */
+  toggle(index: number, at?: Point): void {
+    this.when(({ scene, state }) => {
+      const box = scene.boxes[index];
+      const closing = new Set(scene.boxes.slice(index, box.end).map((inner) => inner.key));
+      const expanded =
+        box.shape === "frame" ? scene.expanded.filter((key) => !closing.has(key)) : [...scene.expanded, box.key];
+      const { x, y, width } = toScreen(this.viewer.surface.camera, box);
+      this.viewer.change(expanding(state, scene, expanded), { keep: box, at: at ?? { x: x + width / 2, y } });
+    });
+  }
+
+  toggleChip(index: number): void {
+    this.when(({ scene, model, folding, state }) => {
+      const box = scene.boxes[index];
+      const id = model.id(box.node);
+      const isOpen = state._revealed.includes(id);
+      const _revealed = isOpen ? state._revealed.filter((other) => other !== id) : [...state._revealed, id];
+      const show = isOpen ? [] : [box.node, ...folding.foldedBehind([box.node])].map((node) => model.id(node));
+      const { x, y } = toScreen(this.viewer.surface.camera, box);
+      this.viewer.change({ _revealed, ...expanding(state, scene, scene.expanded) }, { keep: box, at: { x, y } }, show);
+    });
+  }
+
+  /** What a double-click or Enter does to a box. */
+  activate(index: number, at?: Point): void {
+    this.when(({ scene }) => {
+      const box = index > 0 ? scene.boxes[index] : null;
+      if (box?.key) this.toggle(index, at);
+      else if (box?.callee != null) this.enter(box.callee);
+      else if (box?.chip) this.toggleChip(index);
+    });
+  }
+
+  /** Close the group around the cursor, or go back to the calling function. */
+  leave(): void {
+    this.when(({ scene, model }) => {
+      const index = this.viewer.cursor();
+      const frame = index <= 0 ? 0 : scene.boxes[index].shape === "frame" ? index : scene.boxes[index].parent;
+      const caller = this.trail(model, scene.function).at(-2);
+      if (frame > 0) this.toggle(frame);
+      else if (caller !== undefined) this.enter(caller);
+    });
+  }
+
+  expand(expansion: Expansion): void {
+    this.when(({ state, scene }) =>
+      this.viewer.change(expanding(state, scene, expansion), expansion === "all" ? null : { restart: true }),
+    );
+  }
+
+  reset(): void {
+    this.viewer.change({ _expanded: {}, _revealed: [], _near: null, _trace: null }, { restart: true });
+  }
+
+  enter(name: string): void {
+    this.viewer.host.update({ function: name, selected: [], _near: null, _trace: null });
+  }
+
+  /** The breadcrumb to `present`. Coming back to a function cuts it short there. */
+  trail(model: Model, present: string): string[] {
+    const known = this.entered.filter((name) => model.functions.has(name));
+    const trail = known[0] === model.page.main ? known : [model.page.main];
+    this.entered = trail.includes(present) ? trail.slice(0, trail.indexOf(present) + 1) : [...trail, present];
+    return this.entered;
+  }
+
+  trace(direction: "upstream" | "downstream"): void {
+    this.viewer.host.update({ _trace: this.viewer.host.state()._trace === direction ? null : direction });
+  }
+
+  isolate(steps: number | null): void {
+    this.when(({ state }) => {
+      const nodes = state._near?.nodes ?? state.selected;
+      const { near: _, ..._expanded } = state._expanded;
+      if (nodes.length) this.viewer.host.update({ _expanded, _near: steps === null ? null : { nodes, steps } });
+    });
+  }
+
+  nextHit(direction: number): void {
+    this.when((shown) => this.goToNext(shown, this.viewer.hitsOf(shown.model, shown.state.query).hits, direction));
+  }
+
+  nextChange(direction: number): void {
+    this.when((shown) => this.goToNext(shown, Object.keys(shown.model.page.marks).map(Number), direction));
+  }
+
+  private goToNext({ model, state }: Shown, nodes: number[], direction: number): void {
+    const at = state.selected.length === 1 ? nodes.indexOf(model.nodesOf(state.selected)[0]) : -1;
+    const next = nodes.at(at < 0 && direction < 0 ? -1 : (at + direction) % nodes.length);
+    if (next !== undefined) this.goTo(next);
+  }
+
+  moveStep(direction: number): void {
+    this.when(({ scene }) => this.goToStep(scene.page + direction));
+  }
+
+  /** The selection follows its nodes through each step on the way. */
+  goToStep(target: number): void {
+    this.when(({ pages, scene, state }) => {
+      if (!pages[target]) return;
+      let selected = state.selected;
+      for (let at = scene.page; at !== target; at += Math.sign(target - at)) {
+        const [from, to] = target > at ? [0, 1] : [1, 0];
+        const pairs = groupBy(pages[target > at ? at + 1 : at].carried, (pair) => pair[from]);
+        selected = [...new Set(selected.flatMap((id) => pairs.get(id) ?? []).map((pair) => pair[to]))];
+      }
+      const { name, main, graphs } = pages[target];
+      const hasFunction = graphs.some((graph) => graph.owner < 0 && graph.name === scene.function);
+      const step = typeof state.step === "number" ? target : name;
+      this.viewer.host.update({
+        step,
+        selected,
+        function: hasFunction ? scene.function : main,
+        _revealed: [],
+        _near: null,
+      });
+    });
+  }
+
+  present({ nodes, expand, show }: TourStep): void {
+    this.when(({ model, scene, state }) => {
+      const [first] = model.nodesOf(nodes);
+      const place = { function: first === undefined ? scene.function : model.functionOf(first).name, _near: null };
+      const changes = {
+        ...place,
+        selected: nodes,
+        ...(expand && expanding({ ...state, ...place }, { ...place, page: scene.page }, expand)),
+      };
+      this.viewer.change(changes, { present: nodes }, show);
+    });
+  }
+
+  /** Escape: put away the most recent thing that is in the way. */
+  dismiss(): void {
+    const { bars, tour, host, shown } = this.viewer;
+    const state = host.state();
+    if (!bars.help.hidden) bars.toggleHelp();
+    else if (tour.isRunning) tour.stop();
+    else if (state._near) this.isolate(null);
+    else if (shown && (state.selected.length || state._trace)) host.update({ selected: [], _trace: null });
+    else this.viewer.surface.canvas.blur();
+  }
+
+  toggleFullScreen(): void {
+    const { root } = this.viewer;
+    const change = root.matches(":fullscreen") ? document.exitFullscreen() : root.requestFullscreen?.();
+    (change ?? Promise.reject()).catch(() =>
+      this.viewer.say("This page does not allow full screen. Drag the lower edge to make the view taller."),
+    );
+  }
+
+  async export(suffix: "svg" | "png" | "html"): Promise<void> {
+    const { shown, host } = this.viewer;
+    if (!shown) return;
+    const { title } = shown.model.page;
+    if (suffix === "html") {
+      return download(
+        title,
+        suffix,
+        new Blob([savedPage(title, base64Of(host.document()), host.state())], { type: "text/html" }),
+      );
+    }
+    const picture = pictureOf(shown.scene, title, { theme: shown.theme, emphasis: shown.emphasis });
+    if (suffix === "svg") return download(title, suffix, new Blob([picture.svg], { type: "image/svg+xml" }));
+    const { scale, warning } = pngScale(picture);
+    if (warning) this.viewer.say(warning);
+    if (!scale) return;
+    await rasterize(picture, scale).then(
+      (png) => download(title, suffix, png),
+      () => this.viewer.say("This browser could not make the PNG. Export an SVG instead."),
+    );
+  }
+}

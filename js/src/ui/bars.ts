@@ -1,0 +1,105 @@
+// What lies over the canvas: steps and changes, the neighbourhood, the legend and the list of keys.
+
+import { counted, shorten } from "../graph/format";
+import { drawLegend, legendSize } from "../paint/legend";
+import { SvgPen } from "../paint/svg-pen";
+import { FONT_FAMILY } from "../scene/text";
+import { button, type Content, element, refill, table, withAttributes } from "./dom";
+import { KEY_HELP } from "./keyboard";
+import type { Shown, Viewer } from "./viewer";
+
+export class Bars {
+  /** A second row of the toolbar, for the views that need one. */
+  readonly strip = withAttributes(element("div", "strip"), { hidden: "" });
+  readonly legend = element("div", "legend");
+  readonly help = withAttributes(
+    element(
+      "div",
+      "help",
+      button("×", () => this.toggleHelp(), "close", "Close"),
+      element("h3", "", "Keys"),
+      table(KEY_HELP),
+    ),
+    { role: "dialog", "aria-label": "Keys", hidden: "" },
+  );
+  private stripSubject = "";
+  private legendSubject = "";
+
+  constructor(private readonly viewer: Viewer) {}
+
+  toggleHelp(): void {
+    this.help.hidden = !this.help.hidden;
+    this.viewer.surface.canvas.focus({ preventScroll: true });
+  }
+
+  update(shown: Shown): void {
+    this.updateStrip(shown);
+    this.updateLegend(shown);
+  }
+
+  private updateStrip({ pages, scene, model, state }: Shown): void {
+    const { actions } = this.viewer;
+    const changes = Object.keys(model.page.marks).length;
+    const subject = JSON.stringify([pages.map((page) => page.name), scene.page, changes, state._near?.steps]);
+    if (subject === this.stripSubject) return;
+    this.stripSubject = subject;
+    const parts: Content[] = [];
+    if (pages.length > 1) {
+      const tabs = pages.map((page, index) =>
+        withAttributes(
+          button(shorten(page.name, 40), () => actions.goToStep(index), "step"),
+          { role: "tab", "aria-selected": index === scene.page },
+        ),
+      );
+      parts.push(
+        button("‹", () => actions.moveStep(-1), "button", "Previous step"),
+        withAttributes(element("div", "steps", ...tabs), { role: "tablist", "aria-label": "Steps" }),
+        button("›", () => actions.moveStep(1), "button", "Next step"),
+      );
+    }
+    if (changes) {
+      const previous = button("↑", () => actions.nextChange(-1), "button", "Previous change");
+      parts.push(
+        element(
+          "div",
+          "cluster",
+          counted(changes, "change"),
+          previous,
+          button("↓", () => actions.nextChange(1), "button", "Next change"),
+        ),
+      );
+    }
+    if (state._near) {
+      const { steps } = state._near;
+      const fewer = button("−", () => actions.isolate(Math.max(1, steps - 1)), "button", "Fewer steps");
+      const more = button("+", () => actions.isolate(steps + 1), "button", "More steps");
+      parts.push(
+        element(
+          "div",
+          "cluster",
+          `Within ${counted(steps, "step")}`,
+          fewer,
+          more,
+          button("Show all", () => actions.isolate(null)),
+        ),
+      );
+    }
+    refill(this.strip, parts, this.viewer.surface.canvas);
+    this.strip.hidden = !parts.length;
+    const current = this.strip.querySelector<HTMLElement>("[aria-selected=true]");
+    current?.parentElement?.scrollTo({ left: current.offsetLeft - 120 });
+  }
+
+  private updateLegend({ scene: { legend }, theme }: Shown): void {
+    const subject = JSON.stringify([legend, theme.isDark]);
+    if (subject === this.legendSubject) return;
+    this.legendSubject = subject;
+    this.legend.replaceChildren();
+    if (!legend) return;
+    const pen = new SvgPen();
+    drawLegend(pen, legend, { x: 0.5, y: 0.5 }, theme);
+    const { width, height } = legendSize(legend);
+    // The pen has escaped every text, as it does for a saved SVG.
+    this.legend.innerHTML = `<svg width="${width + 1}" height="${height + 1}" font-family="${FONT_FAMILY}">${pen.elements.join("")}</svg>`;
+  }
+}

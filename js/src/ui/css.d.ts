@@ -1,0 +1,5 @@
+// build.mjs gives a style sheet as its minified text.
+declare module "*.css" {
+  const text: string;
+  export default text;
+}

@@ -1,0 +1,188 @@
+// The panel about the selection.
+
+import { cutAfter } from "../graph/cuts";
+import { Role } from "../graph/folding";
+import { counted, nodeTitle, shorten, spanPlace, typeText } from "../graph/format";
+import { heldBy, nodesOfBox } from "../scene/queries";
+import { button, type Content, element, fill, refill, table, withAttributes } from "./dom";
+import { changeRows, contentRows, costRows, withConstants } from "./facts";
+import { statisticsContent } from "./histogram";
+import type { Shown, Viewer } from "./viewer";
+
+const MOST_SLOTS = 60;
+const MOST_LINKS = 8;
+const MOST_WEIGHTS = 4;
+const LONGEST_NAME = 300;
+const DEFAULT_STEPS = 2;
+
+function section(title: string, ...content: Content[]): Content {
+  return content.some(Boolean) && element("section", "", element("h4", "", title), ...content);
+}
+
+export class Details {
+  readonly root = withAttributes(element("aside", "details"), { "aria-label": "Details", hidden: "" });
+  private subject: unknown[] = [];
+  /** The selection for which the user closed the panel. */
+  private dismissed: string[] | null = null;
+
+  constructor(private readonly viewer: Viewer) {}
+
+  update(shown: Shown): void {
+    const { state, scene, model } = shown;
+    const nodes = model.nodesOf(state.selected);
+    const isHidden = !nodes.length || state._tour_step >= 0 || String(this.dismissed) === String(state.selected);
+    this.root.hidden = isHidden;
+    if (nodes.length && !isHidden) this.dismissed = null;
+    const subject = isHidden ? [] : [String(nodes), scene, state._trace, shown.cut];
+    if (subject.length === this.subject.length && subject.every((part, index) => part === this.subject[index])) return;
+    this.subject = subject;
+    const close = () => {
+      this.dismissed = state.selected;
+      this.viewer.refresh();
+    };
+    const content = isHidden ? [] : [button("×", close, "close", "Close details"), ...this.describe(shown, nodes)];
+    refill(this.root, content, this.viewer.surface.canvas);
+  }
+
+  private describe(shown: Shown, nodes: number[]): Content[] {
+    const { model, scene, folding, state, emphasis } = shown;
+    if (nodes.length === 1) return this.ofNode(shown, nodes[0]);
+    const [only] = emphasis.selected.size === 1 && !emphasis.holding.size ? emphasis.selected : [];
+    const box = only !== undefined && nodesOfBox(scene, only).length === nodes.length ? scene.boxes[only] : null;
+    const toggle =
+      box && button(box.shape === "frame" ? "Close" : "Open", () => this.viewer.actions.toggle(only as number));
+    const owner = box && box.node >= 0 ? box.node : -1;
+    return [
+      element("h3", "", box ? box.title : counted(nodes.length, "node")),
+      box && element("p", "muted", shorten([box.suffix, box.key].filter(Boolean).join(" · "), LONGEST_NAME)),
+      this.tools(shown, owner, toggle),
+      owner >= 0 && this.cutConfig(shown, owner),
+      section("Contents", table(contentRows(folding, nodes))),
+      owner >= 0 && section("Attributes", table(model.form(owner).attrs)),
+      section("Cost", table(costRows(model, box ? heldBy(scene, only as number) : nodes, state._overlay))),
+      !box && section("Nodes", this.links(shown, nodes, "", MOST_SLOTS)),
+    ];
+  }
+
+  private ofNode(shown: Shown, node: number): Content[] {
+    const { model, folding, state } = shown;
+    const { op, kind, callee, description, inputNames, outputNames, uniform, attrs, literal } = model.form(node);
+    const called = callee === null ? undefined : model.functions.get(callee);
+    const typed = (value: number) => {
+      const quantization = model.page.quantization[value];
+      return element("span", "", typeText(model, value), quantization && element("div", "muted", quantization));
+    };
+    const inputs = model.operands(node).map((value, slot): Content[] => {
+      const role = inputNames[slot] || `in${slot}`;
+      if (value < 0) return [role, "omitted"];
+      const producer = model.producer[folding.source(value)];
+      const constant = model.form(producer).literal;
+      return [
+        role,
+        element("span", "", typed(value), constant && ` = ${constant}`, " ", this.links(shown, [producer], "← ", 1)),
+      ];
+    });
+    const outputs = model
+      .outputs(node)
+      .map((value, slot) => [
+        outputNames[slot] || `out${slot}`,
+        element("span", "", typed(value), " ", this.links(shown, folding.users(value), "→ ", MOST_LINKS)),
+      ]);
+    const capped = (rows: Content[][]) =>
+      table(
+        rows.length > MOST_SLOTS ? [...rows.slice(0, MOST_SLOTS), ["…", `${rows.length - MOST_SLOTS} more`]] : rows,
+      );
+    return [
+      element("h3", "", shorten(op || kind, LONGEST_NAME)),
+      element("p", "", shorten(model.name(node), LONGEST_NAME)),
+      element("p", "muted", shorten(model.scopeParts(model.page.scopeOf[node]).join(" › "), LONGEST_NAME)),
+      description && element("p", "description", description),
+      this.tools(shown, node, called && button("Open function", () => this.viewer.actions.enter(called.name))),
+      this.cutConfig(shown, node),
+      section("Changes", table(changeRows(model, node))),
+      section("Inputs", capped(inputs)),
+      section("Outputs", capped(outputs)),
+      section("Attributes", table([...(literal ? [["data", literal]] : []), ...uniform, ...attrs])),
+      ...this.weights(shown, node),
+      section("Cost", table(costRows(model, withConstants(folding, node), state._overlay))),
+      ...(called?.attrs ?? []).map(([name, text]) => text.includes("\n") && section(name, element("pre", "", text))),
+      section("Function", table(called?.attrs.filter(([, text]) => !text.includes("\n")) ?? [])),
+      this.source(shown, node),
+    ];
+  }
+
+  private links({ model }: Shown, nodes: number[], arrow: string, most: number): Content {
+    const links = nodes
+      .slice(0, most)
+      .map((node) => button(arrow + shorten(nodeTitle(model, node), 40), () => this.viewer.actions.goTo(node), "link"));
+    return element(
+      "span",
+      "links",
+      ...links,
+      nodes.length > most && element("span", "muted", `${nodes.length - most} more`),
+    );
+  }
+
+  private tools({ model, state, cut }: Shown, node: number, first: Content): Content {
+    const { actions } = this.viewer;
+    const pressed = (text: string, isOn: boolean, onClick: () => void) =>
+      withAttributes(button(text, onClick), { "aria-pressed": isOn });
+    const mayCut = node >= 0 && cutAfter(model, node) !== null;
+    return element(
+      "div",
+      "tools",
+      first,
+      pressed("Upstream", state._trace === "upstream", () => actions.trace("upstream")),
+      pressed("Downstream", state._trace === "downstream", () => actions.trace("downstream")),
+      pressed("Only nearby", state._near !== null, () => actions.isolate(state._near ? null : DEFAULT_STEPS)),
+      mayCut && pressed("Split here", cut === node, () => this.viewer.showCut(cut === node ? -1 : node)),
+    );
+  }
+
+  private cutConfig({ model, cut }: Shown, node: number): Content {
+    if (cut !== node) return null;
+    const config = cutAfter(model, node) as string;
+    const text = element("pre", "cut", config);
+    const copy = () => {
+      // Selected too, so that Ctrl+C works where the page may not use the clipboard.
+      getSelection()?.selectAllChildren(text);
+      navigator.clipboard?.writeText(config).then(
+        () => this.viewer.say("Copied"),
+        () => {},
+      );
+    };
+    return section("Split after this node", text, button("Copy", copy));
+  }
+
+  /** The node's own data, or that of the weights which it uses, through folded operators too. */
+  private weights({ model, folding, scene }: Shown, node: number): Content[] {
+    const isWeight = (other: number) =>
+      model.form(other).kind === "constant" && (model.form(other).params > 0 || !model.form(other).literal);
+    const sources = [node, ...folding.foldedBehind([node], MOST_SLOTS)].flatMap((user) => folding.predecessors(user));
+    const weights =
+      model.form(node).kind === "constant"
+        ? [node]
+        : [...new Set(sources)].filter((other) => folding.role[other] !== Role.Folded && isWeight(other));
+    return weights.slice(0, MOST_WEIGHTS).map((weight) => {
+      const body = element("div", "statistics", element("p", "muted", "Asking the kernel…"));
+      this.viewer.host.statistics(scene.page, model.id(weight), (answer) => fill(body, statisticsContent(answer)));
+      return section("Weight", element("p", "", shorten(model.name(weight), LONGEST_NAME)), body);
+    });
+  }
+
+  private source({ model }: Shown, node: number): Content {
+    const span = model.span(node);
+    if (!span) return null;
+    return section(
+      "Source",
+      element(
+        "p",
+        "",
+        shorten(spanPlace(span, true), LONGEST_NAME),
+        span[3] && element("i", "muted", " inherited from a consumer"),
+      ),
+      span[2] && element("pre", "", span[2]),
+      button("Select all from here", () => this.viewer.actions.selectSameSource(node), "link"),
+    );
+  }
+}

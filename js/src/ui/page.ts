@@ -1,0 +1,26 @@
+// One HTML file that needs no kernel and no network. Python and the Export menu both write it with this.
+
+import { shorten } from "../graph/format";
+import type { State } from "../graph/state";
+import { escapeMarkup } from "../paint/svg-pen";
+import { bundleSource } from "./source";
+
+const POLICY =
+  "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; worker-src blob:; img-src blob: data:";
+
+export function savedPage(title: string, documentBase64: string, state: State): string {
+  // With no "<" in it, the data cannot end its script element.
+  const data = JSON.stringify(JSON.stringify({ document: documentBase64, state })).replaceAll("<", "\\u003c");
+  const script = "script";
+  return `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<title>${escapeMarkup(shorten(title, 200))}</title>
+<body style="margin:0">
+<no${script}>This graph needs JavaScript.</no${script}>
+<${script}>(${bundleSource()})().standalone(document.body, JSON.parse(${data}))</${script}>
+</html>
+`;
+}

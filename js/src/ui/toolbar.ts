@@ -1,0 +1,159 @@
+// The bar on top: where we are, the search box and the menus.
+
+import { groupBy, range } from "../graph/collections";
+import { sumParams } from "../graph/figures";
+import { counted, shortCount, shorten } from "../graph/format";
+import type { Model } from "../graph/model";
+import type { ColorBy, State } from "../graph/state";
+import { button, element, refill, withAttributes } from "./dom";
+import { type Choice, Menu } from "./menu";
+import type { Shown, Viewer } from "./viewer";
+
+const COLOR_NAMES: Record<ColorBy, string> = {
+  family: "operator",
+  dtype: "dtype",
+  scope: "scope",
+  span: "source",
+  macs: "MACs",
+  params: "parameters",
+  memory: "memory",
+  overlay: "overlay",
+};
+const SEARCH_HELP = "Words, op:Conv, name:, scope:, span:, dtype:, shape:*x768, strides=2, /regex/. A minus excludes.";
+const MOST_CRUMBS = 3;
+
+export class Toolbar {
+  readonly search = withAttributes(element("input", ""), {
+    type: "text",
+    role: "searchbox",
+    "aria-label": "Search",
+    placeholder: "Search: op:MatMul shape:*x768",
+    title: SEARCH_HELP,
+    spellcheck: false,
+  });
+  private readonly count = withAttributes(element("span", "count muted"), { role: "status" });
+  private readonly crumbs = element("nav", "crumbs");
+  private readonly summary = element("span", "summary muted");
+  private readonly functions = new Menu("Functions", () => this.functionChoices());
+  private readonly colors = new Menu("Colour", () => this.colorChoices());
+  readonly root: HTMLElement;
+  private place: unknown[] = [];
+
+  constructor(private readonly viewer: Viewer) {
+    const { actions } = viewer;
+    this.functions.root.hidden = true;
+    const exports = (["svg", "png", "html"] as const).map((suffix) => ({
+      label: suffix.toUpperCase(),
+      run: () => void actions.export(suffix),
+    }));
+    this.root = element(
+      "div",
+      "toolbar",
+      element("div", "place", this.crumbs, this.summary),
+      element(
+        "div",
+        "controls",
+        element("label", "search", this.search, this.count),
+        this.functions.root,
+        this.colors.root,
+        new Menu("View", () => this.viewChoices()).root,
+        button("Fit", () => viewer.framer.fit()),
+        new Menu("Export", () => exports).root,
+      ),
+    );
+    this.search.addEventListener("input", () => viewer.host.update({ query: this.search.value }));
+    this.search.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") actions.nextHit(event.shiftKey ? -1 : 1);
+      if (event.key !== "Escape") return;
+      viewer.host.update({ query: "" });
+      viewer.surface.canvas.focus({ preventScroll: true });
+    });
+  }
+
+  update({ model, scene, state, hits, queryError }: Shown): void {
+    if (this.search.value !== state.query) this.search.value = state.query;
+    const at = state.selected.length === 1 ? hits.indexOf(model.nodesOf(state.selected)[0]) : -1;
+    const total = at >= 0 ? `${at + 1} of ${hits.length}` : counted(hits.length, "hit");
+    this.count.textContent = queryError ? "bad regex" : state.query.trim() && total;
+    withAttributes(this.search, { "aria-invalid": Boolean(queryError), title: queryError || SEARCH_HELP });
+    this.colors.button.replaceChildren("Colour", element("span", "wide-only", `: ${COLOR_NAMES[state.color_by]}`));
+    this.functions.root.hidden = model.functions.size < 2;
+
+    const trail = this.viewer.actions.trail(model, scene.function);
+    if (this.place[0] === model && this.place[1] === String(trail)) return;
+    this.place = [model, String(trail)];
+    const crumbs = trail.slice(-MOST_CRUMBS).flatMap((name) => {
+      const text = shorten(name, 40);
+      return [
+        " › ",
+        name === scene.function
+          ? element("span", "muted", text)
+          : button(text, () => this.viewer.actions.enter(name), "link"),
+      ];
+    });
+    const title = element("b", "", shorten(model.page.title, 60));
+    refill(this.crumbs, [title, trail.length > MOST_CRUMBS && " › …", ...crumbs], this.viewer.surface.canvas);
+    this.summary.textContent = ` · ${summaryOf(model, scene.function)}`;
+    this.summary.title = summaryOf(model, scene.function);
+  }
+
+  private option<Key extends keyof State>(label: string, key: Key, on: State[Key], off = on): Choice {
+    const isChecked = this.viewer.host.state()[key] === on;
+    return { label, isChecked, run: () => this.viewer.host.update({ [key]: isChecked ? off : on }) };
+  }
+
+  private colorChoices(): Choice[] {
+    const modes = (Object.keys(COLOR_NAMES) as ColorBy[]).filter(
+      (mode) => mode !== "overlay" || this.viewer.host.state()._overlay,
+    );
+    return modes.map((mode) => this.option(COLOR_NAMES[mode], "color_by", mode));
+  }
+
+  private viewChoices(): (Choice | null)[] {
+    const { actions, bars } = this.viewer;
+    const hasOwnTour = this.viewer.host.state()._tour.length > 0;
+    return [
+      { label: "Open all", aside: "O", run: () => actions.expand("all") },
+      { label: "Close all", aside: "C", run: () => actions.expand([]) },
+      { label: "First screen", aside: "0", run: () => actions.reset() },
+      null,
+      this.option("Show folded operators", "_folding", false, true),
+      this.option("Full records", "detail", "full", "compact"),
+      this.option("Left to right", "direction", "left-right", "top-down"),
+      null,
+      this.option("Light", "theme", "light", "auto"),
+      this.option("Dark", "theme", "dark", "auto"),
+      null,
+      {
+        label: hasOwnTour ? "Start the tour" : "Tour in execution order",
+        aside: "T",
+        run: () => this.viewer.tour.start(),
+      },
+      { label: "Full screen", run: () => actions.toggleFullScreen() },
+      { label: "Keys", aside: "?", run: () => bars.toggleHelp() },
+    ];
+  }
+
+  private functionChoices(): Choice[] {
+    const { shown, actions } = this.viewer;
+    if (!shown) return [];
+    const hitsByFunction = groupBy(shown.hits, (node) => shown.model.functionOf(node));
+    return Array.from(shown.model.functions.values(), (graph) => ({
+      label: shorten(graph.name, 60),
+      aside: hitsByFunction.has(graph) ? counted(hitsByFunction.get(graph)?.length ?? 0, "hit") : "",
+      isChecked: graph.name === shown.scene.function,
+      run: () => actions.enter(graph.name),
+    }));
+  }
+}
+
+function summaryOf(model: Model, functionName: string): string {
+  if (model.page.summary && functionName === model.page.main) return shorten(model.page.summary, 200);
+  const { first, end } = model.function(functionName);
+  const nodes = range(first, end);
+  const params = sumParams(model, nodes);
+  return (
+    counted(nodes.filter((node) => model.isOperator(node)).length, "op") +
+    (params ? ` · ${shortCount(params)} params` : "")
+  );
+}

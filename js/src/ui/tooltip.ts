@@ -1,0 +1,131 @@
+import { clamp } from "../graph/collections";
+import type { Folding } from "../graph/folding";
+import { counted, nodeTitle, shorten, tally, typeText } from "../graph/format";
+import type { Overlay } from "../graph/state";
+import { type Hit, heldBy, nodesOfBox } from "../scene/queries";
+import type { Point, Scene, Size } from "../scene/scene";
+import { type Content, element, fill, table, withAttributes } from "./dom";
+import { changeRows, contentRows, costRows, sourceText, typeCells, withConstants } from "./facts";
+
+const MOST_ROWS = 8;
+const LONGEST_CELL = 90;
+const OFFSET = 16;
+
+export class Tooltip {
+  readonly root = withAttributes(element("div", "tooltip"), { role: "tooltip", hidden: "" });
+
+  describe(scene: Scene, folding: Folding, overlay: Overlay | null, hit: Hit | null): void {
+    const content = hit && hit.part !== "frame" ? contentOf(scene, folding, overlay, hit) : [];
+    fill(this.root, content);
+    this.root.hidden = !content.length;
+  }
+
+  /** Beside the pointer, on whichever side has room. */
+  place({ x, y }: Point, room: Size): void {
+    if (this.root.hidden) return;
+    const { offsetWidth: width, offsetHeight: height } = this.root;
+    const left = x + OFFSET + width < room.width ? x + OFFSET : x - OFFSET - width;
+    const top = y + OFFSET + height < room.height ? y + OFFSET : y - OFFSET - height;
+    this.root.style.translate = `${Math.round(Math.max(4, left))}px ${Math.round(clamp(top, 4, room.height - height - 4))}px`;
+  }
+}
+
+function heading(title: string, aside: string): Content {
+  return element(
+    "div",
+    "heading",
+    element("b", "", shorten(title, LONGEST_CELL)),
+    " ",
+    element("span", "muted", shorten(aside, LONGEST_CELL)),
+  );
+}
+
+function rowsOf(...sections: string[][][]): Content {
+  const capped = sections.flatMap((rows) =>
+    rows.length > MOST_ROWS + 1 ? [...rows.slice(0, MOST_ROWS), ["…", `${rows.length - MOST_ROWS} more`]] : rows,
+  );
+  return table(capped.map((row) => row.map((cell) => shorten(cell, LONGEST_CELL))));
+}
+
+const hint = (text: string) => element("div", "hint", text);
+
+function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit: Hit): Content[] {
+  const { model } = folding;
+  if (hit.part === "wire") return ofValues(folding, scene.nets[hit.net].values, scene.wires[hit.wire].isBack);
+  const box = scene.boxes[hit.box];
+  if (hit.part === "chip") {
+    const hidden = folding.foldedBehind([box.node]);
+    const isOpen = scene.revealed.includes(model.id(box.node));
+    return [
+      heading(counted(hidden.length, "folded operator"), "no input data passes through"),
+      element("div", "", tally(model, hidden, 12)),
+      hint(isOpen ? "Click to fold" : "Click to reveal"),
+    ];
+  }
+  if (!box.key)
+    return [...ofNode(folding, box.node, overlay), box.callee !== null && hint("Double-click to open the function")];
+  return [
+    heading(
+      box.title,
+      box.isStack || box.node >= 0 ? box.suffix : `${box.suffix} ${box.key === box.title ? "" : box.key}`,
+    ),
+    rowsOf(
+      box.node >= 0 ? [...changeRows(model, box.node), ...model.form(box.node).attrs] : [],
+      contentRows(folding, nodesOfBox(scene, hit.box)),
+      costRows(model, heldBy(scene, hit.box), overlay),
+    ),
+    hint(box.shape === "frame" ? "Double-click to close" : "Double-click to open"),
+  ];
+}
+
+function ofNode(folding: Folding, node: number, overlay: Overlay | null): Content[] {
+  const { model } = folding;
+  const { op, kind, inputNames, outputNames, uniform, attrs } = model.form(node);
+  const inputs = model.operands(node).map((value, slot) => {
+    const role = inputNames[slot] || `in${slot}`;
+    if (value < 0) return [role, "omitted"];
+    const [dtype, shape] = typeCells(model, value);
+    const { literal, params } = model.form(model.producer[folding.source(value)]);
+    return [role, dtype, literal && !params ? `${shape} = ${literal}` : shape];
+  });
+  const outputs = model
+    .outputs(node)
+    .map((value, slot) => [`→ ${outputNames[slot] || `out${slot}`}`, ...typeCells(model, value)]);
+  const source = sourceText(model, node);
+  const line = model.span(node)?.[2];
+  return [
+    heading(op || kind, model.name(node)),
+    rowsOf(
+      changeRows(model, node),
+      inputs,
+      outputs,
+      uniform,
+      attrs,
+      costRows(model, withConstants(folding, node), overlay),
+      source ? [["source", source]] : [],
+    ),
+    line && element("code", "", shorten(line, LONGEST_CELL)),
+  ];
+}
+
+function ofValues(folding: Folding, values: number[], isBack: boolean): Content[] {
+  const { model } = folding;
+  if (values.length > 1) {
+    return [
+      heading(counted(values.length, "value"), ""),
+      rowsOf(values.map((value) => [model.valueName(value), typeText(model, value)])),
+    ];
+  }
+  const [value] = values;
+  const rows = [
+    ["from", nodeTitle(model, model.producer[value])],
+    ["to", tally(model, folding.users(value), 6)],
+    ["quantized", model.page.quantization[value]],
+    ["note", model.page.valueCaptions[value]],
+  ];
+  return [
+    heading(model.valueName(value) || "value", typeText(model, value)),
+    rowsOf(rows.filter(([, text]) => text)),
+    isBack && hint("A back edge: it closes a cycle"),
+  ];
+}

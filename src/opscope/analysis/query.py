@@ -1,0 +1,138 @@
+"""The search language. js/src/graph/query.ts is its twin, and tests/data/queries.json holds the cases of both."""
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from opscope import operators
+from opscope.ir import Model, Node, OpscopeError, Value
+from opscope.ir.errors import printable
+from opscope.ir.scopes import scope_path
+from opscope.ir.text import attribute_text, shape_text
+from opscope.readers import load
+
+_Test = Callable[[Node], bool]
+_Matcher = Callable[[str], object]
+
+# An optional minus, an optional field or attribute test, then a regex, a quoted text, a list or a word.
+_TERM = re.compile(
+    r"""(?P<minus>-?)
+    (?:(?P<name>[A-Za-z_][A-Za-z0-9_.]*)(?P<relation>:|\s*(?:!=|<=|>=|==|=|<|>)\s*))?
+    (?:/(?P<regex>(?:\\.|[^/\\])+)/(?=\s|$) | "(?P<quoted>[^"]*)" | (?P<word>\[[^\]]*\]|\S+))""",
+    re.VERBOSE,
+)
+_FIELDS = ("op", "name", "scope", "span", "dtype", "shape", "kind", "family")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_ORDERINGS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
+
+
+def find(model: Any, query: str) -> list[Node]:
+    """The nodes, of every function, that match each term of `query`: the search box's language.
+
+    A term is a word, a `/regex/`, a field (`op:`, `name:`, `scope:`, `span:`, `dtype:`, `shape:`, `kind:`,
+    `family:`) or a test of an attribute (`strides=2`, `group>1`). A minus before it excludes.
+    """
+    loaded = load(model)
+    nodes = loaded.nodes() if query.strip() else []
+    for term in _TERM.finditer(query):
+        test = _test(loaded, term)
+        nodes = [node for node in nodes if test(node) != bool(term["minus"])]
+    return nodes
+
+
+def _test(model: Model, term: re.Match[str]) -> _Test:
+    name, relation, regex = term["name"], (term["relation"] or "").strip(), term["regex"]
+    text = term["word"] or regex or term["quoted"]
+    if relation not in ("", ":"):
+        return _attribute_test(model, name, relation, text, regex)
+    if name and name.lower() not in _FIELDS:
+        # As in `serving_default:0`: the colon is part of the word.
+        name, text, regex = "", term[0].removeprefix(term["minus"]), None
+    pattern, texts_of = _field(model, (name or "").lower(), text)
+    matches = _regex(pattern if regex is None else regex)
+    return lambda node: any(map(matches, texts_of(node)))
+
+
+def _regex(source: str) -> _Matcher:
+    try:
+        return re.compile(source, re.IGNORECASE).search
+    except re.error as error:
+        raise OpscopeError(f"/{printable(source)}/ is not a regular expression: {error}") from None
+
+
+def _glob(text: str, any_one: str = r"\?") -> str:
+    return ".*".join(re.escape(part).replace(r"\?", any_one) for part in re.split(r"\*+", text))
+
+
+def _dotted(path: str) -> str:
+    return path.replace("/", ".").removeprefix(".").removesuffix(".")
+
+
+def _dimensions(shape: str) -> str:
+    short = re.sub("sequence(_length)?", "seq", shape.replace("batch_size", "batch"))
+    return re.sub("[×,]", "x", re.sub(r"[\s\[\]]", "", short))
+
+
+def _results(node: Node) -> Iterable[Value]:
+    return filter(None, node.inputs if node.kind == "output" else node.outputs)
+
+
+def _field(model: Model, field: str, text: str) -> tuple[str, Callable[[Node], Iterable[str]]]:
+    """The pattern that `text` stands for in a field, and the texts of a node that it is held against."""
+    whole, whole_parts = f"^{_glob(text)}$", rf"(^|\.){_glob(_dotted(text))}($|\.)"
+    match field:
+        case "op":
+            return whole_parts, lambda node: [_dotted(name) for name in (node.op, node.callee) if name]
+        case "scope":
+            return whole_parts, lambda node: [_dotted(scope_path(node.scope))] if node.scope else []
+        case "name":
+            return _glob(text), lambda node: [node.name, node.id, *(value.name for value in node.outputs)]
+        case "span":
+            ending = "$" if re.search(r":\d+$", text) else ""
+            return _glob(text) + ending, lambda node: [str(node.span), node.span.text] if node.span else []
+        case "dtype":
+            return whole, lambda node: [value.dtype for value in _results(node)]
+        case "shape":
+            return f"^{_glob(_dimensions(text), '[^x]+')}$", lambda node: [
+                _dimensions(shape) or "scalar"
+                for shape in map(shape_text, _results(node))
+                if shape is not None
+            ]
+        case "kind":
+            return whole, lambda node: [node.kind]
+        case "family":
+            return whole, lambda node: [operators.family(model, node)]
+        case _:
+            return _glob(text), lambda node: [node.op, node.callee or "", node.name, scope_path(node.scope)]
+
+
+def _elements(text: str) -> list[str]:
+    return re.sub(r"""[\s\[\]()"']""", "", text.lower()).split(",")
+
+
+def _compare(actual: str, relation: str, wanted: str) -> bool:
+    if _NUMBER.fullmatch(actual) and _NUMBER.fullmatch(wanted):
+        return bool(_ORDERINGS.get(relation, operator.eq)(float(actual), float(wanted)))
+    return relation not in _ORDERINGS and actual == wanted
+
+
+def _attribute_test(model: Model, name: str, relation: str, text: str, regex: str | None) -> _Test:
+    """One wanted value is held against each element of a list, and a list against a list of its length."""
+    wanted = _elements(text)
+
+    def compares(value: str) -> bool:
+        actual = _elements(value)
+        against = wanted * len(actual) if len(wanted) == 1 else wanted
+        return len(against) == len(actual) and all(
+            _compare(element, relation, other) for element, other in zip(actual, against, strict=True)
+        )
+
+    matches = compares if regex is None else _regex(regex)
+
+    def test(node: Node) -> bool:
+        attrs = (*node.attrs.items(), *operators.uniform_attrs(model, node).items())
+        texts = [attribute_text(item) for key, item in attrs if key.lower().replace(" ", "_") == name.lower()]
+        return bool(texts) and any(map(matches, texts)) != (relation == "!=")
+
+    return test

@@ -1,0 +1,41 @@
+"""The data of constants that may be read without being asked: small ones, and never from another file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from opscope.ir.errors import OpscopeError
+from opscope.ir.model import Value
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class ExternalData:
+    """A value's `data` that opens another file, which only a call of `Value.data` may do."""
+
+    read: Callable[[], NDArray[Any]]
+
+    def __call__(self) -> NDArray[Any]:
+        return self.read()
+
+
+def small_data(value: Value, most_elements: int) -> NDArray[Any] | None:
+    """None if the value is no constant, is larger, or has its data elsewhere or nowhere."""
+    if value._data is None or isinstance(value._data, ExternalData):
+        return None
+    if value.shape is None:
+        # A literal that is no tensor, such as a shape, is small.
+        is_small = bool(value.type) and not value.dtype and value.producer.op == "Constant"
+    else:
+        sizes = [size for size in value.shape if isinstance(size, int)]
+        is_small = len(sizes) == len(value.shape) and 0 <= math.prod(sizes) <= most_elements
+    try:
+        array = value.data() if is_small else None
+    except OpscopeError:
+        return None  # A model whose weights are missing can still be shown and saved.
+    return array if array is not None and array.size <= most_elements else None

@@ -1,0 +1,43 @@
+"""Attributes and shapes as text. The view shows this text, and `find` searches it."""
+
+from typing import Any
+
+from opscope.ir.model import Value
+
+
+def attribute_text(item: Any, limit: int | None = None) -> str:
+    """`item` as a person would write it; with a `limit`, no longer than that and no slower either."""
+    text = item if isinstance(item, str) else _nested_text(item, limit)
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _nested_text(item: Any, limit: int | None) -> str:
+    if isinstance(item, float):
+        # Seven digits undo the widening of a float32: 1e-05, not 9.999999747378752e-06.
+        return f"{item:.7g}"
+    if hasattr(item, "tolist"):
+        is_long = limit is not None and item.size > limit
+        return _nested_text((item.flat[:limit] if is_long else item).tolist(), limit)
+    if isinstance(item, list | tuple | dict):
+        is_dict = isinstance(item, dict)
+        parts, length = [], 0
+        for key in item:
+            if limit is not None and length > limit:
+                break
+            parts.append(f"{key}: {_nested_text(item[key], limit)}" if is_dict else _nested_text(key, limit))
+            length += len(parts[-1]) + 2
+        return f"{{{', '.join(parts)}}}" if is_dict else f"[{', '.join(parts)}]"
+    if isinstance(item, int) and item.bit_length() > 1000:
+        return hex(item)
+    return str(item[:limit] if isinstance(item, str | bytes) else item)
+
+
+def shape_text(value: Value) -> str | None:
+    """Like `batch×seq×768`; empty for a scalar, and None where the rank is unknown."""
+    if value.shape is None:
+        return None
+    return "×".join("?" if dim is None else _bracketed(str(dim)) for dim in value.shape)
+
+
+def _bracketed(dim: str) -> str:
+    return f"({dim.replace(' ', '')})" if any(sign in dim[1:] for sign in "+-/") else dim

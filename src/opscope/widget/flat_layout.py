@@ -1,0 +1,51 @@
+"""`layout`: the positions of every node, with no groups and nothing folded."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from opscope.ir import Node, OpscopeError
+from opscope.ir.errors import quoted
+from opscope.ir.model import walk
+from opscope.readers import collector_paused, load
+from opscope.widget import engine
+
+_HEIGHT = 32
+_LEAST_WIDTH = 60
+_WIDTH_PER_CHARACTER = 7
+_PADDING = 24
+_LONGEST_LABEL = 40
+
+
+def layout(source: Any) -> dict[str, Any]:
+    """Lay out the main function top-down, with the nodes of its regions. The same input gives the same result.
+
+    Returns `{"boxes": {id: [x, y, width, height]}, "edges": [[source, target, [[x, y], ...]], ...]}`,
+    with x, y the top left corner, and one edge for each operand. A networkx node keeps its own `width`
+    and `height`.
+    """
+    model = load(source)
+    nodes = list(walk(model.main))
+    boxes = [(node.id, (0, 0, *_size(node, model.format == "networkx"))) for node in nodes]
+    edges = [(value.producer.id, node.id) for node in nodes for value in node.inputs if value is not None]
+    edges += [
+        (inner.id, node.id)
+        for node in nodes
+        for region in node.regions.values()
+        for inner in region.nodes
+        if inner.kind == "output"
+    ]
+    with collector_paused():
+        result = engine.call("layout", {"boxes": boxes, "edges": edges})
+    return {"boxes": dict(result["boxes"]), "edges": result["edges"]}
+
+
+def _size(node: Node, may_be_given: bool) -> list[float]:
+    label = min(len(node.op or node.name), _LONGEST_LABEL)
+    usual = {"width": max(_LEAST_WIDTH, _PADDING + _WIDTH_PER_CHARACTER * label), "height": _HEIGHT}
+    given = node.attrs if may_be_given else {}
+    sizes = {side: given.get(side, length) for side, length in usual.items()}
+    for side, length in sizes.items():
+        if not isinstance(length, Real) or not 0 < float(length) < math.inf:
+            raise OpscopeError(f"the {side} of node {quoted(node.id)} must be a positive number")
+    return list(sizes.values())
