@@ -40,7 +40,9 @@ export function firstScreen(outliner: Outliner, fits: (items: Item[]) => boolean
       if (++tries > MOST_TRIES) return opened;
       continue;
     }
-    const hidesTheModel = nodesOfItem(candidate).length * 2 > subgraph.nodes.length && isContainer(group);
+    const peers = candidate.parent?.children.filter((item) => isGroup(item.members[0])).length ?? 0;
+    const share = nodesOfItem(candidate).length / subgraph.nodes.length;
+    const hidesTheModel = share > (peers > 3 ? 0.75 : 0.5) && isContainer(group);
     if (items.length - 1 < FEWEST_BOXES || hidesTheModel || fits(widerItems)) opened = wider;
     else if (++tries > MOST_TRIES) return opened;
   }

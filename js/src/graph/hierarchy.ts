@@ -2,6 +2,8 @@
 
 import { getOrCreate, groupBy } from "./collections";
 import { type Container, containerFinder } from "./containers";
+import { nodeTitle } from "./format";
+import { withStretches } from "./stretches";
 import type { Subgraph } from "./subgraph";
 import { inVisitOrder } from "./visits";
 
@@ -26,9 +28,8 @@ export function nodesOf(child: Child): number[] {
   return isGroup(child) ? child.nodes : [child];
 }
 
-/** Among modules, this many operators in a row that belong to none are gathered, or they would hide them. */
-const LONG_STRETCH = 12;
-const CROWDED_LEVEL = 30;
+const WRAPPER_SHARE = 0.85;
+const WRAPPER_NAME = /(^|\.)(model|module|transformer|net|network|sequential|functional)(_\d+)?$/;
 
 export class Hierarchy {
   readonly root: Group;
@@ -67,7 +68,6 @@ export class Hierarchy {
       typeof label === "number" ? label : this.simplify(this.makeGroup(label, members, level + 1)),
     );
     const group: Group = { ...about, key: about.path, parent: null, nodes, children: this.terminalsAtEnds(children) };
-    this.gatherStretches(group);
     return group;
   }
 
@@ -100,46 +100,34 @@ export class Hierarchy {
     return only;
   }
 
-  /** A frame round the whole model would say nothing. */
+  /** A frame round the whole model, or all but its head, would say nothing. */
   private unwrapRoot(): void {
     const { root } = this;
-    const [only, ...others] = root.children.filter((child) => !this.isTerminal(child));
-    if (only === undefined || others.length || !isGroup(only) || only.kind !== "scope" || only.caption) return;
-    root.children = root.children.flatMap((child) => (child === only ? only.children : [child]));
-    for (const entry of this.absorbed) if (entry[1] === only) entry[1] = root;
-    this.absorbed.push([only.path, root]);
+    for (;;) {
+      const parts = root.children.filter((child) => !this.isTerminal(child));
+      const total = parts.flatMap(nodesOf).length;
+      const wrapper = parts.filter(isGroup).find((group) => group.nodes.length >= WRAPPER_SHARE * total);
+      if (wrapper?.kind !== "scope" || wrapper.caption || (parts.length > 1 && !WRAPPER_NAME.test(wrapper.name)))
+        return;
+      root.children = root.children.flatMap((child) => (child === wrapper ? wrapper.children : [child]));
+      for (const entry of this.absorbed) if (entry[1] === wrapper) entry[1] = root;
+      this.absorbed.push([wrapper.path, root]);
+    }
   }
 
   private gatherStretches(group: Group): void {
-    const isLoose = (child: Child) => !isGroup(child) && !this.isTerminal(child);
-    const hasModules = group.children.some((child) => isGroup(child) && child.kind === "scope");
-    if (!hasModules || group.children.filter(isLoose).length <= CROWDED_LEVEL) return;
     const { model } = this.subgraph;
-    const children: Child[] = [];
-    let stretch: number[] = [];
-    const close = () => {
-      if (stretch.length < LONG_STRETCH) children.push(...stretch);
-      else {
-        const name = `${model.form(stretch[0]).op} … ${model.form(stretch[stretch.length - 1]).op}`;
-        const path = `${model.id(stretch[0])}…`;
-        const nodes = [...stretch].sort((a, b) => a - b);
-        const about = { path, key: path, name, className: "", caption: "", owner: -1, depth: group.depth };
-        children.push({ ...about, kind: "stretch", parent: null, nodes, children: stretch });
-      }
-      stretch = [];
-    };
-    for (const child of group.children) {
-      if (isLoose(child)) stretch.push(child as number);
-      else {
-        close();
-        children.push(child);
-      }
-    }
-    close();
-    group.children = children;
+    group.children = withStretches(this.subgraph, group.children).map((part): Child => {
+      if (!Array.isArray(part)) return part;
+      const name = `${nodeTitle(model, part[0])} … ${nodeTitle(model, part[part.length - 1])}`;
+      const path = `${model.id(part[0])}…`;
+      const about = { path, key: path, name, className: "", caption: "", owner: -1, depth: group.depth };
+      return { ...about, kind: "stretch", parent: null, nodes: part.toSorted((a, b) => a - b), children: part };
+    });
   }
 
   private index(group: Group): void {
+    this.gatherStretches(group);
     for (const child of group.children) {
       if (isGroup(child)) {
         child.parent = group;

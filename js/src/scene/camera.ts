@@ -9,7 +9,7 @@ export interface Camera extends Point {
 }
 
 const MARGIN = 14;
-export const LEGIBLE_SCALE = 0.78;
+export const LEGIBLE_SCALE = 0.75;
 export const LARGEST_SCALE = 4;
 
 export function toScene(camera: Camera, { x, y }: Point): Point {
@@ -50,7 +50,8 @@ export function firstView(scene: Scene, viewport: Size): Camera {
   const [across, along, breadth] = scene.isHorizontal
     ? (["y", "x", "height"] as const)
     : (["x", "y", "width"] as const);
-  const scale = clamp((viewport[breadth] - 2 * MARGIN) / scene[breadth], LEGIBLE_SCALE, 0.9);
+  const isNearlyWhole = fittingScale(scene, viewport) > 0.55;
+  const scale = clamp((viewport[breadth] - 2 * MARGIN) / scene[breadth], LEGIBLE_SCALE, isNearlyWhole ? 0.8 : 0.9);
   const leaves = boxes.filter((box) => box.shape !== "frame");
   const inputs = scene.nets.map((net) => scene.boxes[net.source]).filter((box) => box.shape === "terminal");
   const start = (inputs.length ? inputs : leaves).reduce((a, b) => (b[along] < a[along] ? b : a));

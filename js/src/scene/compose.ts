@@ -77,7 +77,7 @@ export class Composition {
     const { faces, isFull, isHorizontal } = this.style;
     const ports = this.wiring.ports[item.index];
     const texts = outputTexts(this.sheet.subgraph.model, ports, isFull);
-    return closedFootprint(this.faces[item.index], ports.inputs.length, texts, faces.chip(item), isHorizontal);
+    return closedFootprint(this.faces[item.index], ports, texts, faces.chip(item), isHorizontal);
   }
 
   private measureFrame(item: Item): Footprint {

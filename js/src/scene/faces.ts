@@ -98,13 +98,10 @@ export class Faces {
     if (!folding.predecessors(node).some((other) => folding.role[other] === Role.Folded && !drawn[other])) return "";
     const hidden = folding.foldedBehind([node], MOST_COUNTED_IN_CHIP).filter((other) => !drawn[other]);
     if (hidden.length === 1) return `+ ${shorten(nodeTitle(model, hidden[0]), 22)}`;
-    const usesWeights = (other: number) => folding.predecessors(other).some((source) => model.form(source).params > 0);
-    const what = hidden.some((other) => model.form(other).flow === "shape")
-      ? "shape"
-      : hidden.some(usesWeights)
-        ? "weight"
-        : "constant";
-    return `+ ${hidden.length >= MOST_COUNTED_IN_CHIP ? "99+" : hidden.length} ${what} ops`;
+    const count = hidden.length >= MOST_COUNTED_IN_CHIP ? "99+" : hidden.length;
+    const params = sumParams(model, new Set(hidden.flatMap((other) => folding.predecessors(other))));
+    if (params) return `+ ${count} ops · ${shortCount(params)} params`;
+    return `+ ${count} ${hidden.some((other) => model.form(other).flow === "shape") ? "shape" : "constant"} ops`;
   }
 
   private describeGroup(face: Face, item: Item, group: Group): void {

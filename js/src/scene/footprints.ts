@@ -3,6 +3,7 @@
 
 import { maximum } from "../graph/collections";
 import { shapeText } from "../graph/format";
+import { isGroup } from "../graph/hierarchy";
 import type { Model } from "../graph/model";
 import { STACK_DEPTH, sizeOf } from "./faces";
 import type { Face, Label, Size, Tag } from "./scene";
@@ -16,7 +17,7 @@ const NOTE_GAP = 14;
 const LABEL_GAP = 6;
 const PORT_SPACING = 10;
 /** Outputs are labelled only if all their labels fit in this. */
-const WIDEST_LABELS = 420;
+const WIDEST_LABELS = 300;
 
 export interface Footprint {
   across: number;
@@ -32,40 +33,51 @@ export interface Footprint {
   labels: Label[];
 }
 
-/** What is written on each output. A shape that only repeats the one above it is left out, unless `always`. */
+/**
+ * What is written on each output but the side results. A shape that only repeats the one above it is left
+ * out, unless `always`.
+ */
 export function outputTexts(model: Model, { inputs, outputs }: Ports, always: boolean): string[] {
   const shapeOf = ({ values }: Line) => {
-    const shapes = new Set(values.map((value) => shapeText(model, value)));
+    const shapes = new Set(
+      values.map((value) => (model.type(value).shape === null && !always ? "" : shapeText(model, value))),
+    );
     return shapes.size === 1 ? [...shapes][0] : "";
   };
-  const arriving = always || outputs.length !== 1 || !inputs.length ? null : shapeOf(inputs[0]);
-  return outputs.map((line) => {
+  const main = outputs.filter((line) => !line.isAside);
+  const arriving = always || main.length !== 1 || !inputs.length ? null : shapeOf(inputs[0]);
+  return main.map((line) => {
     const shape = shapeOf(line);
-    const caption = line.values.length > 1 ? `${line.values.length} values` : model.page.valueCaptions[line.values[0]];
+    const isBundle = line.values.length > 1 && isGroup(line.source.members[0]);
+    const caption = isBundle ? `${line.values.length} values` : model.page.valueCaptions[line.values[0]];
     return [shape === arriving && !caption ? "" : shape, caption].filter(Boolean).join(" · ");
   });
 }
 
 export function closedFootprint(
   face: Face,
-  inputs: number,
+  ports: Ports,
   texts: string[],
   chip: string,
   isHorizontal: boolean,
 ): Footprint {
   const size = sizeOf(face);
   const widths = texts.map((text) => measure(text, SMALL));
-  const labelRoom = isHorizontal ? LINE_HEIGHT + 4 : maximum(widths, (width) => width) + 2 * LABEL_GAP + 4;
-  const isLabelled = texts.some(Boolean) && (texts.length === 1 || labelRoom * texts.length <= WIDEST_LABELS);
+  const labelRoom = isHorizontal ? LINE_HEIGHT + 4 : maximum(widths.slice(0, -1), (width) => width) + 2 * LABEL_GAP + 4;
+  const isLabelled = texts.some(Boolean) && labelRoom * (texts.length - 1) <= WIDEST_LABELS;
   const chipWidth = chip ? measure(chip, TINY) + 12 : 0;
-  const portsRoom = Math.max(
-    (Math.max(inputs, texts.length) + 1) * PORT_SPACING,
-    isLabelled ? (texts.length - 1) * labelRoom + 40 : 0,
+  const asides = ports.outputs.length - texts.length;
+  const plain = isHorizontal ? size.height : size.width;
+  const spacing = Math.max(isLabelled ? labelRoom : PORT_SPACING, Math.min(32, plain / (texts.length + 1)));
+  const spread = Math.max(0, texts.length - 1) * spacing;
+  const asideSpacing = isHorizontal && isLabelled ? labelRoom : PORT_SPACING;
+  const across = Math.ceil(
+    Math.max(plain, (ports.inputs.length + 1) * PORT_SPACING, spread + 2 * (asides * asideSpacing + PORT_SPACING)),
   );
-  const across = Math.max(isHorizontal ? size.height : size.width, portsRoom);
   const along = isHorizontal ? Math.max(size.width, chipWidth) : size.height;
-  const spacing = Math.max(isLabelled ? labelRoom : 0, Math.min(32, across / (texts.length + 1)));
-  const outputOffsets = texts.map((_, port) => Math.round(across / 2 + (port - (texts.length - 1) / 2) * spacing));
+  const outputOffsets = ports.outputs.map((_, port) =>
+    Math.round((across - spread) / 2 + (port - asides) * (port < asides ? asideSpacing : spacing)),
+  );
 
   const depth = face.isStack ? STACK_DEPTH : 0;
   const footprint: Footprint = {
@@ -87,9 +99,9 @@ export function closedFootprint(
   if (!isLabelled) return footprint;
   texts.forEach((text, port) => {
     if (!text) return;
-    const offset = outputOffsets[port];
+    const offset = outputOffsets[asides + port];
     const [x, y] = isHorizontal ? [along + depth + LABEL_GAP, offset - 8] : [offset + LABEL_GAP, along + depth + 10];
-    footprint.labels.push({ x, y, text, net: port });
+    footprint.labels.push({ x, y, text, net: asides + port });
     footprint.marginAlong = Math.max(footprint.marginAlong, depth + (isHorizontal ? widths[port] + LABEL_GAP : 10));
     if (!isHorizontal) footprint.marginAcross = Math.max(footprint.marginAcross, x + widths[port] - across);
   });

@@ -46,7 +46,7 @@ export class Arranger {
   private cachedBoxes = 0;
 
   arrange(occupants: Occupant[], pieces: Piece[], frame: Frame | null, isHorizontal: boolean): Arrangement {
-    const level = levelOf(occupants, pieces, frame, isHorizontal ? 30 : 22);
+    const level = levelOf(occupants, pieces, frame, isHorizontal ? 30 : 20);
     const drawnWhole = pieces.map((piece) => piece.isBack || piece.status !== null);
     const key = [isHorizontal, JSON.stringify(frame), drawnWhole.map(Number), ...Object.values(level)].join(";");
     if (this.cachedBoxes > MOST_CACHED_BOXES) {

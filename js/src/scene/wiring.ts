@@ -2,6 +2,7 @@
 // and a value passes through each frame once, however many boxes inside use it.
 
 import { getOrCreate, groupBy } from "../graph/collections";
+import { isGroup } from "../graph/hierarchy";
 import { type Item, nodeOfItem } from "../graph/outline";
 import type { Status } from "../graph/wire";
 import { FRAME } from "../layout/level";
@@ -13,6 +14,8 @@ export interface Line {
   /** Its port on the source. */
   port: number;
   targets: Set<Item>;
+  /** A side result of a closed group, such as a cache, which leaves beside the main flow. */
+  isAside?: boolean;
 }
 
 /** Where a line can be tapped within one level. */
@@ -102,21 +105,30 @@ export class Wiring {
     for (const [source, leaving] of groupBy(lines, (line) => line.source)) {
       leaving.sort((a, b) => a.values[0] - b.values[0]);
       const { outputs } = this.ports[source.index];
-      const mayBundle = nodeOfItem(source) < 0 && leaving.length > MOST_UNBUNDLED;
-      const destination = (line: Line) =>
-        Array.from(line.targets, (target) => target.index)
-          .sort()
-          .join();
-      for (const alike of mayBundle ? groupBy(leaving, destination).values() : [leaving]) {
-        const isBundle = mayBundle && alike.length > MOST_UNBUNDLED;
+      const isClosed = nodeOfItem(source) < 0;
+      // A stack of inputs is one line, whichever blocks its members go to.
+      const isInputStack = isClosed && !isGroup(source.members[0]);
+      const destination = (line: Line) => String(Array.from(line.targets, (target) => target.index).sort());
+      for (const alike of isClosed && !isInputStack ? groupBy(leaving, destination).values() : [leaving]) {
+        const isBundle = isInputStack || (isClosed && alike.length > MOST_UNBUNDLED);
         if (isBundle) {
           alike[0].values = alike.map((line) => line.values[0]);
           for (const line of alike) bundleOf.set(line, alike[0]);
         }
-        for (const line of isBundle ? [alike[0]] : alike) line.port = outputs.push(line) - 1;
+        for (const line of isBundle ? [alike[0]] : alike) outputs.push(line);
       }
+      if (isClosed && outputs.some((line) => !this.isResult(line))) {
+        for (const line of outputs) line.isAside = this.isResult(line);
+        outputs.sort((a, b) => Number(b.isAside) - Number(a.isAside));
+      }
+      for (const [port, line] of outputs.entries()) line.port = port;
     }
     return bundleOf;
+  }
+
+  private isResult({ targets }: Line): boolean {
+    const { model } = this.sheet.subgraph;
+    return [...targets].every(({ members: [first] }) => !isGroup(first) && model.form(first).kind === "output");
   }
 
   /** Bring `line` to a new input port of `item`. */

@@ -13,6 +13,8 @@ from opscope import operators
 from opscope.ir import Model, Node, Value
 from opscope.ir.constants import small_data
 from opscope.ir.text import attribute_text, shape_text
+from opscope.operators.reading import UnknownError
+from opscope.operators.work import count_macs, count_output_bytes
 
 _LONGEST_ATTRIBUTE = 2000
 _LONGEST_LITERAL = 200
@@ -103,8 +105,8 @@ class Forms:
             "inputNames": node.input_names,
             "outputNames": node.output_names,
             "outputTypes": output_types,
-            "macs": _terms(operators.macs(model, node)),
-            "bytes": _terms(operators.output_bytes(model, node)),
+            "macs": _terms(_macs(model, node)),
+            "bytes": _terms(count_output_bytes(model, node)),
             "params": _json_number(params),
             "literal": literal,
             "structure": self._structures.setdefault(structure, len(self._structures)),
@@ -127,6 +129,14 @@ def _is_setting(value: Value, params: int) -> bool:
     """Whether a small constant is an attribute in all but name, so that blocks where it differs are different."""
     is_learned = params or value.dtype in ("int8", "uint8") or _LEARNED_SCALAR_NAME.search(value.name)
     return not is_learned and ("float" not in value.dtype or value.shape in ((), (1,)))
+
+
+def _macs(model: Model, node: Node) -> operators.Polynomial | None:
+    """Here a dimension with no name is the symbol `?`, so that a model with a free batch size has figures."""
+    try:
+        return count_macs(model, node)
+    except UnknownError:
+        return None
 
 
 def _json_number(number: int) -> float:
