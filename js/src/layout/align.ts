@@ -23,6 +23,16 @@ export function align(graph: Graph, layers: Layers, flow: Flow, position: Int32A
   };
   const feedOf = (trunk: number) => trunk - nodeCount + edgeCount;
 
+  const onSpine = new Uint8Array(linkCount);
+  for (const node of flow.spine) {
+    const edge = flow.mainEdge[node];
+    if (edge === NONE || flow.fanEnd[node] !== NONE || !usable[edge]) continue;
+    for (const link of upper[edge] === node ? [edge] : [edge, feedOf(upper[edge])]) {
+      take(link);
+      onSpine[link] = 1;
+    }
+  }
+
   // Of a fan, only the middle one of an odd number of branches is straight.
   const takeMiddle = (links: Int32Array, end: Int32Array) => {
     if (links.length % 2) take(links.sort((a, b) => position[end[a]] - position[end[b]])[links.length >> 1]);
@@ -39,16 +49,6 @@ export function align(graph: Graph, layers: Layers, flow: Flow, position: Int32A
     if (end === nodeCount || endsFan[end]) continue;
     takeMiddle(listOf(above, end).slice(), upper);
     topTaken[end] = endsFan[end] = 1;
-  }
-
-  const onSpine = new Uint8Array(linkCount);
-  for (const node of flow.spine) {
-    const edge = flow.mainEdge[node];
-    if (edge === NONE || flow.fanEnd[node] !== NONE || !usable[edge]) continue;
-    for (const link of upper[edge] === node ? [edge] : [edge, feedOf(upper[edge])]) {
-      take(link);
-      onSpine[link] = 1;
-    }
   }
 
   const isMain = new Uint8Array(linkCount);

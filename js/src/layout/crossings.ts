@@ -7,25 +7,28 @@ const FORBIDDEN = 2 ** 24;
 /** By the kinds of the two hops. The spine is best left clear, and a trunk that crosses it even bends it. */
 export const CROSSING_COST = Float64Array.of(1, 1.125, 1, 1.125, 1, 2.25, 1, 2.25, FORBIDDEN);
 
+/** A crossing of two lines of one box looks worse than others, by this factor. */
+export const AT_PORTS = 1.5;
 /** Makes a port order less than one place. */
 const PORT_SHARE = 2 ** -24;
 
 /** Quadratic in the width of a row, so for small levels only. */
 export function crossingCost({ rows, row, place, down: { first, far, farPort, nearPort, kind } }: Grid): number {
+  const weight = (a: number, b: number) => CROSSING_COST[kind[a] * KINDS + kind[b]];
   let cost = 0;
   rows.members.forEach((right, at) => {
     for (let i = rows.first[row[right]]; i < at; i++) {
       for (let a = first[rows.members[i]]; a < first[rows.members[i] + 1]; a++) {
         for (let b = first[right]; b < first[right + 1]; b++) {
-          if ((place[far[a]] - place[far[b]] || farPort[a] - farPort[b]) > 0)
-            cost += CROSSING_COST[kind[a] * KINDS + kind[b]];
+          if (place[far[a]] > place[far[b]]) cost += weight(a, b);
+          else if (far[a] === far[b] && farPort[a] > farPort[b]) cost += AT_PORTS * weight(a, b);
         }
       }
     }
     // Lines from two ports of one box may cross as well.
     for (let a = first[right]; a < first[right + 1]; a++) {
       for (let b = first[right]; b < first[right + 1]; b++) {
-        if (nearPort[a] < nearPort[b] && place[far[a]] > place[far[b]]) cost++;
+        if (nearPort[a] < nearPort[b] && place[far[a]] > place[far[b]]) cost += AT_PORTS * weight(a, b);
       }
     }
   });

@@ -64,8 +64,13 @@ export function buildGrid(layers: Layers, flow: Flow): Grid {
   }
 
   const kinds = new Uint8Array(hopCount).fill(TRUNK, linkCount);
-  for (const node of flow.spine)
-    if (flow.mainEdge[node] !== NONE && flow.fanEnd[node] === NONE) kinds[flow.mainEdge[node]] = SPINE;
+  // Inside a fan, the longest branch counts as the spine.
+  for (
+    let edge = flow.spine.length ? flow.mainEdge[flow.spine[0]] : NONE;
+    edge !== NONE;
+    edge = flow.mainEdge[lower[edge]]
+  )
+    kinds[edge] = SPINE;
 
   const hops = (near: Int32Array, far: Int32Array, nearPorts: Float64Array, farPorts: Float64Array): Hops => {
     const { first, members } = groupBy(near, cellCount);

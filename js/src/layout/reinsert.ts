@@ -1,7 +1,7 @@
 // Lifts a chain of cells, one in each of some consecutive rows, and puts it back where it crosses least.
 // Dynamic programming finds the best of all the ways in which no cell moves further than `reach` places.
 
-import { CROSSING_COST } from "./crossings";
+import { AT_PORTS, CROSSING_COST } from "./crossings";
 import { type Grid, type Hops, KINDS } from "./grid";
 import { NONE } from "./lists";
 
@@ -29,7 +29,7 @@ export class Reinserter {
     this.choices = new Uint8Array(grid.rows.first.length * this.span);
   }
 
-  /** Of equally good ways, takes the leftmost if `lean` is -1, and the rightmost if it is 1. */
+  /** Of equally good ways, takes the leftmost if `lean` is -1, the rightmost if it is 1, else the nearest. */
   reinsert(chain: Int32Array, length: number, lean: number): void {
     this.costs[0] = 0;
     for (let i = 0; i <= length; i++) {
@@ -80,7 +80,8 @@ export class Reinserter {
       }
     }
     const here = lower === NONE ? 0 : grid.place[lower] - lowerStart;
-    for (let t = 0; t < lowerCount; t++) costs[t] = nextCosts[t] - nextCosts[here] - lean * TIE * t;
+    for (let t = 0; t < lowerCount; t++)
+      costs[t] = nextCosts[t] - nextCosts[here] + TIE * (lean ? -lean * t : Math.abs(t - here));
     this.work -= upperCount * lowerCount;
   }
 
@@ -99,7 +100,7 @@ export class Reinserter {
         const b = far[hop];
         const weight = CROSSING_COST[kind[own] * KINDS + kind[hop]];
         if (a === b) {
-          steps[0] += weight * Math.sign(farPort[hop] - farPort[own]);
+          steps[0] += AT_PORTS * weight * Math.sign(farPort[hop] - farPort[own]);
         } else if (a !== mate && b !== mate) {
           steps[0] += place[a] < place[b] ? weight : -weight;
         } else {

@@ -15,7 +15,11 @@ const CELLS_PER_ITEM = 16;
 const SPARE_CELLS = 100_000;
 const WORK_PER_ITEM = 2500;
 const SPARE_WORK = 2e6;
-const SMALL_LEVEL = 200;
+/** In items and links. */
+const SMALL_LEVEL = 400;
+/** Each round's way with ties: stay, or lean left or right to get off a plateau. */
+const SMALL_ROUNDS = [0, 0, 0, -1, 1, 0];
+const LARGE_ROUNDS = [-1, 1];
 
 export function untangle(graph: Graph, layers: Layers, flow: Flow): Int32Array {
   const { itemCount } = layers;
@@ -23,18 +27,18 @@ export function untangle(graph: Graph, layers: Layers, flow: Flow): Int32Array {
   if (countCells(layers) > CELLS_PER_ITEM * itemCount + SPARE_CELLS) return best;
   const grid = buildGrid(layers, flow);
   arrange(grid, best);
-  const isSmall = layers.linkCount <= SMALL_LEVEL;
+  const isSmall = itemCount + layers.linkCount <= SMALL_LEVEL;
   const reinserter = new Reinserter(grid, isSmall ? 24 : 8, WORK_PER_ITEM * itemCount + SPARE_WORK);
   if (!isSmall) {
-    for (let round = 0; round < 2; round++) sweep(layers, grid, reinserter, round);
+    for (const [round, lean] of LARGE_ROUNDS.entries()) sweep(layers, grid, reinserter, round, lean);
     return readOrder(grid);
   }
 
   let least = crossingCost(grid);
   for (const mirrored of [false, true]) {
     if (mirrored && least) arrange(grid, depthFirstOrder(graph, layers, true));
-    for (let round = 0; round < 6 && least; round++) {
-      sweep(layers, grid, reinserter, round);
+    for (let round = 0; round < SMALL_ROUNDS.length && least; round++) {
+      sweep(layers, grid, reinserter, round, SMALL_ROUNDS[round]);
       const cost = crossingCost(grid);
       if (cost >= least) continue;
       least = cost;
@@ -44,8 +48,8 @@ export function untangle(graph: Graph, layers: Layers, flow: Flow): Int32Array {
   return best;
 }
 
-/** Reinserts each chain that crosses something. Rounds differ in their chains and their ties, to get off plateaus. */
-function sweep(layers: Layers, grid: Grid, reinserter: Reinserter, round: number): void {
+/** Reinserts each chain that crosses something. The chains differ from round to round. */
+function sweep(layers: Layers, grid: Grid, reinserter: Reinserter, round: number, lean: number): void {
   const tangled = findTangled(grid);
   const { next, follows } = findChains(layers, round % 3);
   const chain = new Int32Array(layers.rowCount);
@@ -57,7 +61,7 @@ function sweep(layers: Layers, grid: Grid, reinserter: Reinserter, round: number
       crosses |= tangled[item];
       for (let cell = grid.firstCell[item]; cell < grid.firstCell[item + 1]; cell++) chain[length++] = cell;
     }
-    if (crosses) reinserter.reinsert(chain, length, round % 2 ? 1 : -1);
+    if (crosses) reinserter.reinsert(chain, length, lean);
   }
 }
 
