@@ -7,7 +7,7 @@ import type { Net } from "./nets";
 /** `axis` is the x at which the spine starts. */
 export function findSides(frame: Frame | null, graph: Graph, x: Float64Array, channels: Net[][], axis: number) {
   let left = x.length ? Infinity : 0;
-  let right = -left;
+  let right = x.length ? -Infinity : 0;
   let marginsEnd = right;
   for (let item = 0; item < x.length; item++) {
     const isNode = item < graph.nodeCount;
