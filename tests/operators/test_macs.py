@@ -112,7 +112,7 @@ SCALE = (zeros(), zeros(dtype=np.uint8))
         ("GroupQueryAttention", [TOKENS, *[SHARED_TOKENS] * 2, CACHE, CACHE], GROUPED, attention(PAST + SEQ)),
         ("GroupQueryAttention", [PACKED_TOKENS, None, None, CACHE, CACHE], GROUPED, attention(PAST + SEQ)),
         ("MoE", [(5, 8), (5, 4), zeros(4, 16, 8), None, zeros(4, 8, 16)], {"k": 2, **MS}, 5 * 2 * 2 * 8 * 16),
-        ("MatMul", [(None, 4), zeros(4, 5)], {}, None),
+        ("MatMul", [(None, 4), zeros(4, 5)], {}, operators.Polynomial.of("?") * 20),
         ("Mystery", [(3, 4)], {}, None),
         ("PagedAttention", [(3, 4)], MS, None),
     ],

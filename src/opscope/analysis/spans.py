@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from opscope.ir import Graph, Model, Node, OpscopeError, Span, Value
 from opscope.ir.errors import WrongTypeError
+from opscope.ir.scopes import scope_of_span
 from opscope.readers import load
-from opscope.readers.relay.labels import scope_of_span
 
 Target = TypeVar("Target")
 

@@ -1,8 +1,17 @@
 """Scopes from the paths that frameworks write, and back."""
 
+import re
 from collections.abc import Iterable
+from functools import lru_cache
 
-from opscope.ir.model import Scope
+from opscope.ir.limits import MAX_NESTING
+from opscope.ir.model import Scope, Span
+
+# TFLite and TVM's rewrites join the names of merged operators. The first is that of the result.
+_JOINT = re.compile(r";|, ")
+_SLASHED = re.compile(r"[^\s<>]*")
+_DOTTED = re.compile(r"[\w:\-]+(?:\.[\w:\-]+)+")
+_SOURCE_FILES = (".py", ".rly", ".relay", ".cc", ".txt", ".ipynb")
 
 
 def scope_from_parts(parts: Iterable[str]) -> Scope:
@@ -19,6 +28,26 @@ def scope_from_parts(parts: Iterable[str]) -> Scope:
 def scope_from_path(path: str) -> Scope:
     """The scope of `a/b.0/c`, or with no slash, of `a.b.0.c`."""
     return scope_from_parts(path.split("/" if "/" in path else "."))
+
+
+def scope_of_span(span: Span | None) -> Scope | None:
+    """All but the last part of a layer's path, which names the operator. None for any other span."""
+    return None if span is None or span.line else _scope_of_name(span.name)
+
+
+@lru_cache(maxsize=256)
+def _scope_of_name(name: str) -> Scope | None:
+    path = _JOINT.split(name, maxsplit=1)[0]
+    separator, form = ("/", _SLASHED) if "/" in path else (".", _DOTTED)
+    if not form.fullmatch(path) or path.endswith(_SOURCE_FILES):
+        return None
+    parts: list[str] = []
+    for part in path.split(separator)[:-1][:MAX_NESTING]:
+        # PyTorch's ONNX exporter writes `/layer1/layer1.0` for the module `layer1.0`.
+        if parts and part.startswith(f"{parts[-1]}."):
+            parts.pop()
+        parts.append(part)
+    return scope_from_parts(parts)
 
 
 def scope_path(scope: Scope) -> str:

@@ -7,7 +7,8 @@ UnknownError, which lets a table state an operator's rule with no checks of its 
 from collections.abc import Iterable
 from typing import Any
 
-from opscope.ir import Dim, Model, Node, OpscopeError, Shape, Value
+from opscope.ir import Dim, Model, Node, Shape, Value
+from opscope.ir.constants import small_data
 from opscope.operators.polynomial import Polynomial
 from opscope.operators.sizes import size_of
 
@@ -152,11 +153,9 @@ def _contents(value: Value) -> list[Any]:
 
 
 def _tensor_contents(value: Value) -> list[Any]:
-    count = size_of(value.shape)
-    elements = None if count is None else count.evaluate()
-    if value.producer.kind != "constant" or elements is None or elements > _LONGEST_CONSTANT:
+    if value.producer.kind != "constant":
         raise UnknownError("an operand is computed at run time")
-    try:
-        return list(value.data().ravel().tolist())
-    except OpscopeError:
-        raise UnknownError("the data of an operand is absent") from None
+    data = small_data(value, _LONGEST_CONSTANT)
+    if data is None:
+        raise UnknownError("the data of an operand is not at hand")
+    return list(data.ravel().tolist())

@@ -7,7 +7,7 @@ from opscope.operators.facts import flow, known_family
 from opscope.operators.formats import table_of
 from opscope.operators.polynomial import Polynomial
 from opscope.operators.reading import Reading, UnknownError
-from opscope.operators.sizes import if_named, tensors_of, total_bytes
+from opscope.operators.sizes import tensors_of, total_bytes
 from opscope.operators.table import CONTRACTIONS, Formula
 
 _ZERO = Polynomial()
@@ -15,15 +15,18 @@ _HOLDS_TENSORS = re.compile(r"tensor|buffer|seq|optional|map|list|object|any|\[|
 
 
 def macs(model: Model, node: Node) -> Polynomial | None:
-    """Multiply-accumulates: zero for an operator that has none, None if they cannot be counted."""
+    """Multiply-accumulates: zero for an operator that has none, None if they cannot be counted.
+
+    A dimension with no name is the symbol `?`.
+    """
     try:
-        return if_named(count_macs(model, node))
+        return count_macs(model, node)
     except UnknownError:
         return None
 
 
 def count_macs(model: Model, node: Node) -> Polynomial:
-    """As `macs`, but with unnamed dimensions as a symbol. Raises UnknownError with the reason."""
+    """As `macs`, but raises UnknownError with the reason."""
     table = table_of(model)
     key = table.key(node)
     if node.kind != "op" and not (node.kind == "control" and key in table.macs):
@@ -57,11 +60,6 @@ def _applied(formula: Formula, model: Model, node: Node) -> Polynomial:
 
 def output_bytes(model: Model, node: Node) -> Polynomial | None:
     """The size of all the tensors that `node` gives. A shape, a function or a check's result has none."""
-    return if_named(count_output_bytes(model, node))
-
-
-def count_output_bytes(model: Model, node: Node) -> Polynomial | None:
-    """As `output_bytes`, but with unnamed dimensions as a symbol."""
     parts = [part for value in node.outputs for part in tensors_of(value)]
     size = total_bytes(parts)
     if size is not None:

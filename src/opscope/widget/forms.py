@@ -13,8 +13,6 @@ from opscope import operators
 from opscope.ir import Model, Node, Value
 from opscope.ir.constants import small_data
 from opscope.ir.text import attribute_text, shape_text
-from opscope.operators.reading import UnknownError
-from opscope.operators.work import count_macs, count_output_bytes
 
 _LONGEST_ATTRIBUTE = 2000
 _LONGEST_LITERAL = 200
@@ -41,8 +39,21 @@ class Forms:
         self._structures: dict[Hashable, int] = {}
         # All that a consumer's facts can depend on: a value's type, or a constant's whole form.
         self._tokens: dict[Value | None, int | None] = {None: None}
+        # Exporters write the same literal thousands of times, and a reader gives them all one `data`.
+        self._literal_forms: dict[Hashable, int] = {}
 
     def number(self, node: Node) -> int:
+        if node.op != "Constant" or node.attrs or len(node.outputs) != 1 or node.outputs[0]._data is None:
+            return self._number(node)
+        value = node.outputs[0]
+        key = (id(value._data), *[user.op for user in value.consumers])
+        if key not in self._literal_forms:
+            self._literal_forms[key] = self._number(node)
+        number = self._literal_forms[key]
+        self._tokens[value] = ~number
+        return number
+
+    def _number(self, node: Node) -> int:
         tokens, type_numbers = self._tokens, self._type_numbers
         for value in node.outputs:
             number = type_numbers.get((value.dtype, value.shape, value._type))
@@ -75,7 +86,7 @@ class Forms:
         return len(self.types) - 1
 
     def _own_facts(self, node: Node) -> tuple[Any, ...]:
-        """What the operator, attributes and types do not settle: kind, callee, literal, parameters, and more."""
+        """Kind, callee, literal, parameters, and a mark that tells the node from others like it."""
         if node.kind == "constant" and node.outputs:
             count = operators.parameter_count(self._model, node)
             return node.kind, None, _literal(node), count, _is_setting(node.outputs[0], count)
@@ -105,8 +116,8 @@ class Forms:
             "inputNames": node.input_names,
             "outputNames": node.output_names,
             "outputTypes": output_types,
-            "macs": _terms(_macs(model, node)),
-            "bytes": _terms(count_output_bytes(model, node)),
+            "macs": _terms(operators.macs(model, node)),
+            "bytes": _terms(operators.output_bytes(model, node)),
             "params": _json_number(params),
             "literal": literal,
             "structure": self._structures.setdefault(structure, len(self._structures)),
@@ -126,17 +137,9 @@ def _literal(constant: Node) -> str:
 
 
 def _is_setting(value: Value, params: int) -> bool:
-    """Whether a small constant is an attribute in all but name, so that blocks where it differs are different."""
+    """Whether a constant is an attribute in all but name, so that blocks which differ in it do not stack."""
     is_learned = params or value.dtype in ("int8", "uint8") or _LEARNED_SCALAR_NAME.search(value.name)
     return not is_learned and ("float" not in value.dtype or value.shape in ((), (1,)))
-
-
-def _macs(model: Model, node: Node) -> operators.Polynomial | None:
-    """Here a dimension with no name is the symbol `?`, so that a model with a free batch size has figures."""
-    try:
-        return count_macs(model, node)
-    except UnknownError:
-        return None
 
 
 def _json_number(number: int) -> float:

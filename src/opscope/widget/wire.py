@@ -22,7 +22,7 @@ _LONGEST_SPAN = 1000
 def encode(pages: Sequence[Page]) -> bytes:
     with collector_paused():
         text = json.dumps([_page(page) for page in pages], separators=(",", ":"), check_circular=False)
-    return zlib.compress(text.encode(), level=3)
+    return zlib.compress(text.encode(), level=2)
 
 
 def _page(page: Page) -> dict[str, Any]:

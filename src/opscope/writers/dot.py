@@ -7,12 +7,12 @@ shortened; the names of nodes and clusters are ours. Linear in the model.
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Any
 
-from opscope.ir import Graph, Model, Node, OpscopeError, Scope, Value
+from opscope.ir import Graph, Model, Node, Scope, Value
+from opscope.ir.constants import small_data
 from opscope.ir.errors import printable
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.scopes import common_scope
@@ -147,9 +147,8 @@ def _record(model: Model, node: Node) -> str:
 def _literal(constant: Node) -> list[tuple[str, Any]]:
     """A scalar says nothing without its value."""
     for value in constant.outputs:
-        if value.shape == ():
-            with suppress(OpscopeError):
-                return [("value", str(value.data()))]
+        if value.shape == () and (data := small_data(value, 1)) is not None:
+            return [("value", str(data))]
     return []
 
 

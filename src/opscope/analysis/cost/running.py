@@ -20,7 +20,7 @@ from opscope.operators import Polynomial, family
 from opscope.operators.polynomial import names_in
 from opscope.operators.reading import UnknownError
 from opscope.operators.sizes import UNNAMED
-from opscope.operators.work import count_macs, count_output_bytes, trip_count
+from opscope.operators.work import count_macs, output_bytes, trip_count
 
 Dims = Mapping[str, int]
 
@@ -144,7 +144,7 @@ class _Counter:
 
     def _bytes(self, node: Node, dims: Dims) -> int:
         try:
-            return _evaluated(count_output_bytes(self._model, node), dims)
+            return _evaluated(output_bytes(self._model, node), dims)
         except UnknownError as reason:
             self._gaps.setdefault(node, {})["activation_bytes"] = str(reason)
             return 0

@@ -4,7 +4,6 @@ import hashlib
 import math
 import re
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from opscope.analysis.diff.flow import is_kernel
 from opscope.ir import Graph, Model, Node, OpscopeError
+from opscope.ir.constants import small_data
 
 _WEIGHT_OPS = ("parameter", "buffer", "param")
 # How many elements a list of axes or sizes may have. Longer int32 lists are quantized biases.
@@ -49,8 +49,8 @@ def small_digests(constants: Iterable[Node]) -> dict[Node, bytes]:
     for node in sorted(constants, key=size):
         if (elements := elements + size(node)) > _MOST_READ_UNASKED:
             break
-        with suppress(OpscopeError):
-            digests[node] = digest(node.outputs[0].data())
+        if (data := small_data(node.outputs[0], _MOST_READ_UNASKED)) is not None:
+            digests[node] = digest(data)
     return digests
 
 

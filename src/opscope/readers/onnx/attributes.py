@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from onnx import AttributeProto
 
 from opscope.ir import OpscopeError, Shape
+from opscope.ir.constants import ExternalData
 from opscope.readers.onnx.types import dtype_name, read_type, spell
 from opscope.readers.onnx.weights import Weights
 
@@ -98,11 +99,18 @@ def constant_fields(attribute: Any, weights: Weights) -> ConstantFields | None:
 
 
 def tensor_fields(tensor: Any, weights: Weights) -> ConstantFields:
-    return dtype_name(tensor.data_type), _shape(tensor), partial(weights.array, tensor)
+    data = partial(weights.array, tensor)
+    return (
+        dtype_name(tensor.data_type),
+        _shape(tensor),
+        ExternalData(data) if weights.is_external(tensor) else data,
+    )
 
 
 def sparse_tensor_fields(sparse: Any, weights: Weights) -> ConstantFields:
-    return dtype_name(sparse.values.data_type), _shape(sparse), partial(weights.dense_array, sparse)
+    data = partial(weights.dense_array, sparse)
+    is_external = weights.is_external(sparse.values) or weights.is_external(sparse.indices)
+    return dtype_name(sparse.values.data_type), _shape(sparse), ExternalData(data) if is_external else data
 
 
 def _shape(tensor: Any) -> Shape:

@@ -5,8 +5,7 @@ No file outside the model's folder is opened, and nothing is allocated that the 
 
 import math
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -38,15 +37,6 @@ class Weights:
         location = f"{_SET_ASIDE}{len(self._set_aside)}"
         self._set_aside[location] = fetch
         return location
-
-    @contextmanager
-    def inline_only(self) -> Iterator[None]:
-        """While a model loads, an external tensor is an error, and its file is not opened."""
-        folder, self.folder = self.folder, None
-        try:
-            yield
-        finally:
-            self.folder = folder
 
     def is_external(self, tensor: Any) -> bool:
         return bool(tensor.data_location == onnx.TensorProto.EXTERNAL and not self._fetcher(tensor))

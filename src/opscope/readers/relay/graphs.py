@@ -21,8 +21,9 @@ from opscope.ir import (
 )
 from opscope.ir.errors import printable, quoted
 from opscope.ir.limits import MAX_NESTING, MAX_NODES, check_node_count
+from opscope.ir.scopes import scope_of_span
 from opscope.readers.relay import types
-from opscope.readers.relay.labels import label_fused_call, scope_of_span
+from opscope.readers.relay.labels import label_fused_call
 from opscope.readers.relay.operators import OPERAND_ROLES, complete_attrs
 from opscope.readers.relay.params import bind_params
 from opscope.readers.relay.placement import Placement, Region

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from opscope.ir import Graph, Model, Node, OpscopeError, Value
+from opscope.ir.constants import ExternalData
 from opscope.ir.limits import MAX_NESTING
 from opscope.readers.onnx.attributes import constant_fields
 from opscope.readers.onnx.graphs import function_key
@@ -100,8 +101,9 @@ class _Inference:
         facts = Facts(dtype, shape)
         # Float contents matter only as the scales of a Resize and the bounds of a Range.
         is_scale = dtype == "float32" and any(user.op in _TAKE_SCALES for user in value.consumers)
-        if data is not None and (dtype in _SHAPE_DTYPES or is_scale) and is_small(shape):
-            with suppress(OpscopeError), self._weights.inline_only():
+        is_wanted = (dtype in _SHAPE_DTYPES or is_scale) and is_small(shape)
+        if is_wanted and data is not None and not isinstance(data, ExternalData):
+            with suppress(OpscopeError):
                 self._constants[data] = facts = tensor(dtype, facts.dims, data().ravel().tolist())
         return facts
 
