@@ -102,6 +102,7 @@ export class Folding {
 
   private foldFunction(graph: WireGraph): void {
     const { model, role } = this;
+    const { marks } = model.page;
     const hasData = model.terminals(graph, "input").some((input) => model.form(input).flow !== "weight");
     for (let node = graph.first; node < graph.end; node++) {
       const { kind, flow } = model.form(node);
@@ -111,7 +112,12 @@ export class Folding {
     }
     const nodes = range(graph.first, graph.end).filter((node) => role[node] !== Role.Boundary);
     for (const node of nodes) {
-      if (model.page.marks[node]) role[node] = Role.Drawn;
+      // A constant that came or went with all its users is told by their marks.
+      const isToldByUsers = () =>
+        role[node] === Role.Inline &&
+        this.successors(node).length > 0 &&
+        this.successors(node).every((user) => marks[user]?.status === marks[node].status);
+      if (marks[node] && !isToldByUsers()) role[node] = Role.Drawn;
       if (model.form(node).kind === "output") for (const other of this.predecessors(node)) role[other] = Role.Drawn;
     }
     // A function of constants alone would otherwise be a blank page.

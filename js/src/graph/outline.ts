@@ -76,11 +76,15 @@ export class Outliner {
   }
 
   /** Open all that hides `node`. */
-  uncover(opened: Opened, node: number): void {
+  uncover(opened: Opened, hidden: number): void {
+    const { model, holder } = this.hierarchy.subgraph;
+    const node = holder[hidden];
     const group = this.hierarchy.groupOf.get(node);
-    this.open(opened, group);
-    const { kind } = this.hierarchy.subgraph.model.form(node);
-    if (!group || (kind !== "input" && kind !== "output")) return;
+    if (!group) return;
+    // To show a fused call is to show its group, closed or not.
+    this.open(opened, group.kind === "fused" && group.owner === hidden ? group.parent : group);
+    const { kind } = model.form(node);
+    if (kind !== "input" && kind !== "output") return;
     for (const entry of this.runs.entries(group)) {
       if (Array.isArray(entry) && entry.includes(node)) opened.stacks.set(entry[0], entry[entry.length - 1]);
     }

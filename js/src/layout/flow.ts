@@ -72,6 +72,7 @@ function findStart(graph: Graph, { top }: Layers, mainEdge: Int32Array): number 
   }
   const isStream = (edge: number) => {
     const node = target[edge];
+    if (graph.isBroadcast[edge]) return false;
     if (Number.isNaN(targetOffset[edge])) return lastRowUsed[value[edge]] === top[node];
     return mainEdge[node] !== NONE && Math.abs(targetOffset[edge] - sourceOffset[mainEdge[node]]) < 1;
   };
@@ -88,7 +89,8 @@ function findStart(graph: Graph, { top }: Layers, mainEdge: Int32Array): number 
     const edge = mainEdge[node];
     score[node] = graph.height[node] + STEP;
     if (edge !== NONE) {
-      score[node] += score[target[edge]] - (hasStream[target[edge]] && !isStream(edge) ? SIDE_ENTRY : 0);
+      const joinsFromSide = graph.isBroadcast[edge] || (hasStream[target[edge]] && !isStream(edge));
+      score[node] += score[target[edge]] - (joinsFromSide ? SIDE_ENTRY : 0);
       if (node < firstBox) score[node] += EXIT_LENGTH / 2;
     }
     if (!isFed[node] && (start === NONE || score[node] >= score[start])) start = node;

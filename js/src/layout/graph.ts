@@ -23,6 +23,7 @@ export interface Graph {
   targetOffset: Float64Array;
   /** Ascends from left to right among a node's inputs; equal where any order will do. */
   portOrder: Float64Array;
+  isBroadcast: Uint8Array;
 
   /** Edges by node. */
   incoming: Lists;
@@ -84,6 +85,7 @@ export function buildGraph(level: Level): Graph {
     sourceOffset,
     targetOffset,
     portOrder,
+    isBroadcast: level.isBroadcast ?? new Uint8Array(edgeCount),
     incoming: groupBy(target, nodeCount),
     outgoing: groupBy(source, nodeCount),
   };

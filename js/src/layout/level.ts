@@ -32,6 +32,8 @@ export interface Level {
   sourcePort: Int32Array;
   targetBox: Int32Array;
   targetPort: Int32Array;
+  /** 1 on the edges of a value that feeds many blocks from the side, as a mask does. They yield the straight way. */
+  isBroadcast?: Uint8Array;
 
   /** The least distance between one row of boxes, with its margins, and the next. */
   rowGap: number;

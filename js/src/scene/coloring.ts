@@ -22,8 +22,8 @@ interface Reading {
   text: string;
 }
 
-/** A scale turns logarithmic where the largest value is this many times the smallest. */
-const WIDE_RANGE = 1000;
+/** A scale turns logarithmic where the largest value is this many times the median. */
+const WIDE_RANGE = 30;
 
 export function colorItems(sheet: Sheet, colorBy: ColorBy, overlay: Overlay | null): Coloring {
   const { model } = sheet.subgraph;
@@ -132,11 +132,11 @@ function byNumber(
   if (!values.size)
     return { tints, figures, legend: { title, swatches: [["nothing to colour here", ""]], ramp: null } };
 
-  const all = [...values.values()];
+  const all = [...values.values()].sort((a, b) => a - b);
   const largest = maximum(all, Math.abs);
-  const smallest = all.reduce((a, b) => Math.min(a, b));
+  const [smallest] = all;
   const isSigned = smallest < 0;
-  const isLogarithmic = smallest > 0 && largest / smallest >= WIDE_RANGE;
+  const isLogarithmic = smallest > 0 && largest / all[all.length >> 1] >= WIDE_RANGE;
   const low = isSigned ? -largest : isLogarithmic ? smallest : 0;
   const scale = isLogarithmic ? Math.log : (value: number) => value;
   const colors = isSigned ? DIVERGING : SEQUENTIAL;

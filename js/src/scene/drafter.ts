@@ -59,14 +59,7 @@ export class Drafter {
     const { subgraph } = outliner.hierarchy;
 
     const opened = this.opened(state, outliner);
-    for (const node of subgraph.within(shown)) {
-      const holder = subgraph.holder[node];
-      if (holder < 0) continue;
-      // To show a fused call is to show its group, closed or not.
-      const isFused = folding.role[node] === Role.Boundary;
-      if (isFused) outliner.open(opened, outliner.hierarchy.groupOf.get(holder)?.parent);
-      else outliner.uncover(opened, holder);
-    }
+    for (const node of subgraph.within(shown)) outliner.uncover(opened, node);
     const sheet = new Sheet(subgraph, outliner.outline(opened));
     const { composition, legend } = this.compose(sheet, outliner, state);
     return {

@@ -68,6 +68,7 @@ export class Faces {
       shape: item.isOpen ? "frame" : "group",
       title: "",
       suffix: "",
+      hasCaption: false,
       lines: [],
       isRecord: false,
       isStack: item.members.length > 1,
@@ -82,7 +83,7 @@ export class Faces {
     else if (face.isStack) this.describeTerminals(face, item);
     else this.describeNode(face, first);
     face.title = shorten(face.title, LONGEST_TITLE + (face.isStack ? 12 : 0));
-    face.suffix = shorten(face.suffix, 28);
+    face.suffix = shorten(face.suffix, face.hasCaption ? LONGEST_ROW : 28);
     const figure = this.coloring.figures.get(item.index);
     if (figure) face.lines.push(figure);
     return face;
@@ -110,7 +111,8 @@ export class Faces {
     face.title = face.isStack
       ? `${rangeName(group.name, (item.members[count - 1] as Group).name)} × ${count}`
       : group.name;
-    face.suffix = item.isOpen ? group.caption || group.className : group.className;
+    face.hasCaption = item.isOpen && group.caption !== "";
+    face.suffix = face.hasCaption ? group.caption : group.className;
     face.status = model.page.marks[group.owner]?.status ?? null;
     if (item.isOpen) return;
     const held = this.sheet.held[item.index];

@@ -27,7 +27,10 @@ const MOST_CACHED_BOXES = 300_000;
 export function frameFor(face: Face, { inputs, outputs }: Ports, isHorizontal: boolean): Frame {
   // Rounded up, so that `layers.7` and `layers.17` mostly share a layout.
   const roomFor = (width: number) => 16 * Math.ceil((ICON_ROOM + width + 8) / 16);
-  const [title, whole] = [roomFor(measure(face.title, titleFont(face))), roomFor(titleWidth(face))];
+  const [title, whole] = [
+    face.hasCaption ? titleWidth(face) : measure(face.title, titleFont(face)),
+    titleWidth(face),
+  ].map(roomFor);
   const ends = { entries: inputs.length, exits: outputs.length };
   const padding = { top: FRAME_PADDING, right: FRAME_PADDING, bottom: FRAME_PADDING, left: FRAME_PADDING };
   return isHorizontal
@@ -90,6 +93,7 @@ function levelOf(occupants: Occupant[], pieces: Piece[], frame: Frame | null, ro
     sourcePort: ends((piece) => piece.sourcePort),
     targetBox: ends((piece) => piece.targetBox),
     targetPort: ends((piece) => piece.targetPort),
+    isBroadcast: new Uint8Array(pieces.map((piece) => Number(piece.line.isBroadcast))),
     rowGap,
     frame,
   };

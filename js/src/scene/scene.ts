@@ -27,6 +27,8 @@ export interface Face {
   title: string;
   /** Muted, after the title: a module's name or class. */
   suffix: string;
+  /** The suffix is a caption, which a frame must find room for. */
+  hasCaption: boolean;
   lines: string[];
   /** Lines are rows of a table, set flush left. */
   isRecord: boolean;

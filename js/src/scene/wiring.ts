@@ -14,6 +14,11 @@ export interface Line {
   /** Its port on the source. */
   port: number;
   targets: Set<Item>;
+  /** The first drawn node that uses it, and how many do. */
+  firstUser: number;
+  uses: number;
+  /** It is used in many places far apart, as a mask is. */
+  isBroadcast: boolean;
   /** A side result of a closed group, such as a cache, which leaves beside the main flow. */
   isAside?: boolean;
 }
@@ -91,8 +96,12 @@ export class Wiring {
           values: [value],
           port: 0,
           targets: new Set<Item>(),
+          firstUser: node,
+          uses: 0,
+          isBroadcast: false,
         }));
         line.targets.add(target);
+        line.isBroadcast = ++line.uses > 2 && node - line.firstUser > (subgraph.graph.end - subgraph.graph.first) / 4;
         uses.push({ line, target, isBack: from >= node, status: subgraph.model.page.edgeMarks[operand] ?? null });
       }
     }

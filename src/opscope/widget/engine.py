@@ -7,6 +7,7 @@ import atexit
 import json
 import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -25,7 +26,9 @@ def bundle() -> str:
 def _entry() -> Any:
     from py_mini_racer import MiniRacer
 
-    context = MiniRacer()
+    # Made where an event loop is running, the engine would borrow that loop and die with it.
+    with ThreadPoolExecutor(1) as elsewhere:
+        context = elsewhere.submit(MiniRacer).result()
     atexit.register(context.close)
     return context.eval(f"{bundle()}opscopeBundle().headless()")
 
