@@ -311,3 +311,21 @@ def test_symbolic_trace_with_inputs_or_propagated_shapes():
     assert not any(node.span and "opscope/readers" in node.span.name for node in model.nodes())
     ShapeProp(traced).propagate(image)
     assert opscope.load(traced).main.outputs[0].type == model.main.outputs[0].type == "float32[1, 8]"
+
+
+def test_a_residual_goes_round_a_norm_that_casts_to_the_same_dtype():
+    class Norm(torch.nn.Module):
+        def forward(self, x):
+            return x.to(torch.float32).tanh()
+
+    class Block(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm = Norm()
+
+        def forward(self, x):
+            x = x.exp()
+            return x + self.norm(x)
+
+    (add,) = opscope.find(opscope.load(Block(), torch.ones(2)), "op:add")
+    assert [value.producer.op for value in add.inputs] == ["aten.exp.default", "aten.tanh.default"]

@@ -30,16 +30,20 @@ function withPreparations(subgraph: Subgraph, children: Child[]): (Child | numbe
   if (children.flatMap(nodesOf).length <= 2 * CROWDED_LEVEL) return children;
   const loose = new Set(children);
   const chainOf = new Map<Child, number[]>();
-  for (const input of children) {
-    if (isGroup(input) || model.form(input).kind !== "input") continue;
+  const isPlain = (node: number | undefined): node is number =>
+    node !== undefined &&
+    loose.has(node) &&
+    model.form(node).kind === "op" &&
+    PLAIN_FAMILIES.includes(model.form(node).family) &&
+    subgraph.linksInto(node).length === 1;
+  const onlyUser = (node: number) => {
+    const users = folding.successors(node).filter((user) => subgraph.drawn[user]);
+    return users.length === 1 && users[0] > node ? users[0] : undefined;
+  };
+  for (const first of children) {
+    if (isGroup(first) || !isPlain(first) || model.form(subgraph.linksInto(first)[0].from).kind !== "input") continue;
     const chain: number[] = [];
-    for (let node = input; ; chain.push(node)) {
-      const users = folding.successors(node).filter((user) => subgraph.drawn[user]);
-      if (users.length !== 1 || users[0] <= node || !loose.has(users[0])) break;
-      [node] = users;
-      const { kind, family } = model.form(node);
-      if (kind !== "op" || !PLAIN_FAMILIES.includes(family) || subgraph.linksInto(node).length > 1) break;
-    }
+    for (let node: number | undefined = first; isPlain(node); node = onlyUser(node)) chain.push(node);
     if (chain.length >= LONG_PREPARATION) for (const node of chain) chainOf.set(node, chain);
   }
   return children.flatMap((child): (Child | number[])[] => {

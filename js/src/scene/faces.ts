@@ -158,9 +158,8 @@ export class Faces {
     const activation = attrs.find(([name]) => name === "fused_activation_function")?.[1];
     if (activation && activation !== "NONE") face.title += ` + ${activation}`;
     const module = this.hierarchy.moduleName.get(node) ?? "";
-    const repeatsTitle =
-      (module || "").toLowerCase().replace(/[\W\d_]/g, "") === face.title.toLowerCase().replace(/[\W\d_]/g, "");
-    if (!isSmall && !repeatsTitle) face.suffix = module;
+    const letters = (name: string) => name.toLowerCase().replaceAll("_", "");
+    if (!isSmall && letters(module) !== letters(face.title)) face.suffix = module;
     const caption = model.page.nodeCaptions[node];
     if (caption) face.lines.push(shorten(caption, LONGEST_ROW));
     if (kind === "constant") face.lines.push(shorten(literal || op, LONGEST_LINE));
@@ -175,6 +174,7 @@ export class Faces {
     const { model } = this;
     const { folding, drawn } = this.sheet.subgraph;
     const weights: string[] = [];
+    const computed: string[] = [];
     const literals: string[] = [];
     model.operands(node).forEach((operand, slot) => {
       const value = folding.source(operand);
@@ -185,12 +185,18 @@ export class Faces {
       const isFolded = folding.role[model.producer[value]] === Role.Folded;
       if (literal && !params) literals.push(shorten(role ? `${role} = ${literal}` : literal, LONGEST_LINE - 6));
       else if (!isFolded || (dtype.includes("float") && /^[\d×]+$/.test(shape ?? ""))) {
-        const isMatrix = (params > 0 || flow === "weight" || isFolded) && !weights.length && shape?.includes("×");
+        const isMatrix =
+          (params > 0 || flow === "weight" || isFolded) && !weights.length && !computed.length && shape?.includes("×");
         const isProduct = ["linear", "convolution", "embedding"].includes(model.form(node).family);
-        weights.push(`${isMatrix && isProduct ? "W" : shorten(role, 12)} ${shapeText(model, value)}`.trim());
+        (isFolded ? computed : weights).push(
+          `${isMatrix && isProduct ? "W" : shorten(role, 12)} ${shapeText(model, value)}`.trim(),
+        );
       }
     });
-    const parts = [...weights, ...literals].filter(Boolean);
+    const isComputedWeight = computed[0]?.startsWith("W ");
+    const parts = [...(isComputedWeight ? [...computed, ...weights] : [...weights, ...computed]), ...literals].filter(
+      Boolean,
+    );
     let shown = 1;
     while (shown < parts.length && parts.slice(0, shown + 1).join(" · ").length <= LONGEST_LINE) shown++;
     const rest = parts.length > shown ? ` · +${parts.length - shown}` : "";

@@ -8,6 +8,7 @@ from torch import fx, nn
 from torch.utils import _pytree as pytree
 
 from opscope.ir.limits import check_nesting
+from opscope.readers.pytorch.casts import bypass_idle_casts
 from opscope.readers.pytorch.marks import AUTOCAST, MODULE, NAME, SUBGRAPH, WEIGHT, Weight
 
 # For each wrapper, where its body and the body's first operand are among its arguments.
@@ -26,6 +27,7 @@ def flatten(module: fx.GraphModule) -> fx.Graph:
     for node in graph.find_nodes(op="get_attr"):
         if SUBGRAPH in node.meta and not node.users:
             graph.erase_node(node)
+    bypass_idle_casts(graph)
     return graph
 
 
