@@ -9,12 +9,26 @@ export function getOrCreate<K, V>(map: Map<K, V>, key: K, create: () => V): V {
 
 export function groupBy<K, V>(values: Iterable<V>, keyOf: (value: V) => K): Map<K, V[]> {
   const groups = new Map<K, V[]>();
-  for (const value of values) getOrCreate(groups, keyOf(value), () => []).push(value);
+  for (const value of values) {
+    const key = keyOf(value);
+    const group = groups.get(key);
+    if (group) group.push(value);
+    else groups.set(key, [value]);
+  }
   return groups;
 }
 
 export function range(first: number, end: number): number[] {
-  return Array.from({ length: end - first }, (_, offset) => first + offset);
+  const numbers = [];
+  for (let number = first; number < end; number++) numbers.push(number);
+  return numbers;
+}
+
+/** As `flatMap`, which is several times slower. */
+export function gather<T, U>(values: Iterable<T>, each: (value: T) => Iterable<U>): U[] {
+  const gathered = [];
+  for (const value of values) for (const part of each(value)) gathered.push(part);
+  return gathered;
 }
 
 export function clamp(value: number, low: number, high: number): number {

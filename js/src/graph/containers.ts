@@ -53,19 +53,22 @@ export function containerFinder(folding: Folding): (node: number) => Container[]
   }
 
   function ofScope(graph: WireGraph, scope: number): Container[] {
-    const known = getOrCreate(byGraph, graph, () => new Map());
-    return getOrCreate(known, scope, () => {
-      if (scope === 0) return graph.owner < 0 ? [] : ofRegion(graph);
-      // A region does not repeat the scopes of its owner, and a fused function shows none.
-      const inRegion = graph.owner >= 0;
-      if (inRegion && (isFused(graph.owner) || model.commonScope(scope, scopeOf[graph.owner]) === scope)) {
-        return ofScope(graph, 0);
-      }
-      const { parent, name, className, caption } = scopes[scope];
-      const depth = model.scopeDepth[scope];
-      const path = model.scopePath[scope];
-      return [...ofScope(graph, parent), { kind: "scope", path, name, className, caption, owner: -1, depth }];
-    });
+    const known = byGraph.get(graph) ?? getOrCreate(byGraph, graph, () => new Map());
+    return (
+      known.get(scope) ??
+      getOrCreate(known, scope, () => {
+        if (scope === 0) return graph.owner < 0 ? [] : ofRegion(graph);
+        // A region does not repeat the scopes of its owner, and a fused function shows none.
+        const inRegion = graph.owner >= 0;
+        if (inRegion && (isFused(graph.owner) || model.commonScope(scope, scopeOf[graph.owner]) === scope)) {
+          return ofScope(graph, 0);
+        }
+        const { parent, name, className, caption } = scopes[scope];
+        const depth = model.scopeDepth[scope];
+        const path = model.scopePath[scope];
+        return [...ofScope(graph, parent), { kind: "scope", path, name, className, caption, owner: -1, depth }];
+      })
+    );
   }
 
   return (node) => (model.hasRegions(node) ? ofOwner(node) : ofScope(model.graph(node), scopeOf[node]));

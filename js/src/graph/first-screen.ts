@@ -1,17 +1,18 @@
 // Which groups are open when no one has said: enough to tell the architecture, and one block of each stack.
 
 import { type Group, isGroup } from "./hierarchy";
-import { type Item, nodesOfItem, type Opened, type Outliner } from "./outline";
+import type { Item, Opened, Outliner } from "./outline";
 
 const FEWEST_BOXES = 8;
 const MOST_BOXES = 60;
 const SMALL_MODEL = 40;
 const MOST_BOXES_FOR_CHANGES = 150;
 /** Each try costs a layout. */
-const MOST_TRIES = 8;
+const MOST_REFUSALS = 6;
+const ONE_ROW = 50;
 
-/** `fits` tells whether an outline can be read whole on one screen. */
-export function firstScreen(outliner: Outliner, fits: (items: Item[]) => boolean): Opened {
+/** `spareRoom` is the height that an outline leaves free on one screen; negative if it cannot be read whole. */
+export function firstScreen(outliner: Outliner, spareRoom: (items: Item[]) => number): Opened {
   const { subgraph, groups } = outliner.hierarchy;
   const count = (opened: Opened) => outliner.outline(opened).length - 1;
 
@@ -27,25 +28,31 @@ export function firstScreen(outliner: Outliner, fits: (items: Item[]) => boolean
 
   let opened = outliner.resolve([]);
   const settled = new Set<Group>(groups.filter(isFused));
-  for (let tries = 0; ; ) {
-    const items = outliner.outline(opened);
+  let items = outliner.outline(opened);
+  let spare: number | undefined;
+  for (let refusals = 0; refusals <= MOST_REFUSALS; ) {
     const candidate = heaviestClosed(items, settled);
-    if (!candidate) return opened;
-    const group = candidate.members[0] as Group;
+    if (!candidate) break;
     for (const member of candidate.members) settled.add(member as Group);
-    const wider = { ...opened, groups: new Set(opened.groups).add(group) };
+    const wider = { ...opened, groups: new Set(opened.groups).add(candidate.members[0] as Group) };
     const widerItems = outliner.outline(wider);
-    const boxes = widerItems.length - 1;
-    if (boxes > MOST_BOXES) {
-      if (++tries > MOST_TRIES) return opened;
-      continue;
-    }
-    const peers = candidate.parent?.children.filter((item) => isGroup(item.members[0])).length ?? 0;
-    const share = nodesOfItem(candidate).length / subgraph.nodes.length;
-    const hidesTheModel = share > (peers > 3 ? 0.75 : 0.5) && isContainer(group);
-    if (items.length - 1 < FEWEST_BOXES || hidesTheModel || fits(widerItems)) opened = wider;
-    else if (++tries > MOST_TRIES) return opened;
+    const isNeeded = items.length - 1 < FEWEST_BOXES || hidesTheModel(candidate, subgraph.nodes.length);
+    if (!isNeeded) spare ??= spareRoom(items);
+    if (!isNeeded && (spare as number) < ONE_ROW) break;
+    const isWithinLimit = widerItems.length - 1 <= MOST_BOXES;
+    const widerSpare = isWithinLimit && !isNeeded ? spareRoom(widerItems) : undefined;
+    if (isWithinLimit && (widerSpare ?? 0) >= 0) [opened, items, spare] = [wider, widerItems, widerSpare];
+    else refusals++;
   }
+  return opened;
+}
+
+/** Whether a group is most of the model, and mostly made of other groups. */
+function hidesTheModel(item: Item, modelSize: number): boolean {
+  const { children, nodes } = item.members[0] as Group;
+  const peers = item.parent?.children.filter((other) => isGroup(other.members[0])).length ?? 0;
+  const share = (nodes.length * item.members.length) / modelSize;
+  return share > (peers > 3 ? 0.75 : 0.5) && children.filter((child) => !isGroup(child)).length * 2 < nodes.length;
 }
 
 function heaviestClosed(items: Item[], settled: Set<Group>): Item | undefined {
@@ -58,9 +65,4 @@ function heaviestClosed(items: Item[], settled: Set<Group>): Item | undefined {
     if (weight > most) [best, most] = [item, weight];
   }
   return best;
-}
-
-/** Whether a group is mostly made of other groups. */
-function isContainer(group: Group): boolean {
-  return group.children.filter((child) => !isGroup(child)).length * 2 < group.nodes.length;
 }

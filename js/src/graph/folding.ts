@@ -1,6 +1,6 @@
 // Which nodes get a box. What the inputs' data does not reach is folded into its consumers.
 
-import { range, reach } from "./collections";
+import { gather, range, reach } from "./collections";
 import type { Model } from "./model";
 import type { WireGraph } from "./wire";
 
@@ -21,7 +21,7 @@ export class Folding {
 
   constructor(readonly model: Model) {
     this.role = new Uint8Array(model.size);
-    this.alias = Int32Array.from(model.producer, (_, value) => value);
+    this.alias = model.producer.map((_, value) => value);
     this.bridgeFusedFunctions();
     for (const graph of model.functions.values()) this.foldFunction(graph);
   }
@@ -66,7 +66,7 @@ export class Folding {
   /** The folded operators that feed `nodes`, up to about `limit` of them. */
   foldedBehind(nodes: number[], limit = Infinity): number[] {
     const folded = (node: number) => this.predecessors(node).filter((other) => this.role[other] === Role.Folded);
-    return [...reach(nodes.flatMap(folded), folded, limit)];
+    return [...reach(gather(nodes, folded), folded, limit)];
   }
 
   /** What to draw so that the chips of `nodes` are open, and each that is itself folded is seen in place. */

@@ -1,7 +1,7 @@
 // Numbers, shapes and names as a reader sees them.
 
 import type { Model } from "./model";
-import type { WireSpan } from "./wire";
+import type { ValueType, WireSpan } from "./wire";
 
 function scaled(value: number, base: number, units: string[]): string {
   const power = Math.min(units.length - 1, Math.floor(Math.log(Math.max(1, value * 1.00005)) / Math.log(base)));
@@ -25,6 +25,7 @@ export function counted(count: number, noun: string): string {
 
 /** One line of at most `limit` characters, with nothing that XML forbids or that reorders the text around it. */
 export function shorten(text: string, limit: number): string {
+  if (text.length <= limit && /^[ -~×·]*$/.test(text)) return text;
   const tail = Math.floor(limit / 2) - 1;
   const kept = text.length > limit ? `${text.slice(0, limit - tail - 1)}…${text.slice(-tail)}` : text;
   return kept.replace(/\s/g, " ").replace(/[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069\ufffe\uffff]/gu, "\ufffd");
@@ -37,7 +38,14 @@ export function abbreviate(shape: string): string {
 
 /** A value's shape, or its type where it is no tensor. Empty if unknown. */
 export function shapeText(model: Model, value: number): string {
-  const { shape, dtype, text } = model.type(value);
+  const type = model.type(value);
+  if (!shapeTexts.has(type)) shapeTexts.set(type, shortShape(type));
+  return shapeTexts.get(type) as string;
+}
+
+const shapeTexts = new WeakMap<ValueType, string>();
+
+function shortShape({ shape, dtype, text }: ValueType): string {
   if (shape === null) return dtype ? "" : shorten(text, 28);
   const dims = abbreviate(shape).split("×");
   return shape ? shorten(dims.map((dim) => shorten(dim, 20)).join("×"), 44) : "scalar";

@@ -28,6 +28,16 @@ export function nodesOf(child: Child): number[] {
   return isGroup(child) ? child.nodes : [child];
 }
 
+type About = Omit<Group, "key" | "parent" | "children" | "nodes">;
+
+function newGroup(
+  { kind, path, name, className, caption, owner, depth }: About,
+  nodes: number[],
+  children: Child[],
+): Group {
+  return { kind, path, name, className, caption, owner, depth, key: path, parent: null, nodes, children };
+}
+
 const WRAPPER_SHARE = 0.85;
 const WRAPPER_NAME = /(^|\.)(model|module|transformer|net|network|sequential|functional)(_\d+)?$/;
 
@@ -37,13 +47,14 @@ export class Hierarchy {
   /** By key and by path. A scope that is no group of its own leads to the group that took its place. */
   readonly byPath = new Map<string, Group[]>();
   /** Per drawn node, its innermost group. */
-  readonly groupOf = new Map<number, Group>();
+  readonly groupOf: (Group | undefined)[];
   /** The module's name, for a node that is all there is to its module. */
   readonly moduleName = new Map<number, string>();
   private readonly absorbed: [path: string, into: Child][] = [];
   private readonly containersOf: (node: number) => Container[];
 
   constructor(readonly subgraph: Subgraph) {
+    this.groupOf = new Array(subgraph.model.size);
     this.containersOf = containerFinder(subgraph.folding);
     const top = { path: "", name: "", className: "", caption: "", owner: -1, depth: 0 };
     this.root = this.makeGroup({ ...top, kind: "root" }, subgraph.nodes, 0);
@@ -57,21 +68,17 @@ export class Hierarchy {
     return kind ? found === kind : found === "input" || found === "output";
   }
 
-  private makeGroup(
-    about: Omit<Group, "key" | "parent" | "children" | "nodes">,
-    nodes: number[],
-    level: number,
-  ): Group {
+  private makeGroup(about: About, nodes: number[], level: number): Group {
     const byLabel = groupBy(nodes, (node): Container | number => this.containersOf(node)[level] ?? node);
     const parts = Array.from(byLabel, ([label, members]) => ({ label, nodes: members }));
     const children = inVisitOrder(this.subgraph, parts).map(({ label, nodes: members }) =>
       typeof label === "number" ? label : this.simplify(this.makeGroup(label, members, level + 1)),
     );
-    const group: Group = { ...about, key: about.path, parent: null, nodes, children: this.terminalsAtEnds(children) };
-    return group;
+    return newGroup(about, nodes, this.terminalsAtEnds(children));
   }
 
   private terminalsAtEnds(children: Child[]): Child[] {
+    if (!children.some((child) => this.isTerminal(child))) return children;
     const isFirst = (child: Child) =>
       this.isTerminal(child, "input") && !this.subgraph.linksInto(child as number).length;
     const isLast = (child: Child) =>
@@ -105,7 +112,7 @@ export class Hierarchy {
     const { root } = this;
     for (;;) {
       const parts = root.children.filter((child) => !this.isTerminal(child));
-      const total = parts.flatMap(nodesOf).length;
+      const total = parts.reduce((sum: number, part) => sum + nodesOf(part).length, 0);
       const wrapper = parts.filter(isGroup).find((group) => group.nodes.length >= WRAPPER_SHARE * total);
       if (wrapper?.kind !== "scope" || wrapper.caption || (parts.length > 1 && !WRAPPER_NAME.test(wrapper.name)))
         return;
@@ -121,8 +128,12 @@ export class Hierarchy {
       if (!Array.isArray(part)) return part;
       const name = `${nodeTitle(model, part[0])} … ${nodeTitle(model, part[part.length - 1])}`;
       const path = `${model.id(part[0])}…`;
-      const about = { path, key: path, name, className: "", caption: "", owner: -1, depth: group.depth };
-      return { ...about, kind: "stretch", parent: null, nodes: part.toSorted((a, b) => a - b), children: part };
+      const about: About = { kind: "stretch", path, name, className: "", caption: "", owner: -1, depth: group.depth };
+      return newGroup(
+        about,
+        part.toSorted((a, b) => a - b),
+        part,
+      );
     });
   }
 
@@ -133,7 +144,7 @@ export class Hierarchy {
         child.parent = group;
         this.groups.push(child);
         this.index(child);
-      } else this.groupOf.set(child, group);
+      } else this.groupOf[child] = group;
     }
   }
 
@@ -147,6 +158,6 @@ export class Hierarchy {
         register(group.key, group);
       });
     }
-    for (const [path, into] of this.absorbed) register(path, isGroup(into) ? into : (this.groupOf.get(into) as Group));
+    for (const [path, into] of this.absorbed) register(path, isGroup(into) ? into : (this.groupOf[into] as Group));
   }
 }

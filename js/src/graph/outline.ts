@@ -1,7 +1,7 @@
 // What is visible for a set of open groups: a tree of items, each of which becomes a box.
 // An open member leaves its run, and the closed members on either side of it stack again.
 
-import { getOrCreate } from "./collections";
+import { gather, getOrCreate } from "./collections";
 import { type Child, type Group, type Hierarchy, isGroup, nodesOf } from "./hierarchy";
 import { Runs, rangeEnds, rangeName } from "./runs";
 import type { Expansion } from "./state";
@@ -79,7 +79,7 @@ export class Outliner {
   uncover(opened: Opened, hidden: number): void {
     const { model, holder } = this.hierarchy.subgraph;
     const node = holder[hidden];
-    const group = this.hierarchy.groupOf.get(node);
+    const group = this.hierarchy.groupOf[node];
     if (!group) return;
     // To show a fused call is to show its group, closed or not.
     this.open(opened, group.kind === "fused" && group.owner === hidden ? group.parent : group);
@@ -137,7 +137,7 @@ export class Outliner {
 
   private openStack(opened: Opened, path: string): boolean {
     const [firsts, lasts] = rangeEnds(path)?.map((end) => this.terminalsNamed(end) ?? this.find(end)) ?? [[], []];
-    const parentOf = (child: Child) => (isGroup(child) ? child.parent : this.hierarchy.groupOf.get(child));
+    const parentOf = (child: Child) => (isGroup(child) ? child.parent : this.hierarchy.groupOf[child]);
     let found = false;
     for (const first of firsts) {
       const last = (lasts as Child[]).find((other) => parentOf(other) === parentOf(first));
@@ -164,7 +164,7 @@ export class Outliner {
 }
 
 export function nodesOfItem(item: Item): number[] {
-  return item.members.length > 1 ? item.members.flatMap(nodesOf) : nodesOf(item.members[0]);
+  return item.members.length > 1 ? gather(item.members, nodesOf) : nodesOf(item.members[0]);
 }
 
 /** The node of an item that is a single node, else -1. */

@@ -1,6 +1,6 @@
 // Operators that belong to no module can bury the modules beside them. Such stretches become groups.
 
-import { type Child, isGroup, nodesOf } from "./hierarchy";
+import { type Child, isGroup } from "./hierarchy";
 import type { Subgraph } from "./subgraph";
 
 const LONG_STRETCH = 12;
@@ -27,7 +27,7 @@ export function withStretches(subgraph: Subgraph, children: Child[]): (Child | n
 /** A plain chain that only prepares an input, as an attention mask is prepared, stands where it ends. */
 function withPreparations(subgraph: Subgraph, children: Child[]): (Child | number[])[] {
   const { model, folding } = subgraph;
-  if (children.flatMap(nodesOf).length <= 2 * CROWDED_LEVEL) return children;
+  if (subgraph.nodes.length <= 2 * CROWDED_LEVEL) return children;
   const loose = new Set(children);
   const chainOf = new Map<Child, number[]>();
   const isPlain = (node: number | undefined): node is number =>

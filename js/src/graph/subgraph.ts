@@ -23,9 +23,11 @@ export class Subgraph {
   readonly nodes: number[];
   readonly drawn: Uint8Array;
   /** Per drawn node, what arrives at it, in operand order. */
-  readonly links: Link[][] = [];
+  private readonly links: Link[][];
   /** Per node, the drawn node that it is counted with: itself, or a consumer. -1 if there is none. */
   readonly holder: Int32Array;
+  /** One number per node, to use in place of a Map. Whoever sets any puts them back to -1. */
+  readonly scratch: Int32Array;
 
   constructor(
     readonly folding: Folding,
@@ -35,6 +37,7 @@ export class Subgraph {
     this.model = folding.model;
     this.drawn = new Uint8Array(this.model.size);
     this.holder = new Int32Array(this.model.size).fill(-1);
+    this.scratch = this.holder.slice();
     const all = range(graph.first, graph.end);
     for (const node of all) {
       const role = folding.role[node];
@@ -44,6 +47,7 @@ export class Subgraph {
     this.findHolders(all);
     if (filter.near) this.keepNear(this.within(filter.near.nodes), filter.near.steps);
     this.nodes = all.filter((node) => this.drawn[node]);
+    this.links = new Array(all.length);
     for (const node of this.nodes) this.links[node - graph.first] = this.findLinks(node);
   }
 

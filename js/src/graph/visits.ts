@@ -12,23 +12,27 @@ export interface Part<Label> {
 
 /** Per part, the other parts that feed it. The model's own back edges are left out. */
 export function predecessorsOfParts(subgraph: Subgraph, parts: number[][]): number[][] {
-  const partOf = new Map<number, number>();
-  for (const [part, nodes] of parts.entries()) for (const node of nodes) partOf.set(node, part);
-  return parts.map((nodes, part) => {
+  const partOf = subgraph.scratch;
+  for (let part = 0; part < parts.length; part++) for (const node of parts[part]) partOf[node] = part;
+  const predecessors = parts.map((nodes, part) => {
     const found: number[] = [];
     for (const node of nodes) {
       for (const { from } of subgraph.linksInto(node)) {
-        const other = partOf.get(from);
-        if (other !== undefined && other !== part && from < node && other !== found.at(-1)) found.push(other);
+        const other = partOf[from];
+        if (other >= 0 && other !== part && from < node && other !== found.at(-1)) found.push(other);
       }
     }
     return found;
   });
+  for (const nodes of parts) for (const node of nodes) partOf[node] = -1;
+  return predecessors;
 }
 
 export function inVisitOrder<Label>(subgraph: Subgraph, parts: Part<Label>[]): Part<Label>[] {
   const nodes = parts.map((part) => part.nodes);
-  return strongComponents(predecessorsOfParts(subgraph, nodes)).flatMap((component) => {
+  const predecessors = predecessorsOfParts(subgraph, nodes);
+  if (predecessors.every((others, part) => others.every((other) => other < part))) return parts;
+  return strongComponents(predecessors).flatMap((component) => {
     const members = component.map((index) => parts[index]);
     return members.length > 1 ? cutIntoVisits(subgraph, members) : members;
   });

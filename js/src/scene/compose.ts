@@ -6,7 +6,7 @@ import { type Item, nodeOfItem } from "../graph/outline";
 import { type Faces, ICON_ROOM, titleWidth } from "./faces";
 import { addNote, closedFootprint, type Footprint, outputTexts } from "./footprints";
 import { type Arrangement, type Arranger, frameFor } from "./levels";
-import { type Box, type Face, inflated, type Net, type Point, type Rect, type Size, type Wire } from "./scene";
+import { type Box, type Face, inflated, type Net, type Point, type Size, type Tag, type Wire } from "./scene";
 import { ownerOf, type Sheet, scopeDepthOf } from "./sheet";
 import { type Line, type Piece, Wiring } from "./wiring";
 
@@ -120,21 +120,32 @@ export class Composition {
     return { x: boxes[parent.index].x + offset.width, y: boxes[parent.index].y + offset.height };
   }
 
+  // Field by field: spreading the parts together is many times slower, and there can be 100,000 boxes.
   private boxOf(item: Item, { x, y }: Point, firstWire: number, netAt: (port: number) => number): Box {
-    const footprint = this.footprints[item.index];
-    const moved = <T extends Point>(part: T): T => ({ ...part, x: x + part.x, y: y + part.y });
+    const { across, along, marginAcross, marginAlong, chip, note, labels } = this.footprints[item.index];
+    const face = this.faces[item.index];
+    const moved = (tag: Tag | null) =>
+      tag && { x: x + tag.x, y: y + tag.y, width: tag.width, height: tag.height, lines: tag.lines };
     const [first] = item.members;
-    const note = footprint.note && moved(footprint.note);
-    const margins = this.sizeOf({
-      across: footprint.across + footprint.marginAcross,
-      along: footprint.along + footprint.marginAlong,
-    });
-    const reach: Rect = inflated({ x, y, ...margins }, 10);
+    const { width, height } = this.sizeOf({ across, along });
+    const outer = this.sizeOf({ across: across + marginAcross, along: along + marginAlong });
     return {
-      ...this.faces[item.index],
       x,
       y,
-      ...this.sizeOf(footprint),
+      width,
+      height,
+      shape: face.shape,
+      title: face.title,
+      suffix: face.suffix,
+      hasCaption: face.hasCaption,
+      lines: face.lines,
+      isRecord: face.isRecord,
+      isStack: face.isStack,
+      isFaint: face.isFaint,
+      callee: face.callee,
+      tint: face.tint,
+      status: face.status,
+      changes: face.changes,
       key: item.key,
       node: Math.max(nodeOfItem(item), ownerOf(item)),
       firstNode: isGroup(first) ? (first.nodes[0] ?? -1) : first,
@@ -143,10 +154,10 @@ export class Composition {
       end: item.end,
       firstWire,
       endWire: firstWire + this.wiring.ports[item.index].pieces.length,
-      chip: footprint.chip && moved(footprint.chip),
-      note,
-      labels: footprint.labels.map((label) => ({ ...moved(label), net: netAt(label.net) })),
-      reach,
+      chip: moved(chip),
+      note: moved(note),
+      labels: labels.map((label) => ({ x: x + label.x, y: y + label.y, text: label.text, net: netAt(label.net) })),
+      reach: inflated({ x, y, width: outer.width, height: outer.height }, 10),
     };
   }
 }

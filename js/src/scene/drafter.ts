@@ -114,7 +114,7 @@ export class Drafter {
     const plain: State = { ...state, color_by: "family", direction: "top-down", detail: "compact", _notes: [] };
     latest.firstScreen ??= firstScreen(outliner, (items) => {
       const { size } = this.compose(new Sheet(outliner.hierarchy.subgraph, items), outliner, plain).composition;
-      return size.width <= ONE_SCREEN.width && size.height <= ONE_SCREEN.height;
+      return size.width > ONE_SCREEN.width ? -1 : ONE_SCREEN.height - size.height;
     });
     return { groups: new Set(latest.firstScreen.groups), stacks: new Map(latest.firstScreen.stacks) };
   }

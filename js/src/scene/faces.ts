@@ -99,10 +99,10 @@ export class Faces {
     if (!folding.predecessors(node).some((other) => folding.role[other] === Role.Folded && !drawn[other])) return "";
     const hidden = folding.foldedBehind([node], MOST_COUNTED_IN_CHIP).filter((other) => !drawn[other]);
     if (hidden.length === 1) return `+ ${shorten(nodeTitle(model, hidden[0]), 22)}`;
-    const count = hidden.length >= MOST_COUNTED_IN_CHIP ? "99+" : hidden.length;
+    const count = hidden.length >= MOST_COUNTED_IN_CHIP ? "99+" : `+ ${hidden.length}`;
     const params = sumParams(model, new Set(hidden.flatMap((other) => folding.predecessors(other))));
-    if (params) return `+ ${count} ops · ${shortCount(params)} params`;
-    return `+ ${count} ${hidden.some((other) => model.form(other).flow === "shape") ? "shape" : "constant"} ops`;
+    if (params) return `${count} ops · ${shortCount(params)} params`;
+    return `${count} ${hidden.some((other) => model.form(other).flow === "shape") ? "shape" : "constant"} ops`;
   }
 
   private describeGroup(face: Face, item: Item, group: Group): void {
@@ -127,14 +127,16 @@ export class Faces {
 
   /** The parameters of one member, or 0 if the members share some and so differ. */
   private paramsOfEach(stack: Item): number {
-    const memberOf = new Map(
-      stack.members.flatMap((member, index) => (member as Group).nodes.map((node) => [node, index])),
-    );
-    const sums = stack.members.map(() => 0);
+    const sums = new Map(stack.members.map((member) => [member, 0]));
     for (const node of this.sheet.held[stack.index]) {
-      sums[memberOf.get(this.sheet.subgraph.holder[node]) as number] += this.model.form(node).params;
+      const { params } = this.model.form(node);
+      if (!params) continue;
+      let member = this.hierarchy.groupOf[this.sheet.subgraph.holder[node]] as Group;
+      while (!sums.has(member)) member = member.parent as Group;
+      sums.set(member, (sums.get(member) as number) + params);
     }
-    return sums.every((sum) => sum === sums[0]) ? sums[0] : 0;
+    const distinct = new Set(sums.values());
+    return distinct.size === 1 ? [...distinct][0] : 0;
   }
 
   private describeTerminals(face: Face, { members, isOpen }: Item): void {
@@ -189,7 +191,7 @@ export class Faces {
           (params > 0 || flow === "weight" || isFolded) && !weights.length && !computed.length && shape?.includes("×");
         const isProduct = ["linear", "convolution", "embedding"].includes(model.form(node).family);
         (isFolded ? computed : weights).push(
-          `${isMatrix && isProduct ? "W" : shorten(role, 12)} ${shapeText(model, value)}`.trim(),
+          `${isMatrix && isProduct ? "W" : shorten(role || "const", 12)} ${shapeText(model, value)}`.trim(),
         );
       }
     });

@@ -19,7 +19,7 @@ _LONGEST_LITERAL = 200
 _MOST_LITERAL_ELEMENTS = 16
 _EXACT_INTEGERS = 2**53
 # TVM's own example networks take their weights as plain parameters.
-_WEIGHT_NAME = re.compile(r"(weight|bias|gamma|beta|(moving|running)_(mean|var))\d*$")
+_WEIGHT_NAME = re.compile(r"(weight|bias|gamma|beta|_param_|(moving|running)_(mean|var))\d*$")
 _LEARNED_SCALAR_NAME = re.compile("scale|zero_?point|_zp", re.IGNORECASE)
 
 
