@@ -18,7 +18,7 @@ export interface Colors {
 
 /** Below these scales, small text and then titles are too small to read. */
 export const SMALL_TEXT_SCALE = 0.42;
-const TITLE_SCALE = 0.3;
+export const TITLE_SCALE = 0.3;
 
 const STATUS_SIGNS = { added: "+", removed: "−", changed: "Δ" };
 const tintColors = new WeakMap<Theme, Map<string, Colors>>();

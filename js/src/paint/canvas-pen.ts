@@ -77,6 +77,15 @@ export class CanvasPen implements Pen {
     context.fillText(text, x - camera.x, y - camera.y + BASELINE * font.size, measure(text, font) + 4);
   }
 
+  landmark(text: string, x: number, y: number, color: string): void {
+    const { context, camera } = this;
+    context.save();
+    context.scale(1 / camera.scale, 1 / camera.scale);
+    Object.assign(context, { font: `12px ${FONT_FAMILY}`, fillStyle: color, textAlign: "right" });
+    context.fillText(text, this.x(x) * camera.scale - 8, Math.max(4, this.y(y) * camera.scale) + 10);
+    context.restore();
+  }
+
   private finish({ fill, stroke, width = 1, isDashed }: Ink): void {
     const { context } = this;
     if (fill) {

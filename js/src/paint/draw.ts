@@ -14,6 +14,7 @@ import {
   drawNote,
   radiusOf,
   SMALL_TEXT_SCALE,
+  TITLE_SCALE,
 } from "./boxes";
 import type { Emphasis } from "./emphasis";
 import type { Pen } from "./pen";
@@ -36,6 +37,7 @@ export interface Look {
 /** In pixels on the screen: a frame smaller than this is drawn as a block, and a box thinner than this as a dab. */
 const SMALLEST_OPEN_FRAME = 28;
 const SMALLEST_OUTLINED_BOX = 4;
+const LANDMARK_SPACING = 20;
 const DIMMED = 0.22;
 
 interface Visible {
@@ -82,6 +84,7 @@ export function drawScene(pen: Pen, scene: Scene, area: Rect, scale: number, loo
     const box = scene.boxes[index];
     if (box.note) drawNote(pen, box, box.note, scale, theme);
   }
+  if (scale < TITLE_SCALE && !scene.isHorizontal) drawLandmarks(pen, scene, visible, area, scale, theme);
   drawMarks(pen, scene, area, scale, look);
   pen.opacity = 1;
 }
@@ -152,6 +155,26 @@ function drawLines(pen: Pen, scene: Scene, indices: number[], scale: number, loo
   const lit = wires(indices.filter((index) => emphasis.litWires.has(index) || scene.wires[index].net === hoveredNet));
   for (const [isDashed, alike] of groupBy(lit, (wire: Wire) => wire.isBack || wire.status === "removed")) {
     drawWires(pen, scene, alike, { stroke: theme.accent, width: 1.8, isDashed }, scale, "points");
+  }
+}
+
+/** Where titles are too small to read, the outermost groups that start in sight are named in the margin. */
+function drawLandmarks(
+  pen: Pen,
+  scene: Scene,
+  { frames, dabs }: Visible,
+  area: Rect,
+  scale: number,
+  theme: Theme,
+): void {
+  const groups = [...frames, ...dabs]
+    .map((index) => scene.boxes[index])
+    .filter((box) => box.shape === "frame" && box.y >= area.y);
+  let free = area.y;
+  for (const box of groups.sort((a, b) => a.y - b.y)) {
+    if (box.y < free) continue;
+    pen.landmark?.(box.title, 0, box.y, theme.muted);
+    free = box.y + Math.max(box.height < area.height ? box.height : 0, LANDMARK_SPACING / scale);
   }
 }
 

@@ -23,6 +23,8 @@ export interface Pen {
   path(ink: Ink, trace: (path: Path) => void): void;
   /** `y` is the middle of the line. */
   text(text: string, x: number, y: number, font: Font, color: string, align: "start" | "middle" | "end"): void;
+  /** Text that ends a little left of a point and keeps its size on the screen. A picture has no need of it. */
+  landmark?(text: string, x: number, y: number, color: string): void;
 }
 
 export const DASHES = [4, 3];
