@@ -14,6 +14,7 @@ import { pngScale } from "./ui/export";
 import { savedPage } from "./ui/page";
 
 const MOST_PREVIEWED_BOXES = 1000;
+const PREVIEWED_START = 200;
 
 export function headless() {
   let drafter: Drafter;
@@ -78,17 +79,22 @@ export function headless() {
 
     picture: (state: State) => picture(state),
 
-    /** What a viewport first shows. A view with too many boxes to draw in a moment gets its top level. */
-    preview(state: State, viewport: Size) {
-      const isHeavy = drafter.countBoxes(state) > MOST_PREVIEWED_BOXES;
-      return picture(isHeavy ? { ...state, _expanded: {}, _folding: true } : state, viewport);
+    /** What a viewport first shows. With too many boxes to draw in a moment: the top level, or else its start. */
+    preview(given: State, viewport: Size) {
+      const isHeavy = (state: State) => drafter.countBoxes(state) > MOST_PREVIEWED_BOXES;
+      const top = isHeavy(given) ? { ...given, _expanded: {}, _folding: true } : given;
+      if (!isHeavy(top)) return picture(top, viewport);
+      const { model, nodes } = drafter.outliner(top).hierarchy.subgraph;
+      const start = nodes.slice(0, PREVIEWED_START).map((node) => model.id(node));
+      return picture({ ...top, _near: { nodes: start, steps: 0 } }, viewport);
     },
 
+    // These two let the tests hold the committed bundle to what Python finds, and to the rules of a drawing.
     search(state: State) {
       const { model } = drafter.folding(state);
       return search(model, state.query).hits.map((node) => model.id(node));
     },
-    scene: (state: State) => ({ ...drafter.draw({ state, show: [] }), boxOf: null, sharedDepth: null }),
+    scene: (state: State) => drafter.draw({ state, show: [] }),
   };
 
   return (name: keyof typeof calls, json: string): string =>

@@ -16,9 +16,9 @@ export interface Found {
 class QueryError extends Error {}
 
 // An optional minus, an optional field or attribute test, then a regex, a quoted text, a list or a word.
+// Whatever is still being typed is taken as far as it goes.
 const TERM =
-  /(-?)(?:([A-Za-z_][\w.]*)(:|\s*(?:!=|<=|>=|==|=|<|>)\s*))?(?:\/((?:\\.|[^/\\])+)\/(?=\s|$)|"([^"]*)"|(\[[^\]]*\]|\S+))/g;
-const FIELDS = ["op", "name", "scope", "span", "dtype", "shape", "kind", "family"];
+  /(-?)(?:(op|name|scope|span|dtype|shape|kind|family):(?:\s+(?!-|\w+[:=]))?|([a-z_][\w.]*)\s*([!<>=]=|[<>=])\s*)?(?:\/((?:\\.|[^/\\])+)\/(?=\s|$)|["“]([^"”]*)["”]?|(\[[^\]]*\]?|\([^)]*\)?(?=\s|$)|\S*))/gi;
 
 export function search(model: Model, query: string): Found {
   try {
@@ -30,13 +30,12 @@ export function search(model: Model, query: string): Found {
 }
 
 function matching(model: Model, query: string): number[] {
-  const tests = Array.from(query.matchAll(TERM), ([whole, minus, name, relation, regex, quoted, word]) => {
+  const tests = [...query.matchAll(TERM)].flatMap(([, minus, field = "", attribute, relation, regex, quoted, word]) => {
     const text = quoted ?? word ?? regex;
-    let test: Test;
-    if (relation && relation !== ":") test = attributeTest(model, name, relation.trim(), text, regex);
-    else if (FIELDS.includes(name?.toLowerCase())) test = fieldTest(model, name.toLowerCase(), text, regex);
-    else if (name) test = fieldTest(model, "", whole.slice(minus.length), undefined);
-    else test = fieldTest(model, "", text, regex);
+    if (!text) return [];
+    const test = attribute
+      ? attributeTest(model, attribute, relation, text, regex)
+      : fieldTest(model, field.toLowerCase(), text, regex);
     return minus ? (node: number) => !test(node) : test;
   });
   return tests.length ? range(0, model.size).filter((node) => tests.every((test) => test(node))) : [];
@@ -51,36 +50,38 @@ function regexMatcher(source: string): Matcher {
   }
 }
 
-function glob(text: string, before: string, after: string, anyOne = "\\?"): Matcher {
-  const body = text
+const glob = (text: string, anyOne = "\\?") =>
+  text
     .replace(/[.+^${}()|[\]\\]/g, "\\$&")
     .replaceAll("?", anyOne)
     .replace(/\*+/g, ".*");
-  return regexMatcher(before + body + after);
-}
 
 const dotted = (path: string) => path.replaceAll("/", ".").replace(/^\.|\.$/g, "");
 const dimensions = (shape: string) =>
   abbreviate(shape)
-    .replace(/[\s[\]]/g, "")
-    .replace(/[×,]/g, "x");
+    .replace(/[\s[\]()]/g, "")
+    .replace(/,$/, "")
+    .replaceAll(",", "×") || "scalar";
 
 function fieldTest(model: Model, field: string, text: string, regex: string | undefined): Test {
   const scopePath = (node: number) => model.scopePath[model.page.scopeOf[node]];
   const op = (node: number) => model.form(node).op;
   const types = (node: number) => model.results(node).map((value) => model.type(value));
-  const any = (matcher: () => Matcher, texts: (node: number) => string[]): Test => {
-    const matches = regex === undefined ? matcher() : regexMatcher(regex);
+  const any = (pattern: string, texts: (node: number) => string[]): Test => {
+    const matches = regexMatcher(regex ?? pattern);
     return (node) => texts(node).some(matches);
   };
-  const anywhere = () => glob(text, "", "");
-  const whole = () => glob(text, "^", "$");
-  const wholeParts = () => glob(dotted(text), "(^|\\.)", "($|\\.)");
+  // Stars at the ends of an unanchored pattern would add nothing but time.
+  const anywhere = glob(text.replace(/^\*+|\*+$/g, ""));
+  const whole = `^${glob(text)}$`;
+  const parts = `(^|\\.)${glob(dotted(text))}`;
   switch (field) {
     case "op":
-      return any(wholeParts, (node) => [op(node), model.form(node).callee ?? ""].filter(Boolean).map(dotted));
+      return any(`${parts}(_?\\dd)?($|\\.)`, (node) =>
+        [op(node), model.form(node).callee ?? ""].filter(Boolean).map(dotted),
+      );
     case "scope":
-      return any(wholeParts, (node) => [dotted(scopePath(node))].filter(Boolean));
+      return any(`${parts}($|\\.)`, (node) => [dotted(scopePath(node))].filter(Boolean));
     case "name":
       return any(anywhere, (node) => [
         model.name(node),
@@ -88,19 +89,16 @@ function fieldTest(model: Model, field: string, text: string, regex: string | un
         ...model.outputs(node).map((v) => model.valueName(v)),
       ]);
     case "span":
-      return any(
-        () => glob(text, "", /:\d+$/.test(text) ? "$" : ""),
-        (node) => {
-          const span = model.span(node);
-          return span ? [span[1] ? `${span[0]}:${span[1]}` : span[0], span[2]] : [];
-        },
-      );
+      return any(anywhere + (/:\d+$/.test(text) ? "$" : ""), (node) => {
+        const span = model.span(node);
+        return span ? [span[1] ? `${span[0]}:${span[1]}` : span[0], span[2]] : [];
+      });
     case "dtype":
       return any(whole, (node) => types(node).map((type) => type.dtype));
     case "shape":
-      return any(
-        () => glob(dimensions(text), "^", "$", "[^x]+"),
-        (node) => types(node).flatMap(({ shape }) => (shape === null ? [] : [dimensions(shape) || "scalar"])),
+      // A typed x is a times sign, or a letter of a dimension's name.
+      return any(`^${glob(dimensions(text), "[^×]+").replace(/x/gi, "[x×]")}$`, (node) =>
+        types(node).flatMap(({ shape }) => (shape === null ? [] : dimensions(shape))),
       );
     case "kind":
     case "family":
@@ -114,7 +112,8 @@ const elements = (text: string) =>
   text
     .toLowerCase()
     .replace(/[\s[\]()"']/g, "")
-    .split(",");
+    .replace(/,$/, "")
+    .split(/,|(?<=\d)[x×](?=\d)/);
 const attributeName = (name: string) => name.toLowerCase().replaceAll(" ", "_");
 const numeric = (text: string) => (/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/.test(text) ? Number(text) : Number.NaN);
 

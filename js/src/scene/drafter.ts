@@ -150,7 +150,10 @@ function placeNotes(sheet: Sheet, outliner: Outliner, notes: Note[]): Map<number
     const [node] = model.nodesOf([within]);
     const holder = sheet.items[sheet.itemOf[node]];
     if (!holder) continue;
-    const keys = path === undefined ? [] : [path, ...outliner.groupsAt(path).map((group) => group.key)];
+    const keys =
+      path === undefined
+        ? []
+        : [path, path.replace(/(\d)-(?=\d)/, "$1–"), ...outliner.groupsAt(path).map((group) => group.key)];
     const isSubject = (item: Item) =>
       path === undefined
         ? nodeOfItem(item) === node || ownerOf(item) === node

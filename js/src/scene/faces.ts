@@ -121,7 +121,7 @@ export class Faces {
     const params = sumParams(model, held);
     const each = face.isStack ? this.paramsOfEach(item) : 0;
     if (group.caption) face.lines.push(shorten(group.caption, LONGEST_ROW));
-    else if (each) face.lines.push(`${counted(operators, "op")} · ${shortCount(each)} params each`);
+    else if (each) face.lines.push(`${counted(operators, "op")} · ${count} × ${shortCount(each)} params`);
     else face.lines.push(counted(operators, "op") + (params ? ` · ${shortCount(params)} params` : ""));
   }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from opscope import operators
 from opscope.ir import Model, Node, OpscopeError, Value
-from opscope.ir.errors import printable
+from opscope.ir.errors import WrongTypeError, printable
 from opscope.ir.scopes import scope_path
 from opscope.ir.text import attribute_text, shape_text
 from opscope.readers import load
@@ -16,13 +16,16 @@ _Test = Callable[[Node], bool]
 _Matcher = Callable[[str], object]
 
 # An optional minus, an optional field or attribute test, then a regex, a quoted text, a list or a word.
+# Whatever is still being typed is taken as far as it goes.
 _TERM = re.compile(
     r"""(?P<minus>-?)
-    (?:(?P<name>[A-Za-z_][A-Za-z0-9_.]*)(?P<relation>:|\s*(?:!=|<=|>=|==|=|<|>)\s*))?
-    (?:/(?P<regex>(?:\\.|[^/\\])+)/(?=\s|$) | "(?P<quoted>[^"]*)" | (?P<word>\[[^\]]*\]|\S+))""",
-    re.VERBOSE,
+    (?: (?P<field>op|name|scope|span|dtype|shape|kind|family) : (?:\s+(?!-|\w+[:=]))?
+      | (?P<attribute>[a-z_][a-z0-9_.]*) \s* (?P<relation>[!<>=]=|[<>=]) \s* )?
+    (?: /(?P<regex>(?:\\.|[^/\\])+)/(?=\s|$)
+      | ["“](?P<quoted>[^"”]*)["”]?
+      | (?P<word>\[[^\]]*\]? | \([^)]*\)?(?=\s|$) | \S*) )""",
+    re.VERBOSE | re.IGNORECASE,
 )
-_FIELDS = ("op", "name", "scope", "span", "dtype", "shape", "kind", "family")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _ORDERINGS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
 
@@ -33,24 +36,26 @@ def find(model: Any, query: str) -> list[Node]:
     A term is a word, a `/regex/`, a field (`op:`, `name:`, `scope:`, `span:`, `dtype:`, `shape:`, `kind:`,
     `family:`) or a test of an attribute (`strides=2`, `group>1`). A minus before it excludes.
     """
+    if not isinstance(query, str):
+        raise WrongTypeError(f'a query is a string, such as "op:Conv", not a {type(query).__name__}')
     loaded = load(model)
-    nodes = loaded.nodes() if query.strip() else []
-    for term in _TERM.finditer(query):
+    terms = [term for term in _TERM.finditer(query) if _text(term)]
+    nodes = loaded.nodes() if terms else []
+    for term in terms:
         test = _test(loaded, term)
         nodes = [node for node in nodes if test(node) != bool(term["minus"])]
     return nodes
 
 
+def _text(term: re.Match[str]) -> str:
+    return term["word"] or term["regex"] or term["quoted"] or ""
+
+
 def _test(model: Model, term: re.Match[str]) -> _Test:
-    name, relation, regex = term["name"], (term["relation"] or "").strip(), term["regex"]
-    text = term["word"] or regex or term["quoted"]
-    if relation not in ("", ":"):
-        return _attribute_test(model, name, relation, text, regex)
-    if name and name.lower() not in _FIELDS:
-        # As in `serving_default:0`: the colon is part of the word.
-        name, text, regex = "", term[0].removeprefix(term["minus"]), None
-    pattern, texts_of = _field(model, (name or "").lower(), text)
-    matches = _regex(pattern if regex is None else regex)
+    if term["attribute"]:
+        return _attribute_test(model, term["attribute"], term["relation"], _text(term), term["regex"])
+    pattern, texts_of = _field(model, (term["field"] or "").lower(), _text(term))
+    matches = _regex(term["regex"] or pattern)
     return lambda node: any(map(matches, texts_of(node)))
 
 
@@ -71,7 +76,7 @@ def _dotted(path: str) -> str:
 
 def _dimensions(shape: str) -> str:
     short = re.sub("sequence(_length)?", "seq", shape.replace("batch_size", "batch"))
-    return re.sub("[×,]", "x", re.sub(r"[\s\[\]]", "", short))
+    return re.sub(r"[\s\[\]()]", "", short).removesuffix(",").replace(",", "×") or "scalar"
 
 
 def _results(node: Node) -> Iterable[Value]:
@@ -80,35 +85,40 @@ def _results(node: Node) -> Iterable[Value]:
 
 def _field(model: Model, field: str, text: str) -> tuple[str, Callable[[Node], Iterable[str]]]:
     """The pattern that `text` stands for in a field, and the texts of a node that it is held against."""
-    whole, whole_parts = f"^{_glob(text)}$", rf"(^|\.){_glob(_dotted(text))}($|\.)"
+    # Stars at the ends of an unanchored pattern would add nothing but time.
+    whole, anywhere = f"^{_glob(text)}$", _glob(text.strip("*"))
+    parts = rf"(^|\.){_glob(_dotted(text))}"
     match field:
         case "op":
-            return whole_parts, lambda node: [_dotted(name) for name in (node.op, node.callee) if name]
+            return rf"{parts}(_?\dd)?($|\.)", lambda node: [
+                _dotted(name) for name in (node.op, node.callee) if name
+            ]
         case "scope":
-            return whole_parts, lambda node: [_dotted(scope_path(node.scope))] if node.scope else []
+            return rf"{parts}($|\.)", lambda node: [_dotted(scope_path(node.scope))] if node.scope else []
         case "name":
-            return _glob(text), lambda node: [node.name, node.id, *(value.name for value in node.outputs)]
+            return anywhere, lambda node: [node.name, node.id, *(value.name for value in node.outputs)]
         case "span":
             ending = "$" if re.search(r":\d+$", text) else ""
-            return _glob(text) + ending, lambda node: [str(node.span), node.span.text] if node.span else []
+            return anywhere + ending, lambda node: [str(node.span), node.span.text] if node.span else []
         case "dtype":
             return whole, lambda node: [value.dtype for value in _results(node)]
         case "shape":
-            return f"^{_glob(_dimensions(text), '[^x]+')}$", lambda node: [
-                _dimensions(shape) or "scalar"
-                for shape in map(shape_text, _results(node))
-                if shape is not None
+            # A typed x is a times sign, or a letter of a dimension's name.
+            pattern = re.sub("[xX]", "[x×]", _glob(_dimensions(text), "[^×]+"))
+            return f"^{pattern}$", lambda node: [
+                _dimensions(shape) for shape in map(shape_text, _results(node)) if shape is not None
             ]
         case "kind":
             return whole, lambda node: [node.kind]
         case "family":
             return whole, lambda node: [operators.family(model, node)]
         case _:
-            return _glob(text), lambda node: [node.op, node.callee or "", node.name, scope_path(node.scope)]
+            return anywhere, lambda node: [node.op, node.callee or "", node.name, scope_path(node.scope)]
 
 
 def _elements(text: str) -> list[str]:
-    return re.sub(r"""[\s\[\]()"']""", "", text.lower()).split(",")
+    bare = re.sub(r"""[\s\[\]()"']""", "", text.lower()).removesuffix(",")
+    return re.split(r",|(?<=\d)[x×](?=\d)", bare)
 
 
 def _compare(actual: str, relation: str, wanted: str) -> bool:

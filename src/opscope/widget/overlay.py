@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from opscope.ir import OpscopeError
-from opscope.ir.errors import printable, quoted
+from opscope.ir.errors import WrongTypeError, printable, quoted
 from opscope.widget.subjects import Subjects
 
 _MOST_REPORTED = 5
@@ -15,6 +15,9 @@ _LONGEST_LABEL = 200
 
 def overlay_entries(data: Mapping[Any, Any], subjects: Subjects) -> list[tuple[str, float | str]]:
     """Warns of the keys that name no node and the numbers that cannot be drawn; raises if no key fits."""
+    # A pandas Series is no Mapping, but has all that is needed.
+    if not hasattr(data, "items"):
+        raise WrongTypeError(f"an overlay is a dict of node to number or label, not a {type(data).__name__}")
     entries: dict[str, float | str] = {}
     unknown, unusable = [], []
     for key, item in data.items():
@@ -29,22 +32,19 @@ def overlay_entries(data: Mapping[Any, Any], subjects: Subjects) -> list[tuple[s
         raise OpscopeError(
             f"no key of the overlay is a node, an id or a name in this model: {_listed(unknown)}"
         )
-    if unknown:
-        warnings.warn(f"{len(unknown)} overlay keys name no node: {_listed(unknown)}", stacklevel=3)
-    if unusable:
-        warnings.warn(
-            f"{len(unusable)} overlay values are NaN or infinite: {_listed(unusable)}", stacklevel=3
-        )
+    for keys, fault in ((unknown, "keys that name no node"), (unusable, "values that are NaN or infinite")):
+        if keys:
+            warnings.warn(f"the overlay leaves out {fault} ({len(keys):,}): {_listed(keys)}", stacklevel=3)
     return list(entries.items())
 
 
 def _reading(key: Any, item: Any) -> float | str | None:
-    if item is None:
-        return None
-    if isinstance(item, str | bool):
-        return str(item)[:_LONGEST_LABEL]
     try:
-        return float(item)
+        # NumPy's and PyTorch's scalars, and their arrays of one element.
+        plain = item.item() if hasattr(item, "item") else item
+        if isinstance(plain, str | bool):
+            return str(plain)[:_LONGEST_LABEL]
+        return None if plain is None else float(plain)
     except (TypeError, ValueError, OverflowError, RuntimeError):
         raise OpscopeError(
             f"the overlay's value for {_listed([key])} is neither a number nor a label: {printable(repr(item))}"

@@ -6,7 +6,7 @@ from typing import Any
 from opscope.analysis.query import find
 from opscope.ir import Model, OpscopeError
 from opscope.ir.errors import quoted, suggestion
-from opscope.widget.subjects import Subjects, as_list, as_path
+from opscope.widget.subjects import Subjects
 
 _FIELDS = ("text", "nodes", "query", "expand")
 # A query with more hits than this marks the groups that hold them, and does not open them all.
@@ -17,9 +17,9 @@ def tour_step(
     given: str | Mapping[str, Any],
     model: Model,
     subjects: Subjects,
-    check_groups: Callable[[list[str], list[str]], None],
+    group_paths: Callable[[Any, list[str]], list[str]],
 ) -> dict[str, Any]:
-    """`check_groups(paths, ids)` raises unless the paths name groups in the function of those nodes."""
+    """`group_paths(groups, ids)` raises unless they are groups in the function of those nodes."""
     step = {"text": given} if isinstance(given, str) else given
     if not isinstance(step, Mapping) or not isinstance(step.get("text"), str):
         raise OpscopeError('a step is a text, or a dict with "text" and any of "nodes", "query" and "expand"')
@@ -27,15 +27,14 @@ def tour_step(
         if key not in _FIELDS:
             hint = suggestion(str(key), _FIELDS)
             raise OpscopeError(f"{quoted(str(key))} is none of {', '.join(_FIELDS)}.{hint}")
-    named = as_list(step.get("nodes", []))
-    hits = [node.id for node in find(model, step.get("query", ""))]
+    named = subjects.listed(step.get("nodes"))
+    hits = [node.id for node in find(model, step.get("query") or "")]
     if step.get("query") and not hits:
         raise OpscopeError(f"nothing matches {quoted(step['query'])}")
     nodes = list(dict.fromkeys([*subjects.ids(named), *hits]))
     expand = step.get("expand")
     if expand not in (None, "all"):
-        expand = [as_path(group) for group in as_list(expand)]
-        check_groups(expand, nodes)
+        expand = group_paths(expand, nodes)
     singles = [node.id for subject in named for node in subjects.nodes_named(subject)]
     show = singles + (hits if len(hits) <= _MOST_UNCOVERED and expand is None else [])
     return {"text": step["text"], "nodes": nodes, "expand": expand, "show": show}

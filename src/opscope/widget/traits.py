@@ -5,19 +5,21 @@ Every synced trait is mirrored by `State` in js/src/graph/state.ts. Those that s
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import anywidget
 import traitlets
 
-from opscope.ir import Graph, Model, OpscopeError
+from opscope.ir import Graph, OpscopeError
 from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
 from opscope.widget import engine, wire
 from opscope.widget.page import Page
 from opscope.widget.sources import pages_of
-from opscope.widget.subjects import Subjects, as_list, as_path
+from opscope.widget.subjects import Subjects
 
 _LEAST_HEIGHT = 160
+_MOST_SUGGESTED_PARTS = 6
 _COLORINGS = ("family", "dtype", "scope", "span", "macs", "params", "memory", "overlay")
 
 
@@ -40,49 +42,68 @@ class _Choice(traitlets.Unicode[str, str]):
         raise OptionError(f"{self.name} must be one of {choices}, not {printable(repr(value))}")
 
 
-def _state(trait: Any) -> Any:
+class _Height(traitlets.Int[int, int | str]):
+    """Pixels, also as other widgets spell them: "500px"."""
+
+    def validate(self, obj: Any, value: Any) -> int:
+        digits = str(value).removesuffix("px").removesuffix(".0")
+        if not digits.isdecimal() or int(digits) < _LEAST_HEIGHT:
+            raise OptionError(
+                f"height must be a number of pixels, {_LEAST_HEIGHT} or more, not {printable(repr(value))}"
+            )
+        return int(digits)
+
+
+class _Assigned(traitlets.Any):
+    """Assigning to it calls the view's `_assign_NAME`. The view and the browser store with `set_trait`.
+
+    Validators and observers would not do: they cannot tell the user's changes from those that follow.
+    """
+
+    def __set__(self, obj: Any, value: Any) -> None:
+        getattr(obj, f"_assign_{self.name}")(value)
+
+
+def _synced(trait: Any) -> Any:
     return trait.tag(sync=True, state=True)
 
 
 class ViewTraits(anywidget.AnyWidget):
-    model: Any = traitlets.Any()
-    expanded: Any = traitlets.Any()
+    """An assignment is checked before anything changes, and observers hear of it once all has followed."""
+
+    model: Any = _Assigned()
+    expanded: Any = _Assigned()
     preview = traitlets.Bool(True)
-    selected = _state(traitlets.Any([]))
-    function = _state(traitlets.Any(""))
-    step = _state(traitlets.Any(0))
-    query = _state(traitlets.Unicode())
-    color_by = _state(_Choice(*_COLORINGS, operator="family", op="family", source="span"))
-    direction = _state(_Choice("top-down", "left-right", TB="top-down", LR="left-right"))
-    detail = _state(_Choice("compact", "full"))
-    theme = _state(_Choice("auto", "light", "dark"))
-    height = _state(traitlets.Int(700, min=_LEAST_HEIGHT))
+    selected = _synced(_Assigned())
+    function = _synced(_Assigned())
+    step = _synced(_Assigned())
+    query = _synced(traitlets.Unicode())
+    color_by = _synced(_Choice(*_COLORINGS, operator="family", op="family", source="span"))
+    direction = _synced(_Choice("top-down", "left-right", TB="top-down", LR="left-right"))
+    detail = _synced(_Choice("compact", "full"))
+    theme = _synced(_Choice("auto", "light", "dark"))
+    height = _synced(_Height(700))
 
     _document = traitlets.Bytes().tag(sync=True)
-    _expanded = _state(traitlets.Dict())
-    _revealed = _state(traitlets.List())
-    _folding = _state(traitlets.Bool(True))
-    _near = _state(traitlets.Any())
-    _trace = _state(traitlets.Any())
-    _overlay = _state(traitlets.Any())
-    _notes = _state(traitlets.List())
-    _tour = _state(traitlets.Any([]))
-    _tour_step = _state(traitlets.Int(-1))
-    _focus = _state(traitlets.Any())
+    _expanded = _synced(traitlets.Dict())
+    _revealed = _synced(traitlets.List())
+    _folding = _synced(traitlets.Bool(True))
+    _near = _synced(traitlets.Any())
+    _trace = _synced(traitlets.Any())
+    _overlay = _synced(traitlets.Any())
+    _notes = _synced(traitlets.List())
+    _tour = _synced(traitlets.Any())
+    _tour_step = _synced(traitlets.Int(-1))
+    _focus = _synced(traitlets.Any())
 
     _pages: list[Page]
     _subjects: Subjects
-    _is_following = False
 
     @contextmanager
-    def _following(self) -> Iterator[None]:
-        """What is set in here follows from another change, and has no consequences of its own."""
-        was_following, self._is_following = self._is_following, True
-        try:
-            with self.hold_sync():
-                yield
-        finally:
-            self._is_following = was_following
+    def _at_once(self) -> Iterator[None]:
+        """The browser gets one message, and no observer sees half of the change."""
+        with self.hold_sync(), self.hold_trait_notifications():
+            yield
 
     def _state(self) -> dict[str, Any]:
         return self.trait_values(state=True)
@@ -91,79 +112,68 @@ class ViewTraits(anywidget.AnyWidget):
         return engine.call(name, self._state() | changes, *arguments, document=self._document)
 
     def _page_number(self, step: str | int) -> int:
-        return step if isinstance(step, int) else [page.name for page in self._pages].index(step)
+        """As in the browser, whose message may still be about an earlier model, an unknown step is the first."""
+        found = (number for number, page in enumerate(self._pages) if step in (number, page.name))
+        return next(found, 0)
 
-    def _open(self, pages: list[Page], document: bytes) -> None:
+    def _open(self, pages: list[Page]) -> None:
         """Start again with new pages, and keep only how things are drawn."""
-        self._pages = pages
-        with self._following():
-            self._document = document
+        document = wire.encode(pages)
+        with self._at_once():
+            self._pages, self._document = pages, document
             self._expanded, self._revealed, self._notes, self._tour, self._tour_step = {}, [], [], [], -1
             self._near = self._trace = self._overlay = self._focus = None
             if self.color_by == "overlay":
                 self.color_by = "family"
-            with self.hold_trait_notifications():
-                self.step = pages[0].name if len(pages) > 1 else 0
-                self._turn_to(pages[0].model, "", [])
-            self._mirror_expansion()
+            self._turn_to(pages[0].name if len(pages) > 1 else 0, "", [])
 
-    def _turn_to(self, model: Model, function: str, selected: list[str]) -> None:
-        self._subjects = Subjects(model, lambda path: self._ask("members", path))
-        self.model = model
-        self.function = function if function in model.functions else model.main.name
-        self.selected = selected
+    def _turn_to(self, step: str | int, function: str, selected: list[str]) -> None:
+        model = self._pages[self._page_number(step)].model
+        self.set_trait("step", step)
+        self.set_trait("function", function if function in model.functions else model.main.name)
+        self.set_trait("selected", selected)
+        self._follow_step()
 
-    @traitlets.validate("model")
-    def _load_model(self, proposal: Any) -> Any:
-        if self._is_following or proposal["value"] is self.model:
-            return proposal["value"]
-        # Loaded and encoded before anything changes, so that a bad source leaves the view as it was.
-        pages = pages_of(proposal["value"])
-        self._loaded = pages, wire.encode(pages)
-        return pages[0].model
+    # The browser sends these together, and an observer of any of them must find the step's model in place.
+    @traitlets.observe("step", "function", "selected", "_expanded")
+    def _follow_step(self, _: Any = None) -> None:
+        model = self._pages[self._page_number(self.step)].model
+        if model is not self.model:
+            self._subjects = Subjects(model, lambda path: self._ask("members", path))
+            self.set_trait("model", model)
 
-    @traitlets.observe("model")
-    def _open_loaded(self, _: Any) -> None:
-        if not self._is_following:
-            self._open(*self.__dict__.pop("_loaded"))
+    def _assign_model(self, source: Any) -> None:
+        if source is not self.model:
+            self._open(pages_of(source))
 
-    @traitlets.validate("selected")
-    def _resolve_selection(self, proposal: Any) -> list[str]:
-        if "selected" in self._property_lock:
-            return list(proposal["value"])
-        return self._subjects.ids([] if proposal["value"] is None else proposal["value"])
+    def _assign_selected(self, given: Any) -> None:
+        self.set_trait("selected", self._subjects.ids(given))
 
-    @traitlets.validate("function")
-    def _resolve_function(self, proposal: Any) -> str:
-        given = proposal["value"]
-        name = given.name if isinstance(given, Graph) else str(given)
-        functions = self._pages[self._page_number(self.step)].model.functions
-        for spelling in (name, name.removeprefix("@")):
-            if spelling in functions:
-                return spelling
-        raise UnknownNameError(f"there is no function {quoted(name)}.{suggestion(name, functions)}")
+    def _assign_function(self, given: Any) -> None:
+        name, functions = given.name if isinstance(given, Graph) else str(given), self.model.functions
+        spelling = name if name in functions else name.removeprefix("@")
+        if spelling not in functions:
+            raise UnknownNameError(f"there is no function {quoted(name)}.{suggestion(name, functions)}")
+        if spelling != self.function:
+            with self._at_once():
+                self._near = None
+                self.set_trait("function", spelling)
 
-    @traitlets.validate("step")
-    def _check_step(self, proposal: Any) -> Any:
-        step, names = proposal["value"], [page.name for page in self._pages]
-        if (isinstance(step, int) and 0 <= step < len(names)) or step in names:
-            return step
-        known = ", ".join(map(quoted, names)) if len(names) > 1 else "this view has no steps"
-        raise OptionError(f"there is no step {printable(repr(step))}: {known}")
-
-    @traitlets.observe("step")
-    def _follow_step(self, change: Any) -> None:
-        if self._is_following:
-            return
-        before, after = self._page_number(change["old"]), self._page_number(change["new"])
-        # The browser carries the selection itself, as it must with no kernel.
-        selected = self.selected if "step" in self._property_lock else self._carried(before, after)
-        with self._following():
-            self._revealed, self._near = [], None
-            self._turn_to(self._pages[after].model, self.function, selected)
-            self._mirror_expansion()
+    def _assign_step(self, step: Any) -> None:
+        names = [page.name for page in self._pages]
+        if isinstance(step, Integral) and -len(names) <= int(step) < len(names):
+            step = int(step) % len(names)
+        elif not isinstance(step, str) or step not in names:
+            known = ", ".join(map(quoted, names)) if len(names) > 1 else "this view has no steps"
+            raise OptionError(f"there is no step {printable(repr(step))}: {known}")
+        before, after = self._page_number(self.step), self._page_number(step)
+        with self._at_once():
+            if before != after:
+                self._revealed, self._near = [], None
+            self._turn_to(step, self.function, self._carried(before, after))
 
     def _carried(self, before: int, after: int) -> list[str]:
+        """The browser does the same for its own changes of step, as it must with no kernel."""
         ids: list[str] = self.selected
         for page in self._pages[before + 1 : after + 1]:
             wanted = set(ids)
@@ -171,7 +181,7 @@ class ViewTraits(anywidget.AnyWidget):
         for page in reversed(self._pages[after + 1 : before + 1]):
             wanted = set(ids)
             ids = [old for old, new in page.carried if new in wanted]
-        return ids
+        return list(dict.fromkeys(ids))
 
     # `expanded` mirrors one entry of `_expanded`. With no entry the first screen decides, and only the
     # view's own code knows that: it is asked when `expanded` is first read, which most views never are.
@@ -182,39 +192,29 @@ class ViewTraits(anywidget.AnyWidget):
     @traitlets.default("expanded")
     def _present_expansion(self) -> Any:
         stated = self._expanded.get(self._expansion_key(), self._expanded.get("*"))
-        return self._ask("reveal", [])["expanded"] if stated is None else stated
+        if stated is None:
+            return self._ask("reveal", [])["expanded"]
+        return stated if stated == "all" else list(stated)
 
-    @traitlets.observe("_expanded", "function", "_near")
-    def _follow_place(self, _: Any) -> None:
-        if not self._is_following:
-            self._mirror_expansion()
-
-    def _mirror_expansion(self) -> None:
+    @traitlets.observe("_document", "_expanded", "_near", "function", "step")
+    def _mirror_expansion(self, _: Any = None) -> None:
         if self.trait_has_value("expanded") or self._expanded:
-            with self._following():
-                self.expanded = self._present_expansion()
+            self.set_trait("expanded", self._present_expansion())
 
-    @traitlets.validate("expanded")
-    def _check_expansion(self, proposal: Any) -> Any:
-        given = proposal["value"]
-        if self._is_following or (isinstance(given, str) and given == "all"):
-            return given
-        paths = [as_path(group) for group in as_list(given)] if given is not None else []
-        self._check_groups(paths)
-        return paths
+    def _assign_expanded(self, given: Any) -> None:
+        if given is None:
+            self._expanded = {}
+        elif isinstance(given, str) and given == "all":
+            self._expanded = {"*": "all"}
+        else:
+            self._expanded = self._expanded | {self._expansion_key(): self._group_paths(given)}
 
-    @traitlets.observe("expanded")
-    def _state_expansion(self, change: Any) -> None:
-        if self._is_following:
-            return
-        with self._following():
-            stated = change["new"]
-            self._expanded = (
-                {"*": "all"} if stated == "all" else self._expanded | {self._expansion_key(): stated}
-            )
-
-    def _check_groups(self, paths: list[str], **changes: Any) -> None:
+    def _group_paths(self, groups: Any, **changes: Any) -> list[str]:
+        """Raises unless each is a group in the state that `changes` would give."""
+        paths = self._subjects.paths(groups)
         found = self._ask("check", paths, **changes) if paths else {"unknown": []}
         for path in found["unknown"]:
-            endings = {key.split(".", cut)[-1] for key in found["known"] for cut in range(key.count(".") + 1)}
-            raise UnknownNameError(f"there is no group {quoted(path)}.{suggestion(path, endings)}")
+            keys = [key.rsplit(".", _MOST_SUGGESTED_PARTS) for key in found["known"]]
+            endings = {".".join(parts[cut:]) for parts in keys for cut in range(len(parts))}
+            raise UnknownNameError(f"there is no group {quoted(path)}.{suggestion(path, sorted(endings))}")
+        return paths

@@ -2,16 +2,18 @@
 
 import base64
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from opscope.ir import Node, OpscopeError, Scope
-from opscope.ir.errors import printable, quoted, suggestion
+from opscope.ir import Node, OpscopeError, Scope, Value
+from opscope.ir.errors import WrongTypeError, printable, quoted, suggestion
 from opscope.ir.model import walk
-from opscope.widget import engine, pictures, saving, wire
+from opscope.widget import engine, pictures, saving
 from opscope.widget.overlay import overlay_entries
 from opscope.widget.sources import pages_of
+from opscope.widget.statistics import statistics
 from opscope.widget.subjects import as_path
 from opscope.widget.tour import tour_step
 from opscope.widget.traits import ViewTraits
@@ -46,12 +48,13 @@ class GraphView(ViewTraits):
         known = (*_LOAD_OPTIONS, *_PLACE_OPTIONS, *_STYLE_OPTIONS)
         for name in options:
             if name not in known:
-                raise TypeError(f"unknown option {quoted(name)}.{suggestion(name, known)}")
+                hint = suggestion(name, known) or f" The options are {', '.join(known)}."
+                raise WrongTypeError(f"unknown option {quoted(name)}.{hint}")
         pages = pages_of(
             model, example_inputs, **{key: options[key] for key in _LOAD_OPTIONS if key in options}
         )
         # The whole state is set before the comm opens, so that it travels once and a bad option opens none.
-        self._open(pages, wire.encode(pages))
+        self._open(pages)
         for name in (*_PLACE_OPTIONS, *_STYLE_OPTIONS):
             if name in options:
                 setattr(self, name, options[name])
@@ -62,30 +65,31 @@ class GraphView(ViewTraits):
     def selected_nodes(self) -> list[Node]:
         return [self.model[id] for id in self.selected if id in self.model]
 
-    def focus(self, node: Node | str) -> None:
+    def focus(self, node: Node | str | Scope) -> None:
         """Bring a node or group to the centre, and open what hides it."""
-        nodes = self._subjects.nodes_of(node)
+        ids = [each.id for each in self._subjects.nodes_of(node)]
+        function = self._function_of(ids[0])
         is_group = not self._subjects.nodes_named(node)
-        with self.hold_sync():
-            self._near = None
-            self.function = self._function_of(nodes[0].id)
-            found = self._ask("reveal", [] if is_group else [each.id for each in nodes])
-            if is_group:
-                found |= self._ask("uncover", str(node))
-            self._revealed, self._expanded = found["revealed"], found["_expanded"]
-            serial = self._focus["serial"] + 1 if self._focus else int.from_bytes(os.urandom(4), "big")
-            self._focus = {"nodes": [each.id for each in nodes], "serial": serial}
+        question = ("uncover", as_path(node)) if is_group else ("reveal", ids)
+        found = self._ask(*question, function=function, _near=None)
+        # A page may outlive its kernel, so the first serial must differ from the last that it saw.
+        serial = self._focus["serial"] + 1 if self._focus else int.from_bytes(os.urandom(4), "big")
+        with self._at_once():
+            self._near, self.function = None, function
+            self._revealed = found.get("revealed", self._revealed)
+            if self.expanded != "all":
+                self._expanded = found["_expanded"]
+            self._focus = {"nodes": ids, "serial": serial}
 
-    def expand(self, *groups: str | Scope) -> None:
+    def expand(self, *groups: str | Scope | Iterable[str | Scope]) -> None:
         """Open groups and their ancestors. A path may leave out its start: `view.expand("layers.17")`."""
-        paths = [as_path(group) for group in groups]
-        if paths == ["all"]:
+        if groups == ("all",):
             self.expanded = "all"
             return
-        self._check_groups(paths)
+        paths = self._group_paths([group for given in groups for group in self._subjects.listed(given)])
         if self.expanded != "all":
             stated = {self._expansion_key(): [*self.expanded, *paths]}
-            self.expanded = self._ask("reveal", [], _expanded=stated)["expanded"]
+            self._expanded = self._expanded | self._ask("reveal", [], _expanded=stated)["_expanded"]
 
     def overlay(self, data: Mapping[Any, Any] | None, title: str = "Overlay") -> None:
         """Colour the nodes by your own numbers or labels, keyed by node, id or name. None takes it away.
@@ -93,18 +97,19 @@ class GraphView(ViewTraits):
         A closed group shows its total. Keys that name no node give a warning.
         """
         entries = None if data is None else overlay_entries(data, self._subjects)
-        with self.hold_sync():
+        with self._at_once():
             self._overlay = {"title": str(title), "entries": entries} if entries else None
             if entries or self.color_by == "overlay":
                 self.color_by = "overlay" if entries else "family"
 
     def annotate(self, target: Node | str | Scope, text: str | None) -> None:
         """Pin a note to a node or group, in place of any that it has. None takes it away."""
-        subject = as_path(target) if isinstance(target, tuple) else target
-        nodes = self._subjects.nodes_of(subject)
-        place = {"node": nodes[0].id} if self._subjects.nodes_named(subject) else {"group": subject}
+        nodes = self._subjects.nodes_of(target)
+        place = {"node": nodes[0].id} if self._subjects.nodes_named(target) else {"group": as_path(target)}
+        # A weight may be drawn with a consumer outside its own group.
+        within = next((node for node in nodes if node.kind != "constant"), nodes[0]).id
         others = [note for note in self._notes if not place.items() <= note.items()]
-        self._notes = [*others, place | {"text": str(text), "within": nodes[0].id}] if text else others
+        self._notes = [*others, place | {"text": str(text), "within": within}] if text else others
 
     def tour(self, steps: Iterable[str | Mapping[str, Any]] | None = None) -> None:
         """Start a tour. With no steps, it follows the execution order and shows how the shapes change.
@@ -115,11 +120,11 @@ class GraphView(ViewTraits):
         resolved = []
         for number, step in enumerate([steps] if isinstance(steps, str | Mapping) else steps or [], start=1):
             try:
-                resolved.append(tour_step(step, self.model, self._subjects, self._check_groups_beside))
+                resolved.append(tour_step(step, self.model, self._subjects, self._group_paths_beside))
             except OpscopeError as error:
                 error.args = (f"step {number} of the tour: {error}",)
                 raise
-        with self.hold_sync():
+        with self._at_once():
             self._tour, self._tour_step = resolved, 0 if resolved or steps is None else -1
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -130,34 +135,38 @@ class GraphView(ViewTraits):
         node = self.model[id]
         return str(next(name for name, graph in self.model.functions.items() if node in walk(graph)))
 
-    def _check_groups_beside(self, paths: list[str], ids: list[str]) -> None:
-        self._check_groups(paths, function=self._function_of(ids[0]) if ids else self.function)
+    def _group_paths_beside(self, groups: Any, ids: list[str]) -> list[str]:
+        return self._group_paths(groups, function=self._function_of(ids[0]) if ids else self.function)
 
     def _send_statistics(self, message: dict[str, Any], _buffers: Any) -> None:
-        from opscope.widget.statistics import statistics
-
-        model = self._pages[min(message["page"], len(self._pages) - 1)].model
-        if message["id"] in model:
-            self.send({"request": message["request"], "answer": statistics(model[message["id"]].outputs[0])})
+        model = self._pages[self._page_number(message["page"])].model
+        values = model[message["id"]].outputs if message["id"] in model else ()
+        answer = statistics(values[0]) if values else "No statistics: the model has no such weight."
+        self.send({"request": message["request"], "answer": answer})
 
     def __repr__(self) -> str:
-        graph = self.model.functions[self.function]
-
-        def listed(values: list[Any]) -> str:
-            texts = [
-                printable(f"{value.name} {value.type}".strip(), 60) for value in values[:_MOST_SUMMARIZED]
-            ]
-            return ", ".join(texts) + (", …" if len(values) > _MOST_SUMMARIZED else "")
-
+        graph = self.model.functions.get(self.function) or self.model.main
         summary = self._pages[self._page_number(self.step)].summary
-        ends = f"; {listed(graph.inputs)} → {listed(graph.outputs)}" if graph.outputs and not summary else ""
+        ends = (
+            f"; {_listed(graph.inputs)} → {_listed(graph.outputs)}" if graph.outputs and not summary else ""
+        )
         size = printable(summary) or f"{len(self.model.nodes()):,} nodes"
         return f"<GraphView of {quoted(self.model.name)}: {size}{ends}>"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         bundle = super()._repr_mimebundle_(**kwargs)
         if bundle and self.preview:
-            bundle[0]["image/png"] = base64.b64encode(
-                pictures.preview(self._document, self._state())
-            ).decode()
+            try:
+                picture = pictures.preview(self._document, self._state())
+                bundle[0]["image/png"] = base64.b64encode(picture).decode()
+            except Exception as error:
+                # The picture is an extra, from two native libraries: the view is shown whatever they do.
+                warnings.warn(f"the view has no preview picture: {printable(repr(error))}", stacklevel=2)
         return bundle
+
+
+def _listed(values: list[Value]) -> str:
+    texts = [
+        f"{printable(value.name, 30)} {printable(value.type, 50)}" for value in values[:_MOST_SUMMARIZED]
+    ]
+    return ", ".join(map(str.strip, texts)) + (", …" if len(values) > _MOST_SUMMARIZED else "")
