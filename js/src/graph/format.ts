@@ -70,9 +70,10 @@ export function nodeTitle(model: Model, node: number): string {
   return title.replace(/^(?:torch\.ops\.)?(?:aten|prims)\.(\w+)(\.\w+)?$/, "$1").replace(/^relax\./, "");
 }
 
-export function spanPlace([name, line]: WireSpan, whole = false): string {
-  if (!line) return name;
-  return `${whole ? name : name.replace(/^.*[\\/]/, "")}:${line}`;
+/** Like `model.py:12`. Where a package was installed says nothing about the model, so that is never shown. */
+export function spanPlace([name, line]: WireSpan, withFolders = false): string {
+  const place = name.replace(line && !withFolders ? /^.*[\\/]/ : /^.*\b(site|dist)-packages[\\/]/, "");
+  return line ? `${place}:${line}` : place;
 }
 
 /** Like `3 Gather, 2 Shape`, the most frequent first. */
