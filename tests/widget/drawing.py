@@ -1,0 +1,217 @@
+"""What the browser would draw for a view, and the rules that every drawing keeps."""
+
+import json
+import zlib
+from itertools import pairwise
+
+import networkx as nx
+import numpy as np
+
+from opscope.ir.model import walk
+from opscope.widget import engine
+
+# As in js/src/scene: `DRAWN`, and the height of a frame's title.
+_DRAWN = 1 << 30
+_HEADER = 26
+_SLACK = 0.51
+
+
+class Drawing:
+    def __init__(self, view):
+        self.model = view.model
+        self.scene = engine.call("scene", view._state(), document=view._document)
+        self.page = json.loads(zlib.decompress(view._document))[self.scene["page"]]
+        self.boxes = self.scene["boxes"][1:]
+        self.legend = self.scene["legend"]
+        self.nodes = [self.model[id] for id in self.page["ids"]]
+        self.values = [value for node in self.nodes for value in node.outputs]
+        # A typed array arrives as an object. Box numbers count the root frame.
+        self.box_number = dict(zip(self.nodes, self.scene["boxOf"].values(), strict=True))
+        depths = zip(self.nodes, self.scene["sharedDepth"].values(), strict=True)
+        self.unfolded = {node for node, depth in depths if depth == _DRAWN and self.box_number[node] >= 0}
+
+    @property
+    def titles(self):
+        return [box["title"] for box in self.boxes]
+
+    def titled(self, title):
+        (box,) = [box for box in self.boxes if box["title"] == title]
+        return box
+
+    def box_of(self, id):
+        """The box that shows the node, or that hides it."""
+        return self.scene["boxes"][self.box_number[self.model[id]]]
+
+    def shows(self, id):
+        box = self.box_of(id)
+        return box["node"] >= 0 and self.nodes[box["node"]].id == id
+
+    def lines(self):
+        """Pairs of box numbers."""
+        nets = self.scene["nets"]
+        return [
+            (nets[wire["net"]]["source"], wire["target"])
+            for wire in self.scene["wires"]
+            if wire["target"] >= 0
+        ]
+
+    def titled_lines(self):
+        return [tuple(self.scene["boxes"][end]["title"] for end in line) for line in self.lines()]
+
+    def points(self, wire):
+        frame = self.scene["boxes"][wire["frame"]]
+        return np.reshape(wire["route"]["points"], (-1, 2)) + (frame["x"], frame["y"])
+
+
+def assert_sound(view):
+    drawing = Drawing(view)
+    _assert_boxes_keep_apart(drawing)
+    _assert_lines_are_whole(drawing)
+    _assert_lines_keep_clear(drawing)
+    _assert_lines_are_the_operands(drawing)
+    return drawing
+
+
+def _corners(rects):
+    return np.array([(r["x"], r["y"], r["x"] + r["width"], r["y"] + r["height"]) for r in rects]).reshape(
+        -1, 4
+    )
+
+
+def _meetings(first, second):
+    """Pairs of rows whose insides meet. A row is left, top, right, bottom."""
+    starts_before = first[:, None, :2] < second[None, :, 2:] - _SLACK
+    ends_after = first[:, None, 2:] > second[None, :, :2] + _SLACK
+    return np.argwhere((starts_before & ends_after).all(axis=2)).tolist()
+
+
+def _levels(drawing):
+    """Each frame, with the boxes, chips and notes directly inside it."""
+    boxes = drawing.scene["boxes"]
+    inside = {number: [] for number, box in enumerate(boxes) if box["shape"] == "frame"}
+    for box in drawing.boxes:
+        inside[box["parent"]] += filter(None, (box, box["chip"], box["note"]))
+    return [(boxes[number], rects) for number, rects in inside.items()]
+
+
+def _title_area(frame):
+    """The triangle and the text, at the least that a character takes on average."""
+    return {"x": frame["x"], "y": frame["y"], "width": 22 + 5 * len(frame["title"]), "height": _HEADER - 6}
+
+
+def _assert_boxes_keep_apart(drawing):
+    for frame, rects in _levels(drawing):
+        corners, (outer,) = _corners(rects), _corners([frame])
+        assert (corners[:, :2] >= outer[:2]).all(), frame["title"]
+        assert (corners[:, 2:] <= outer[2:]).all(), frame["title"]
+        assert [(rects[a], rects[b]) for a, b in _meetings(corners, corners) if a != b] == []
+        if frame["parent"] >= 0:
+            assert _meetings(_corners([_title_area(frame)]), corners) == [], frame["title"]
+
+
+def _assert_lines_are_whole(drawing):
+    """At right angles from the source's far side, through each frame with no gap, to the target's near side."""
+    scene = drawing.scene
+    along = 0 if scene["isHorizontal"] else 1
+    corners = _corners(scene["boxes"])
+    continued = {wire["previous"] for wire in scene["wires"]}
+
+    def is_on(point, box, side):
+        is_beside = corners[box, 1 - along] <= point[1 - along] <= corners[box, 3 - along]
+        return is_beside and abs(point[along] - corners[box, side + along]) < _SLACK
+
+    for number, wire in enumerate(scene["wires"]):
+        points = drawing.points(wire)
+        assert (np.diff(points, axis=0) == 0).any(axis=1).all(), points
+        if wire["previous"] < 0:
+            assert is_on(points[0], scene["nets"][wire["net"]]["source"], 2)
+        else:
+            previous = scene["wires"][wire["previous"]]
+            assert previous["net"] == wire["net"]
+            assert np.abs(drawing.points(previous)[-1] - points[0]).max() < _SLACK
+        assert is_on(points[-1], wire["target"], 0) if wire["target"] >= 0 else number in continued
+
+
+def _assert_lines_keep_clear(drawing):
+    """Of boxes, chips, notes and titles, and of each other: two values never run along one stretch."""
+    for frame, rects in _levels(drawing):
+        wires = drawing.scene["wires"][frame["firstWire"] : frame["endWire"]]
+        rows = {
+            (wire["net"], *min(start, end), *max(start, end))
+            for wire in wires
+            for start, end in pairwise(drawing.points(wire).tolist())
+        }
+        table = np.array(sorted(rows)).reshape(-1, 5)
+        nets, segments = table[:, 0], table[:, 1:]
+        (outer,) = _corners([frame])
+        assert (segments[:, :2] >= outer[:2]).all(), frame["title"]
+        assert (segments[:, 2:] <= outer[2:]).all(), frame["title"]
+        obstacles = [*rects, _title_area(frame)] if frame["parent"] >= 0 else rects
+        assert [obstacles[hit] for _, hit in _meetings(segments, _corners(obstacles))] == []
+        for axis, widening in enumerate(([-1, 0, 1, 0], [0, -1, 0, 1])):
+            parallel = segments[:, axis] == segments[:, axis + 2]
+            strips, owners = segments[parallel] + widening, nets[parallel]
+            assert [strips[a] for a, b in _meetings(strips, strips) if owners[a] != owners[b]] == []
+
+
+def _assert_lines_are_the_operands(drawing):
+    """Each operand between two boxes has its line, and no line is there without one. Worked out from the Model."""
+    scene, box_number = drawing.scene, drawing.box_number
+    nodes = list(walk(drawing.model.functions[scene["function"]]))
+    stands_for, looked_through = _fused_boundaries(nodes)
+    drawn = drawing.unfolded - looked_through
+
+    def source(value):
+        while value in stands_for:
+            value = stands_for[value]
+        return value
+
+    wanted = []
+    for node in filter(drawn.__contains__, nodes):
+        operands = [source(value) for value in node.inputs if value is not None]
+        links = [(value.producer, value) for value in operands]
+        for region in node.regions.values():
+            links += [(end, end.inputs[0]) for end in region.nodes if end.kind == "output"]
+        wanted += [(box_number[tail], value, box_number[node]) for tail, value in links if tail in drawn]
+
+    def is_group(number):
+        return bool(scene["boxes"][number]["key"])
+
+    wanted = [(tail, value, head) for tail, value, head in wanted if tail != head or not is_group(head)]
+    arrivals = [(scene["nets"][wire["net"]], wire) for wire in scene["wires"] if wire["target"] >= 0]
+    found = [
+        (net["source"], drawing.values[value], wire["target"])
+        for net, wire in arrivals
+        for value in net["values"]
+    ]
+    assert set(wanted) <= set(found)
+    assert {(tail, head) for tail, _, head in wanted} == set(drawing.lines())
+
+    # Between operators there is one line for each operand, and they arrive in order.
+    across = 1 if scene["isHorizontal"] else 0
+    bundled = {wire["target"] for net, wire in arrivals if len(net["values"]) > 1}
+    arrivals.sort(key=lambda arrival: (arrival[1]["target"], drawing.points(arrival[1])[-1, across]))
+    in_order = [(net["source"], drawing.values[net["values"][0]], wire["target"]) for net, wire in arrivals]
+    assert [link for link in in_order if not is_group(link[2]) and link[2] not in bundled] == sorted(
+        (link for link in wanted if not is_group(link[2]) and link[2] not in bundled),
+        key=lambda link: link[2],
+    )
+
+    number = {node: index for index, node in enumerate(drawing.nodes)}
+    if all(number[value.producer] < number[node] for node in nodes for value in node.inputs if value):
+        assert nx.is_directed_acyclic_graph(nx.DiGraph(drawing.lines()))
+        assert not any(wire["isBack"] for wire in scene["wires"])
+
+
+def _fused_boundaries(nodes):
+    """Lines pass straight through a fused function: the values that stand for others, and the nodes with no box."""
+    stands_for, looked_through = {}, set()
+    for call in nodes:
+        if call.kind == "call" and (body := call.regions.get("body")):
+            ends = [node for node in body.nodes if node.kind in ("input", "output")]
+            if len(ends) < len(body.nodes):
+                stands_for.update(
+                    zip([*body.inputs, *call.outputs], [*call.inputs, *body.outputs], strict=True)
+                )
+                looked_through.update([call, *ends])
+    return stands_for, looked_through
