@@ -1,0 +1,68 @@
+"""A real Chromium that reaches nothing but this machine's loopback address."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import opscope
+from tests.browser.driver import View
+
+PATIENCE_MILLISECONDS = 60_000
+_NOT_LOCAL = re.compile(r"^(?!file:|blob:|data:|(http|ws)://127\.0\.0\.1:)")
+
+expect.set_options(timeout=PATIENCE_MILLISECONDS / 2)
+
+
+# Not for the session: while Playwright's event loop runs, other tests could start none of their own.
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
+            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+        )
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def new_page(browser):
+    def new_page(width=1200, height=900, **options):
+        context = browser.new_context(viewport={"width": width, "height": height}, **options)
+        context.set_default_timeout(PATIENCE_MILLISECONDS)
+        context.route(_NOT_LOCAL, lambda route: route.abort())
+        context.add_init_script(path=Path(__file__).with_name("probe.js"))
+        return context.new_page()
+
+    return new_page
+
+
+@pytest.fixture
+def saved(new_page, tmp_path):
+    """Opens a view, a model or an HTML file as a saved page, offline. An error or a request fails the test."""
+    pages, faults = [], []
+
+    def saved(source, script=None, **options):
+        path = source
+        if not isinstance(source, Path):
+            path = tmp_path / f"{len(pages)}.html"
+            (source if isinstance(source, opscope.GraphView) else opscope.show(source)).save(path)
+        page = new_page(**{"offline": True, "reduced_motion": "reduce"} | options)
+        pages.append(page)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda it: it.url.startswith((path.as_uri(), "blob:")) or faults.append(it.url))
+        if script:
+            page.add_init_script(script)
+        page.goto(path.as_uri())
+        view = View(page.locator(".opscope"))
+        view.drawn()
+        return view
+
+    yield saved
+    for page in pages:
+        page.context.close()
+    assert not faults
