@@ -1,0 +1,202 @@
+"""The command's words, checked as far as they can be before a model is read."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from opscope.cli import terminal
+from opscope.ir.errors import quoted, suggestion
+
+# Each is the flag and the keyword of `show` with that name.
+VIEW_OPTIONS = ("expanded", "function", "query", "color_by", "direction", "detail", "theme")
+
+_DRAWINGS = (".html", ".svg", ".png")
+_EXPORTS = (".dot", ".json")
+_SPELLINGS = {".htm": ".html", ".gv": ".dot"}
+
+_OVERVIEW = """\
+Draw a neural network or compiler IR. With no -o, open it in the browser.
+
+commands, each with its own --help:
+  info   print a model's inputs, outputs, operators and costs
+  diff   tell what differs between two models
+  split  cut a model into a pipeline of stages"""
+_EXAMPLES = """\
+examples:
+  opscope model.onnx
+  opscope model.onnx -o figure.svg --expand layers.0 --color-by macs
+  opscope info model.onnx --dims batch=1,sequence=128
+  opscope diff before.onnx after.onnx -o changes.html
+  opscope split model.onnx --stages 4 --write-stages pipeline
+
+Write ./info for a model that is named like a command."""
+
+
+class UsageError(Exception):
+    """Words that the command does not take."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, usage: str, description: str, epilog: str | None = None) -> None:
+        super().__init__(
+            prog,
+            usage,
+            description,
+            epilog,
+            formatter_class=argparse.RawTextHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message.rstrip('.')}. See '{self.prog} --help'")
+
+    def print_help(self, file: Any = None) -> None:
+        terminal.say(self.format_help().rstrip())
+
+
+class _PrintVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        terminal.say(f"opscope {version('opscope')}")
+        parser.exit()
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """The result's `command` names a function of `commands`."""
+    parsers = {"info": _info_parser, "diff": _diff_parser, "split": _split_parser}
+    first = words[0] if words else ""
+    command, rest = (first, words[1:]) if first in parsers else ("draw", words)
+    parser = parsers.get(command, _draw_parser)()
+    if command != "draw" and not rest and os.path.isfile(command):
+        raise UsageError(f"'{command}' is a command. To open the file of that name, write ./{command}")
+    arguments, unknown = parser.parse_known_args(rest, argparse.Namespace(command=command))
+    if unknown:
+        if command == "draw" and not os.path.exists(first) and (hint := suggestion(first, parsers)):
+            raise UsageError(f"there is no command {quoted(first)}.{hint}")
+        parser.error(f"unexpected {quoted(unknown[0])}")
+    if "output" in arguments:
+        _check_output(parser, arguments)
+    return arguments
+
+
+def _check_output(parser: _Parser, arguments: argparse.Namespace) -> None:
+    output, is_draw = arguments.output, arguments.command == "draw"
+    is_styled = any(getattr(arguments, option, None) is not None for option in VIEW_OPTIONS)
+    if output is None:
+        if is_styled and not is_draw:
+            parser.error("the drawing options need -o FILE")
+        return
+    suffix = _SPELLINGS.get(output.suffix.lower(), output.suffix.lower())
+    # DOT and JSON have no place for the marks of a diff or the captions of a split.
+    suffixes = _DRAWINGS + _EXPORTS if is_draw else _DRAWINGS
+    if suffix not in suffixes:
+        parser.error(f"cannot write {quoted(str(output))}: the suffix must be one of {', '.join(suffixes)}")
+    if is_styled and suffix in _EXPORTS:
+        parser.error(f"a {suffix} file holds the whole model, and takes no drawing options")
+
+
+def _draw_parser() -> _Parser:
+    usage = "opscope MODEL [-o FILE] [drawing options]\n       opscope {info,diff,split} ..."
+    parser = _Parser("opscope", usage, _OVERVIEW, _EXAMPLES)
+    _add_model(parser)
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
+    _add_drawing(parser, f"write this file instead: {', '.join(_DRAWINGS + _EXPORTS)}")
+    return parser
+
+
+def _info_parser() -> _Parser:
+    parser = _Parser(
+        "opscope info",
+        "%(prog)s MODEL [--dims SIZES]",
+        "Print a model's inputs, outputs, operators, functions and costs.",
+    )
+    _add_model(parser)
+    _add_dims(parser)
+    return parser
+
+
+def _diff_parser() -> _Parser:
+    parser = _Parser(
+        "opscope diff",
+        "%(prog)s BEFORE AFTER [--weights] [-o FILE [drawing options]]",
+        "Tell what differs between two models. Names and order make no difference.",
+    )
+    parser.add_argument("before", metavar="BEFORE", type=_path, help="the earlier model")
+    parser.add_argument("after", metavar="AFTER", type=_path, help="the later model")
+    parser.add_argument("--weights", action="store_true", help="compare the weights' values too")
+    _add_drawing(parser, f"draw the differences: {', '.join(_DRAWINGS)}")
+    return parser
+
+
+def _split_parser() -> _Parser:
+    parser = _Parser(
+        "opscope split",
+        "%(prog)s MODEL (--stages N | --cut CUT) [options]",
+        "Cut a model into a pipeline of stages, and print what each one costs.",
+    )
+    _add_model(parser)
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--stages", metavar="N", type=int, help="this many stages, with balanced work")
+    where.add_argument(
+        "--cut",
+        action="append",
+        help="cut after a node, by its id or as OPERATOR:INDEX\n(Add:0 is the first Add); may be repeated",
+    )
+    _add_dims(parser)
+    parser.add_argument(
+        "--write-stages", metavar="FOLDER", type=_path, help="write runnable stages, for ONNX and Relay"
+    )
+    _add_drawing(parser, f"draw the stages: {', '.join(_DRAWINGS)}")
+    return parser
+
+
+def _add_model(parser: _Parser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", type=_path, help="an ONNX, Relay, RelayViz, TFLite or Circle file"
+    )
+
+
+def _add_dims(parser: _Parser) -> None:
+    parser.add_argument(
+        "--dims",
+        metavar="SIZES",
+        type=_sizes,
+        action="extend",
+        default=[],
+        help="of symbolic dimensions, as in batch=1,sequence=128",
+    )
+
+
+def _add_drawing(parser: _Parser, output_help: str) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", type=_path, help=output_help)
+    add = parser.add_argument_group("drawing options").add_argument
+    add(
+        "--expand",
+        dest="expanded",
+        metavar="GROUP",
+        action="append",
+        help="open this group, or 'all'; may be repeated",
+    )
+    add("--function", metavar="NAME", help="draw this function, not the main one")
+    add("--query", metavar="SEARCH", help="highlight what this finds, as in 'op:Conv strides=2'")
+    for flag, what, choices in (
+        ("--color-by", "WHAT", ("family", "dtype", "scope", "span", "macs", "params", "memory")),
+        ("--direction", "WAY", ("top-down", "left-right")),
+        ("--detail", "LEVEL", ("compact", "full")),
+        ("--theme", "THEME", ("auto", "light", "dark")),
+    ):
+        add(flag, metavar=what, choices=choices, help=f"{choices[0]} (default), {', '.join(choices[1:])}")
+
+
+def _path(word: str) -> Path:
+    return Path(os.path.expanduser(word))
+
+
+def _sizes(word: str) -> list[tuple[str, int]]:
+    pairs = [entry.rpartition("=") for entry in word.split(",")]
+    if not all(name.strip() and size.strip().isdecimal() for name, _, size in pairs):
+        raise argparse.ArgumentTypeError(f"expected sizes like batch=1,sequence=128, not {quoted(word)}")
+    return [(name.strip(), int(size)) for name, _, size in pairs]
