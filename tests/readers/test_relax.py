@@ -4,7 +4,7 @@ import pytest
 
 import opscope
 from opscope import OpscopeError
-from opscope.readers.relax.names import scopes_of_weights
+from opscope.readers.tvm_layers.names import scopes_of_weights
 from tests.relayviz_support import assert_round_trip
 
 tvm = pytest.importorskip("tvm")

@@ -73,7 +73,9 @@ function byFamily(sheet: Sheet): Coloring {
   const shared = new Map(Object.entries(FAMILY_COLORS).map(([family, color]) => [family, { color, isSolid: false }]));
   for (const item of closedItems(sheet)) {
     const [first] = item.members;
-    const node = isGroup(first) && first.kind === "fused" ? first.owner : nodeOfItem(item);
+    // A layer that is one operator and its projections, as Relay's batch norm is, has that operator's colour.
+    const operators = isGroup(first) ? first.nodes.filter((node) => model.isOperator(node)) : [nodeOfItem(item)];
+    const node = isGroup(first) && first.kind === "fused" ? first.owner : operators.length === 1 ? operators[0] : -1;
     const tint = node >= 0 && shared.get(model.form(node).family);
     if (tint) tints.set(item.index, tint);
   }

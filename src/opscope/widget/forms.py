@@ -13,13 +13,12 @@ from opscope import operators
 from opscope.ir import Model, Node, Value
 from opscope.ir.constants import small_data
 from opscope.ir.text import attribute_text, shape_text
+from opscope.readers.tvm_layers.names import is_named_as_weight
 
 _LONGEST_ATTRIBUTE = 2000
 _LONGEST_LITERAL = 200
 _MOST_LITERAL_ELEMENTS = 16
 _EXACT_INTEGERS = 2**53
-# TVM's own example networks take their weights as plain parameters.
-_WEIGHT_NAME = re.compile(r"(weight|bias|gamma|beta|_param_|(moving|running)_(mean|var))\d*$")
 _LEARNED_SCALAR_NAME = re.compile("scale|zero_?point|_zp", re.IGNORECASE)
 
 
@@ -93,7 +92,7 @@ class Forms:
         is_weight = (
             node.kind == "input"
             and self._model.format in ("relay", "relax")
-            and _WEIGHT_NAME.search(node.name)
+            and is_named_as_weight(node.name)
         )
         return node.kind, node.callee, "", 0, node if node.regions else bool(is_weight)
 

@@ -6,14 +6,14 @@ never passed to `save_json`, which can crash the process, and TVMScript is never
 
 from typing import Any
 
-from opscope.ir import Graph, Model, OpscopeError, build_model
+from opscope.ir import Graph, Model, Node, OpscopeError, build_model
 from opscope.readers.content import Content
 from opscope.readers.options import Options
 from opscope.readers.relax.fields import class_of, is_a, plain_attrs
 from opscope.readers.relax.functions import FunctionReader
 from opscope.readers.relax.kernels import read_kernel
-from opscope.readers.relax.scopes import assign_scopes
 from opscope.readers.relax.weights import weights_by_function
+from opscope.readers.tvm_layers import assign_scopes
 
 _IS_JSON = (
     "it is Relax saved as JSON, which only TVM can read. With the TVM version that saved it, run "
@@ -56,8 +56,16 @@ def read(source: Any, options: Options) -> Model:
         attrs=plain_attrs(source.attrs) if is_module else {},
     )
     for name in weights:
-        assign_scopes(model.functions[name])
+        graph = model.functions[name]
+        assign_scopes(graph, [node for node in graph.nodes if _is_weight(node)])
     return model
+
+
+def _is_weight(node: Node) -> bool:
+    """A weight parameter, or a member of one that packs them all."""
+    source = node.inputs[0] if node.kind == "item" else None
+    holder = node if source is None else source.producer
+    return holder.kind == "constant" and holder.op == "param" and not node.outputs[0]._fields
 
 
 def _functions_of(source: Any) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from opscope.ir.errors import printable, quoted
 from opscope.ir.limits import MAX_NESTING, MAX_NODES, check_node_count
 from opscope.ir.scopes import scope_of_span
 from opscope.readers.relay import types
-from opscope.readers.relay.labels import label_fused_call
+from opscope.readers.relay.labels import label_fused_call, scope_by_weights
 from opscope.readers.relay.operators import OPERAND_ROLES, complete_attrs
 from opscope.readers.relay.params import bind_params
 from opscope.readers.relay.placement import Placement, Region
@@ -72,6 +72,8 @@ def to_model(module: Module, name: str, params: Any) -> Model:
     for node in model.nodes():
         for value in node.outputs:
             value.name = value.name or node.id
+    for graph in model.functions.values():
+        scope_by_weights(graph)
     return model
 
 

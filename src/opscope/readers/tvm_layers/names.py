@@ -14,6 +14,12 @@ _TENSOR_NAME = re.compile(
 )
 # One letter is not a module: `c_attn` and `q_proj` stay whole, but `h_0` is a list and its index.
 _WORD = re.compile(r"(?:[a-zA-Z]_(?=[a-zA-Z]))?[^_]+")
+_WEIGHT_NAME = re.compile(r"(weight|bias|gamma|beta|_param_|(moving|running)_(mean|var))\d*$")
+
+
+def is_named_as_weight(name: str) -> bool:
+    """TVM's own example networks, and a module printed without its params, take weights as plain inputs."""
+    return _WEIGHT_NAME.search(name) is not None
 
 
 def scopes_of_weights(names: Iterable[str]) -> dict[str, Scope]:

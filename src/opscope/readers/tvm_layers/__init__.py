@@ -1,9 +1,10 @@
-"""Scopes for a function that has nothing to tell them but the names of its weights.
+"""Scopes for a Relay or Relax function that has nothing to tell them but the names of its weights.
 
 An operator that applies a weight is an anchor, in that weight's scope. The others lie between layers:
 
 - A tail keeps the size of what an anchor gave, as an activation or a residual add does. It goes in the
   block that the anchor is in, or for a residual add, the block that its skip edge goes round.
+  A concatenation goes in the block that its branches share.
 - Any other goes in the block that it leads into.
 
 Neither goes higher than what the anchors before and after it have in common.
@@ -15,13 +16,13 @@ from functools import reduce
 from opscope.ir import Graph, Node, Scope, Shape
 from opscope.ir.order import dependencies
 from opscope.ir.scopes import common_scope
-from opscope.readers.relax.names import scopes_of_weights
+from opscope.readers.tvm_layers.names import scopes_of_weights
 
 
-def assign_scopes(graph: Graph) -> None:
+def assign_scopes(graph: Graph, weights: list[Node]) -> None:
     """In place, on a built graph. Linear."""
     producers = {node: [value.producer for value in dependencies(node)] for node in graph.nodes}
-    scopes, flow = _weights_and_anchors(graph, producers)
+    scopes, flow = _weights_and_anchors(weights, producers)
     anchors = {node: scopes[node] for node in flow if node in scopes}
     if anchors:
         scopes.update(_Flow(flow, anchors).scopes())
@@ -30,30 +31,23 @@ def assign_scopes(graph: Graph) -> None:
 
 
 def _weights_and_anchors(
-    graph: Graph, producers: dict[Node, list[Node]]
+    weights: list[Node], producers: dict[Node, list[Node]]
 ) -> tuple[dict[Node, Scope], dict[Node, list[Node]]]:
     """The scopes that weights give, and the nodes that carry the input's data, with their sources."""
-    weights = [node for node in graph.nodes if _is_weight(node)]
     by_name = scopes_of_weights(node.name for node in weights)
     scopes = {node: by_name[node.name] for node in weights if node.name in by_name}
+    is_weight = set(weights)
     flow: dict[Node, list[Node]] = {}
     for node, sources in producers.items():
         of_weights = [scopes[source] for source in sources if source in scopes and source not in flow]
         if of_weights and node.kind != "output":
             scopes[node] = reduce(common_scope, of_weights)
         carriers = [source for source in dict.fromkeys(sources) if source in flow and source is not node]
-        if carriers or node.kind == "input":
+        if carriers or (node.kind == "input" and node not in is_weight):
             flow[node] = carriers
             if node.kind == "item" and carriers[0] in scopes:
                 scopes[node] = scopes[carriers[0]]
     return scopes, flow
-
-
-def _is_weight(node: Node) -> bool:
-    """A weight parameter, or a member of one that packs them all."""
-    source = node.inputs[0] if node.kind == "item" else None
-    holder = node if source is None else source.producer
-    return holder.kind == "constant" and holder.op == "param" and not node.outputs[0]._fields
 
 
 class _Flow:
@@ -103,7 +97,7 @@ class _Flow:
 
     def _block_of_tail(self, node: Node, blocks: dict[Node, Scope]) -> Scope | None:
         last = max(self.producers[node], key=self.position.__getitem__)
-        if last not in blocks or not _keeps_size(node, last):
+        if last not in blocks or not (_keeps_size(node, last) or self._joins_branches(node)):
             return None
         # A fork ends a block, unless it closes at once, as in x * sigmoid(x).
         if len(self.consumers[last]) > 1 and not self._fork_closes(last):
@@ -116,6 +110,11 @@ class _Flow:
                     start = other if other in self.anchors else self.before.get(other)
                 block = common_scope(block, () if start is None else self.anchors[start])
         return block
+
+    def _joins_branches(self, node: Node) -> bool:
+        """A concatenation, or the tuple that it takes."""
+        joins = self.consumers[node] if node.kind == "tuple" else [node]
+        return len(joins) == 1 and "concat" in (joins[0].callee or joins[0].op)
 
     def _fork_closes(self, node: Node) -> bool:
         consumers = self.consumers[node]
