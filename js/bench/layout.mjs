@@ -10,6 +10,7 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 
 const USAGE = `node bench/layout.mjs SHARED [--graphs a,b] [--engines ours,dagre,elkjs] [--runs 1] [--seconds 60]
+                            [--slow 10]           (a run of more seconds is not repeated)
                             [--python python3]    (score.py needs NumPy)`;
 const SCRIPT = fileURLToPath(import.meta.url);
 const require = createRequire(import.meta.url);
@@ -67,10 +68,18 @@ async function runHere(engine, graphPath, folder) {
   console.log(seconds);
 }
 
-function measure(engine, graphPath, folder, { runs, seconds: cap, python }, scorer) {
+/** A point on a straight stretch is no bend, and dagre has one in every layer. */
+function bendsOf(points) {
+  return points.slice(1, -1).filter(([x, y], i) => {
+    const [[fromX, fromY], [toX, toY]] = [points[i], points[i + 2]];
+    return Math.abs((x - fromX) * (toY - y) - (y - fromY) * (toX - x)) > 1e-6;
+  }).length;
+}
+
+function measure(engine, graphPath, folder, { runs, slow, seconds: cap, python }, scorer) {
   const times = [];
-  while (times.length < Number(runs)) {
-    const options = { encoding: "utf8", timeout: Number(cap) * 1000 };
+  while (times.length < Number(runs) && !(times.at(-1) > Number(slow))) {
+    const options = { encoding: "utf8", timeout: Math.ceil(Number(cap) * 1000) };
     const run = spawnSync(process.execPath, [SCRIPT, "--child", engine, graphPath, folder], options);
     if (run.error?.code === "ETIMEDOUT") return { seconds: null, error: `no result in ${cap} s` };
     if (run.status !== 0) return { seconds: null, error: run.stderr.match(/^\w*Error.*/m)?.[0] ?? "crashed" };
@@ -79,7 +88,7 @@ function measure(engine, graphPath, folder, { runs, seconds: cap, python }, scor
   const layoutPath = join(folder, "layout.json");
   const score = JSON.parse(execFileSync(python, [scorer, graphPath, layoutPath], { encoding: "utf8" }));
   const { boxes, edges, crossings, width, height, ...defects } = score;
-  const bends = JSON.parse(readFileSync(layoutPath, "utf8")).edges.reduce((sum, edge) => sum + edge[2].length - 2, 0);
+  const bends = JSON.parse(readFileSync(layoutPath, "utf8")).edges.reduce((sum, edge) => sum + bendsOf(edge[2]), 0);
   return {
     seconds: Number(times.sort((a, b) => a - b)[times.length >> 1].toFixed(4)),
     boxes,
@@ -123,6 +132,7 @@ const { values, positionals } = parseArgs({
     graphs: { type: "string" },
     engines: { type: "string", default: Object.keys(ENGINES).join() },
     runs: { type: "string", default: "1" },
+    slow: { type: "string", default: "Infinity" },
     seconds: { type: "string", default: "60" },
     python: { type: "string", default: "python3" },
   },
