@@ -1,15 +1,24 @@
 """Ways to write, run and check ONNX models in tests."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from google.protobuf import json_format, text_format
 
 import opscope
 
 LIGHT_NETWORKS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 HEADER = '<ir_version: 10, opset_import: ["" : 21, "a" : 1, "b" : 1, "com.microsoft" : 1]>\n'
+FORMS = {
+    "binary": lambda proto: proto.SerializeToString(),
+    "gzip": lambda proto: gzip.compress(proto.SerializeToString(), mtime=0),
+    "syntax": lambda proto: onnx.printer.to_text(proto).encode(),
+    "textproto": lambda proto: text_format.MessageToString(proto).encode(),
+    "json": lambda proto: json_format.MessageToJson(proto).encode(),
+}
 
 
 def parse(text):

@@ -1,4 +1,3 @@
-import gzip
 import sys
 
 import ml_dtypes
@@ -6,20 +5,11 @@ import numpy as np
 import onnx
 import onnx_ir
 import pytest
-from google.protobuf import json_format, text_format
 from onnx import TensorProto, helper, numpy_helper
 
 import opscope
 from opscope import OpscopeError, examples
-from tests.readers.onnx_models import HEADER, outline, parse, read, values
-
-FORMS = {
-    "binary": lambda proto: proto.SerializeToString(),
-    "gzip": lambda proto: gzip.compress(proto.SerializeToString()),
-    "syntax": lambda proto: onnx.printer.to_text(proto).encode(),
-    "textproto": lambda proto: text_format.MessageToString(proto).encode(),
-    "json": lambda proto: json_format.MessageToJson(proto).encode(),
-}
+from tests.readers.onnx_models import FORMS, HEADER, outline, parse, read, values
 
 
 @pytest.mark.parametrize("name", ["MODEL.ONNX", "no_suffix"])

@@ -1,7 +1,6 @@
-"""Any damage to a valid file gives a model or an OpscopeError. RELAY_MUTATIONS=N runs N for each file."""
+"""Any damage to a valid file gives a model or an OpscopeError."""
 
 import json
-import os
 import random
 import re
 from contextlib import suppress
@@ -10,9 +9,9 @@ import pytest
 
 import opscope
 from opscope.writers.stages.relay import write_stage
+from tests.readers.fuzzing import read_mutant, seeds
 from tests.support import RELAY_PROGRAMS
 
-ROUNDS = int(os.environ.get("RELAY_MUTATIONS", "40"))
 SMALL = ["adt", "calls", "control_flow", "names", "on_devices", "pipeline", "refs", "scalars", "tuples"]
 TOKEN = re.compile(r"[%@]?\w+|\s+|.")
 EXTRA = [
@@ -34,14 +33,16 @@ EXTRA = [
 ODD_VALUES = [None, -1, 10**30, 1.5, True, "", "x", "-1", "9" * 5000, "٣", [], [[]], {}, ["a"], "\ud800"]
 
 
-def survives(text):
+def survives(text, seed):
+    model = read_mutant(text.encode(errors="replace"), seed, format="relay")
+    if model is None:
+        return
+    seen = set()
+    for node in model.nodes():
+        seen.add(node)
+        assert all(value.producer in seen for value in node.inputs), seed
+    json.dumps([node.attrs for node in model.nodes()])
     with suppress(opscope.OpscopeError):
-        model = opscope.load(text.encode(errors="replace"), format="relay")
-        seen = set()
-        for node in model.nodes():
-            seen.add(node)
-            assert all(value.producer in seen for value in node.inputs)
-        json.dumps([node.attrs for node in model.nodes()])
         write_stage(model)
 
 
@@ -77,8 +78,8 @@ def mutated_json(text, rng):
 )
 def test_mutations(case, suffix, mutated):
     text = (RELAY_PROGRAMS / f"{case}.{suffix}").read_text("utf-8")
-    for seed in range(ROUNDS):
-        survives(mutated(text, random.Random(seed)))
+    for seed in seeds(40):
+        survives(mutated(text, random.Random(seed)), seed)
 
 
 @pytest.mark.parametrize("name", ["adt.print.txt", "control_flow.relay", "refs.print.txt", "refs.json"])

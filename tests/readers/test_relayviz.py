@@ -7,6 +7,7 @@ import pytest
 
 import opscope
 from opscope import OpscopeError
+from tests.readers.fuzzing import read_mutant, seeds
 from tests.relayviz_support import SAMPLE, assert_round_trip, contents
 
 X = {"node_kind": "Var", "name": "x", "dtype": "float32", "shape": [4]}
@@ -234,6 +235,7 @@ REPLACEMENTS = [
     "Tuple",
     "Var",
     "main",
+    "\ud800",
     [],
     [0],
     [[]],
@@ -267,9 +269,8 @@ def mutated(text, rng):
 
 def check_mutant(text, seed):
     """Whether it was read. What is read must be a sound model, which can be saved and read again."""
-    try:
-        model = opscope.load(mutated(text, random.Random(seed)), format="relayviz")
-    except OpscopeError:
+    model = read_mutant(mutated(text, random.Random(seed)), seed, format="relayviz")
+    if model is None:
         return False
     assert list(opscope.load(opscope.to_relayviz(model))) == list(model), seed
     assert str(opscope.call_graph(model))
@@ -278,7 +279,7 @@ def check_mutant(text, seed):
 
 @pytest.mark.parametrize("text", [SAMPLE.read_text(), json.dumps(ORIGINAL)], ids=["1.1", "1.0"])
 def test_a_mutated_document_is_a_model_or_an_error(text):
-    assert {check_mutant(text, seed) for seed in range(400)} == {True, False}
+    assert {check_mutant(text, seed) for seed in seeds(400)} == {True, False}
 
 
 def test_text_around_the_json_is_reported_as_such():

@@ -2,30 +2,22 @@
 
 import random
 import struct
-from contextlib import suppress
 
 import pytest
 
 import opscope
 from opscope import OpscopeError
+from tests.readers.fuzzing import read_mutant, seeds
 from tests.readers.tflite_files import File, control_flow_file, flatbuffers, table, while_options
 
 
-def loads(data):
-    try:
-        model = opscope.load(data)
-    except OpscopeError:
-        return False
-    for node in model.nodes():
-        if node.kind == "constant":
-            with suppress(OpscopeError):
-                node.outputs[0].data()
-    return True
+def loads(data, seed):
+    return read_mutant(data, seed) is not None
 
 
 def mutants(data, seed, count):
     generator = random.Random(seed)
-    for _ in range(count):
+    for number in seeds(count):
         mutant = bytearray(data)
         for _ in range(generator.randint(1, 3)):
             at = generator.randrange(len(data) - 4)
@@ -36,25 +28,25 @@ def mutants(data, seed, count):
                     "<i", mutant, at - at % 4, generator.choice((0, 1, 2, -1, -2, 2**31 - 1, 2**24))
                 )
         mutant[4:8] = data[4:8]
-        yield bytes(mutant)
+        yield bytes(mutant), number
 
 
 @pytest.mark.parametrize("format", ["tflite", "circle"])
 def test_mutations(format):
     data = control_flow_file().bytes(format)
-    assert {loads(mutant) for mutant in mutants(data, format, 400)} == {True, False}
+    assert {loads(*mutant) for mutant in mutants(data, format, 400)} == {True, False}
 
 
 @pytest.mark.parametrize("name", ["while_000.circle", "audio_preprocessor_int8.tflite"])
 def test_mutations_of_real_files(shared, name):
     data = (shared / "tflite" / name).read_bytes()
-    assert {loads(mutant) for mutant in mutants(data, name, 80)} == {True, False}
+    assert {loads(*mutant) for mutant in mutants(data, name, 80)} == {True, False}
 
 
 def test_a_file_that_is_cut_off_is_refused():
     data = control_flow_file().bytes()
     # The last bytes are padding.
-    assert not any(loads(data[:length]) for length in range(8, len(data) - 8, 7))
+    assert not any(loads(data[:length], length) for length in range(8, len(data) - 8, 7))
 
 
 def test_a_name_that_runs_past_the_end_is_not_shortened_in_silence():
