@@ -1,8 +1,8 @@
 import pytest
 
 from opscope.ir import Value
+from opscope.ir.text import short_number
 from opscope.operators import Polynomial, value_bytes
-from opscope.operators.polynomial import short_number
 
 
 def test_sums_and_products_are_expanded():

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import opscope
-from opscope.operators.polynomial import Polynomial
+from opscope.ir.polynomial import Polynomial
 from tests.readers.onnx_models import LIGHT_NETWORKS, minilm_feeds, parse, read, run, values
 
 

@@ -1,5 +1,6 @@
-"""Attributes and shapes as text. The view shows this text, and `find` searches it."""
+"""Attributes, shapes and counts as text. The view shows this text, and `find` searches it."""
 
+import math
 from typing import Any
 
 from opscope.ir.model import Value
@@ -41,3 +42,13 @@ def shape_text(value: Value) -> str | None:
 
 def _bracketed(dim: str) -> str:
     return f"({dim.replace(' ', '')})" if any(sign in dim[1:] for sign in "+-/") else dim
+
+
+def short_number(number: int) -> str:
+    """Three digits and a suffix, as in `45.1M`."""
+    if abs(number) < 10_000:
+        return str(number)
+    for power, suffix in enumerate("KMGTPE", start=1):
+        if abs(number) * 2 < 1999 * 1000**power:
+            return f"{number / 1000**power:.3g}{suffix}"
+    return f"1e{math.log10(abs(number)):.0f}"

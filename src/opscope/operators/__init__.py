@@ -4,9 +4,9 @@ Each format has one table (`table.Table`), and the functions here look a node up
 framework and never raise on an odd or malformed node: they give less, and never a wrong figure.
 """
 
+from opscope.ir.polynomial import Polynomial
 from opscope.operators.facts import description, family, flow, shape_only_operands, uniform_attrs
 from opscope.operators.parameters import is_parameter, parameter_count
-from opscope.operators.polynomial import Polynomial
 from opscope.operators.sizes import value_bytes
 from opscope.operators.table import FAMILIES
 from opscope.operators.work import macs, output_bytes

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from string import ascii_letters
 
 from opscope.ir import Dim, Shape
-from opscope.operators.polynomial import Polynomial
+from opscope.ir.polynomial import Polynomial
 from opscope.operators.reading import Reading, Slot, UnknownError, require, size
 
 

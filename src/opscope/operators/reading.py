@@ -9,7 +9,7 @@ from typing import Any
 
 from opscope.ir import Dim, Model, Node, Shape, Value
 from opscope.ir.constants import small_data
-from opscope.operators.polynomial import Polynomial
+from opscope.ir.polynomial import Polynomial
 from opscope.operators.sizes import size_of
 
 # Axes, pads and bounds are this short. Anything longer is a weight, and is never read.

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from opscope.ir import Dim, Value
-from opscope.operators.polynomial import Polynomial, product
+from opscope.ir.polynomial import Polynomial, product
 
 UNNAMED = "?"
 

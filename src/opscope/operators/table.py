@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from opscope.ir import Model, Node
-from opscope.operators.polynomial import Polynomial
+from opscope.ir.polynomial import Polynomial
 from opscope.operators.reading import Reading
 
 T = TypeVar("T")
@@ -78,4 +78,5 @@ def first_sentence(doc: str | None) -> str:
     paragraph = re.sub(r"\[([^]]*)\]\(http[^)]*\)", r"\1", paragraph)
     paragraph = re.sub(r"(:\w+:)?`+~?", "", paragraph)
     sentence, stop, _ = paragraph.replace("i.e. ", "i.e.\t").replace("e.g. ", "e.g.\t").partition(". ")
-    return (sentence + stop).replace("\t", " ").strip()
+    # A colon would promise the formula or the list that follows it.
+    return re.sub(":$", ".", (sentence + stop).replace("\t", " ").strip())

@@ -1,8 +1,8 @@
 """TFLite's operators and Circle's. Tensors have their channels last."""
 
 from opscope.ir import Node
+from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas, uniform
-from opscope.operators.polynomial import Polynomial
 from opscope.operators.reading import Reading, fixed, require, size
 from opscope.operators.table import Formula, Rules, Table, by_name, families, words
 from opscope.operators.uniform import Padding, axis_in, tidy

@@ -3,9 +3,9 @@
 import re
 
 from opscope.ir import Model, Node, Value
+from opscope.ir.polynomial import Polynomial
 from opscope.operators.facts import flow, known_family
 from opscope.operators.formats import table_of
-from opscope.operators.polynomial import Polynomial
 from opscope.operators.reading import Reading, UnknownError
 from opscope.operators.sizes import tensors_of, total_bytes
 from opscope.operators.table import CONTRACTIONS, Formula

@@ -15,11 +15,11 @@ from opscope.analysis.cost.running import count_run
 from opscope.analysis.cost.weights import count_weights, first_mentions
 from opscope.ir import Model, Node, OpscopeError, Scope
 from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
+from opscope.ir.expressions import names_in
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
 from opscope.ir.scopes import scope_path
 from opscope.operators import family
-from opscope.operators.polynomial import names_in
 from opscope.operators.sizes import UNNAMED, tensors_of
 from opscope.readers import collector_paused, load
 

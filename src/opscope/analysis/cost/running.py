@@ -15,9 +15,9 @@ from typing import NamedTuple
 from opscope.analysis.cost.figures import Gaps
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.errors import quoted
+from opscope.ir.expressions import names_in
 from opscope.ir.limits import MAX_NODES
 from opscope.operators import Polynomial, family
-from opscope.operators.polynomial import names_in
 from opscope.operators.reading import UnknownError
 from opscope.operators.sizes import UNNAMED
 from opscope.operators.work import count_macs, output_bytes, trip_count

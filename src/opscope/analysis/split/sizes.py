@@ -11,9 +11,10 @@ from opscope.analysis.cost.running import count_run
 from opscope.analysis.split.sequence import is_operator
 from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import printable
+from opscope.ir.expressions import names_in
 from opscope.ir.model import walk
+from opscope.ir.text import short_number
 from opscope.operators import Polynomial, parameter_count
-from opscope.operators.polynomial import names_in, short_number
 from opscope.operators.reading import UnknownError
 from opscope.operators.sizes import UNNAMED, tensors_of, total_bytes
 from opscope.operators.work import count_macs

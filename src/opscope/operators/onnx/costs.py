@@ -1,8 +1,8 @@
 """Multiply-accumulates of ONNX's and onnxruntime's operators, and the weights that they pack."""
 
+from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas
 from opscope.operators.onnx.attrs import channels_last, opset, weight_slot
-from opscope.operators.polynomial import Polynomial
 from opscope.operators.reading import Reading, UnknownError, fixed, require, size
 from opscope.operators.table import Formula, by_name
 

@@ -1,7 +1,7 @@
 """Multiply-accumulates of PyTorch's operators. Batch axes are optional, so axes count from the end."""
 
+from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas
-from opscope.operators.polynomial import Polynomial
 from opscope.operators.pytorch.attrs import weight_slot
 from opscope.operators.reading import Reading, require, size
 from opscope.operators.table import Formula, by_name

@@ -3,8 +3,8 @@
 import sys
 
 from opscope.ir import Model, Node
+from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas
-from opscope.operators.polynomial import Polynomial
 from opscope.operators.reading import Reading, members, require, shape_of, size
 from opscope.operators.table import Formula, Table, by_name, families, first_sentence, words
 from opscope.operators.tvm.attrs import ATTRS, layout

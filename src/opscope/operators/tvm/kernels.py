@@ -8,8 +8,8 @@ import re
 import warnings
 from functools import lru_cache
 
+from opscope.ir.polynomial import Polynomial
 from opscope.operators.names import family_of_compound_name
-from opscope.operators.polynomial import Polynomial
 from opscope.operators.reading import UnknownError, size
 from opscope.operators.table import CONTRACTIONS, words
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache, reduce
 
 from opscope.ir import Dim
-from opscope.operators.polynomial import Polynomial
+from opscope.ir.polynomial import Polynomial
 
 _LONGEST_EXPRESSION = 120
 _LARGEST = 2**63

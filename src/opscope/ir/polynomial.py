@@ -1,29 +1,23 @@
 """Sizes that depend on symbolic dimensions, as sums of terms with integer coefficients.
 
 A dimension such as `past + seq` is expanded. One that is no polynomial, such as `floor(h/2)`, stays one
-symbol. Expressions are parsed and walked, never run.
+symbol.
 """
 
 from __future__ import annotations
 
 import ast
-import math
-import operator
-import re
-from collections.abc import Callable, Iterable, Mapping
-from fractions import Fraction
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
 
+from opscope.ir.expressions import SYMBOL, evaluated, names_in, parsed
+from opscope.ir.text import short_number
+
 Terms = Mapping[tuple[str, ...], int]
 
-# Bounds that keep a hostile dimension from costing time, memory or stack.
-_LONGEST_EXPRESSION = 300
+# Keeps a hostile dimension from costing time and memory.
 _MOST_TERMS = 64
-_HIGHEST_POWER = 8
-_LARGEST_VALUE = 2**128
-
-_SYMBOL = re.compile(r"[^\W\d][\w.]*")
 
 
 class Polynomial:
@@ -85,7 +79,7 @@ class Polynomial:
         total = 0
         for symbols, factor in self._terms.items():
             for symbol in symbols:
-                size = dims[symbol] if symbol in dims else _evaluated(symbol, dims)
+                size = dims[symbol] if symbol in dims else evaluated(symbol, dims)
                 if size is None:
                     return None
                 factor *= size
@@ -125,105 +119,18 @@ def product(dims: Iterable[int | str]) -> Polynomial:
     return Polynomial(constant) if symbolic is None else symbolic * constant
 
 
-def short_number(number: int) -> str:
-    """Three digits and a suffix, as in `45.1M`."""
-    if abs(number) < 10_000:
-        return str(number)
-    for power, suffix in enumerate("KMGTPE", start=1):
-        if abs(number) * 2 < 1999 * 1000**power:
-            return f"{number / 1000**power:.3g}{suffix}"
-    return f"1e{math.log10(abs(number)):.0f}"
-
-
 def _term_text(symbols: tuple[str, ...], factor: int) -> str:
     parts = [] if factor == 1 and symbols else [short_number(factor)]
     for symbol in dict.fromkeys(symbols):
         power = symbols.count(symbol)
-        text = symbol if _SYMBOL.fullmatch(symbol) else f"({symbol})"
+        text = symbol if SYMBOL.fullmatch(symbol) else f"({symbol})"
         parts.append(text + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}"))
     return " × ".join(parts)
 
 
 @lru_cache(maxsize=4096)
-def names_in(dim: str) -> tuple[str, ...]:
-    """The symbols that a dimension is made of: itself, unless it is an expression."""
-    tree = _parsed(dim)
-    if tree is None:
-        return (dim,)
-    names, pending = [], [tree]
-    while pending:
-        match pending.pop():
-            case ast.Name() | ast.Attribute() as name:
-                names.append(ast.unparse(name))
-            case ast.Call(args=arguments):
-                pending += arguments
-            case other:
-                pending += [child for child in ast.iter_child_nodes(other) if isinstance(child, ast.expr)]
-    return tuple(dict.fromkeys(reversed(names)))
-
-
-_OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction | int]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-}
-# As SymPy, PyTorch and TVM print them, in lower case.
-_FUNCTIONS: dict[str, Callable[..., Fraction | int]] = {
-    **dict.fromkeys(("floor", "floortoint"), math.floor),
-    **dict.fromkeys(("ceil", "ceiling", "ceiltoint"), math.ceil),
-    **dict.fromkeys(("floordiv", "cleandiv"), operator.floordiv),
-    **dict.fromkeys(("mod", "floormod", "pythonmod"), operator.mod),
-    **dict.fromkeys(("int64", "int32", "trunctoint"), math.trunc),
-    "ceildiv": lambda left, right: -(-left // right),
-    "inttruediv": operator.truediv,
-    "min": lambda *values: min(values),
-    "max": lambda *values: max(values),
-    "abs": abs,
-}
-
-
-def _function_name(call: ast.Call) -> str:
-    return ast.unparse(call.func).rpartition(".")[2].lower()
-
-
-def _is_arithmetic(tree: ast.AST) -> bool:
-    match tree:
-        case ast.Constant(value=value):
-            return type(value) is int
-        case ast.Name() | ast.Attribute():
-            return bool(_SYMBOL.fullmatch(ast.unparse(tree)))
-        case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return _is_arithmetic(operand)
-        case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=int(power))):
-            return power <= _HIGHEST_POWER and _is_arithmetic(left)
-        case ast.BinOp(left=left, op=op, right=right):
-            return type(op) in _OPERATORS and _is_arithmetic(left) and _is_arithmetic(right)
-        case ast.Call(args=arguments, keywords=[]):
-            return _function_name(tree) in _FUNCTIONS and all(map(_is_arithmetic, arguments))
-    return False
-
-
-@lru_cache(maxsize=4096)
-def _parsed(dim: str) -> ast.expr | None:
-    """None for a plain name, and for whatever is not arithmetic."""
-    if len(dim) > _LONGEST_EXPRESSION or _SYMBOL.fullmatch(dim) or not re.fullmatch(r"[\w.,()+*/% -]+", dim):
-        return None
-    # Python warns of `1if`, and no printer writes such a thing.
-    if re.search(r"\b\d+[^\W\d]", dim):
-        return None
-    try:
-        tree = ast.parse(dim.strip(), mode="eval").body
-        return tree if _is_arithmetic(tree) else None
-    except (SyntaxError, RecursionError, MemoryError):
-        return None
-
-
-@lru_cache(maxsize=4096)
 def _expanded(dim: str) -> Polynomial:
-    tree = _parsed(dim)
+    tree = parsed(dim)
     return Polynomial({(dim,): 1}) if tree is None else _expand(tree)
 
 
@@ -257,35 +164,3 @@ def _has_fraction(tree: ast.expr) -> bool:
         case ast.UnaryOp(operand=operand):
             return _has_fraction(operand)
     return False
-
-
-def _evaluated(symbol: str, dims: Mapping[str, int]) -> int | None:
-    tree = _parsed(symbol)
-    if tree is None:
-        return None
-    try:
-        value = _value(tree, dims)
-    except (KeyError, ArithmeticError, TypeError, ValueError):
-        # A missing symbol, a division by zero or a wrong number of arguments.
-        return None
-    return int(value) if value.denominator == 1 else None
-
-
-def _value(tree: ast.expr, dims: Mapping[str, int]) -> Fraction:
-    value: Fraction | int
-    match tree:
-        case ast.Constant(value=int(number)):
-            value = number
-        case ast.UnaryOp(operand=operand):
-            value = -_value(operand, dims)
-        case ast.BinOp(left=left, op=ast.Pow(), right=right):
-            value = _value(left, dims) ** int(_value(right, dims))
-        case ast.BinOp(left=left, op=op, right=right):
-            value = _OPERATORS[type(op)](_value(left, dims), _value(right, dims))
-        case ast.Call(args=arguments):
-            value = _FUNCTIONS[_function_name(tree)](*(_value(argument, dims) for argument in arguments))
-        case _:
-            value = dims[ast.unparse(tree)]
-    if max(abs(value.numerator), value.denominator) > _LARGEST_VALUE:
-        raise OverflowError
-    return Fraction(value)
