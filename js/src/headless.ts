@@ -92,7 +92,8 @@ export function headless() {
     // These two let the tests hold the committed bundle to what Python finds, and to the rules of a drawing.
     search(state: State) {
       const { model } = drafter.folding(state);
-      return search(model, state.query).hits.map((node) => model.id(node));
+      const { hits, queryError } = search(model, state.query);
+      return queryError || hits.map((node) => model.id(node));
     },
     scene: (state: State) => drafter.draw({ state, show: [] }),
   };

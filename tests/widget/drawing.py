@@ -60,7 +60,7 @@ class Drawing:
 
     def points(self, wire):
         frame = self.scene["boxes"][wire["frame"]]
-        return np.reshape(wire["route"]["points"], (-1, 2)) + (frame["x"], frame["y"])
+        return np.add(np.reshape(wire["route"]["points"], (-1, 2)), (frame["x"], frame["y"]))
 
 
 def assert_sound(view):
@@ -110,7 +110,7 @@ def _assert_boxes_keep_apart(drawing):
 
 
 def _assert_lines_are_whole(drawing):
-    """At right angles from the source's far side, through each frame with no gap, to the target's near side."""
+    """At right angles from the source, through each frame with no gap, to the target."""
     scene = drawing.scene
     along = 0 if scene["isHorizontal"] else 1
     corners = _corners(scene["boxes"])
@@ -155,7 +155,7 @@ def _assert_lines_keep_clear(drawing):
 
 
 def _assert_lines_are_the_operands(drawing):
-    """Each operand between two boxes has its line, and no line is there without one. Worked out from the Model."""
+    """Each operand between two boxes has its line, and there is no other. Worked out from the Model."""
     scene, box_number = drawing.scene, drawing.box_number
     nodes = list(walk(drawing.model.functions[scene["function"]]))
     stands_for, looked_through = _fused_boundaries(nodes)
@@ -204,7 +204,7 @@ def _assert_lines_are_the_operands(drawing):
 
 
 def _fused_boundaries(nodes):
-    """Lines pass straight through a fused function: the values that stand for others, and the nodes with no box."""
+    """Lines pass through a fused function: the values that stand for others, and the nodes with no box."""
     stands_for, looked_through = {}, set()
     for call in nodes:
         if call.kind == "call" and (body := call.regions.get("body")):

@@ -38,7 +38,7 @@ def explore(view, seed, clicks=3):
 
 
 def random_scoped_graph(seed, cyclic=False):
-    """Modules are nested, repeated and entered again, and some values are used far from where they are made."""
+    """Modules are nested, repeated and entered again, and some values are used far away."""
     rng = random.Random(seed)
     graph = nx.MultiDiGraph()
     sources = [f"past.{number}" for number in range(rng.choice([1, 2, 5]))]

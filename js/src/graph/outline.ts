@@ -41,7 +41,7 @@ export class Outliner {
   resolve(expansion: Expansion, unknown: string[] = []): Opened {
     const opened: Opened = { groups: new Set(expansion === "all" ? this.hierarchy.groups : []), stacks: new Map() };
     if (expansion === "all") {
-      for (const entry of this.runs.entries(this.hierarchy.root)) {
+      for (const entry of gather([this.hierarchy.root, ...opened.groups], (group) => this.runs.entries(group))) {
         if (Array.isArray(entry) && !isGroup(entry[0])) opened.stacks.set(entry[0], entry[entry.length - 1]);
       }
       return opened;

@@ -15,6 +15,8 @@ export interface Found {
 
 class QueryError extends Error {}
 
+const LONGEST_QUERY = 2000;
+
 // An optional minus, an optional field or attribute test, then a regex, a quoted text, a list or a word.
 // Whatever is still being typed is taken as far as it goes.
 const TERM =
@@ -30,6 +32,7 @@ export function search(model: Model, query: string): Found {
 }
 
 function matching(model: Model, query: string): number[] {
+  if (query.length > LONGEST_QUERY) throw new QueryError("a query has at most 2,000 characters");
   const tests = [...query.matchAll(TERM)].flatMap(([, minus, field = "", attribute, relation, regex, quoted, word]) => {
     const text = quoted ?? word ?? regex;
     if (!text) return [];
@@ -50,11 +53,14 @@ function regexMatcher(source: string): Matcher {
   }
 }
 
+// A lookahead never backtracks. With a plain `.*` for each star, a few of them could take hours.
 const glob = (text: string, anyOne = "\\?") =>
   text
     .replace(/[.+^${}()|[\]\\]/g, "\\$&")
     .replaceAll("?", anyOne)
-    .replace(/\*+/g, ".*");
+    .split(/\*+/)
+    .map((part, at, { length }) => (!at ? part : at < length - 1 ? `(?=(.*?${part}))\\${at}` : `.*${part}`))
+    .join("");
 
 const dotted = (path: string) => path.replaceAll("/", ".").replace(/^\.|\.$/g, "");
 const dimensions = (shape: string) =>
@@ -74,7 +80,7 @@ function fieldTest(model: Model, field: string, text: string, regex: string | un
   // Stars at the ends of an unanchored pattern would add nothing but time.
   const anywhere = glob(text.replace(/^\*+|\*+$/g, ""));
   const whole = `^${glob(text)}$`;
-  const parts = `(^|\\.)${glob(dotted(text))}`;
+  const parts = `(?:^|\\.)${glob(dotted(text))}`;
   switch (field) {
     case "op":
       return any(`${parts}(_?\\dd)?($|\\.)`, (node) =>
@@ -95,11 +101,15 @@ function fieldTest(model: Model, field: string, text: string, regex: string | un
       });
     case "dtype":
       return any(whole, (node) => types(node).map((type) => type.dtype));
-    case "shape":
-      // A typed x is a times sign, or a letter of a dimension's name.
-      return any(`^${glob(dimensions(text), "[^×]+").replace(/x/gi, "[x×]")}$`, (node) =>
+    case "shape": {
+      // A typed x is a times sign or, beside a letter, maybe part of a dimension's name.
+      const typed = dimensions(text)
+        .replace(/\?+/g, "?")
+        .replace(/(?<=[?*\d])x(?=[?*\d])/gi, "×");
+      return any(`^${glob(typed, "[^×]+?").replace(/x/gi, "[x×]")}$`, (node) =>
         types(node).flatMap(({ shape }) => (shape === null ? [] : dimensions(shape))),
       );
+    }
     case "kind":
     case "family":
       return any(whole, (node) => [model.form(node)[field]]);

@@ -26,6 +26,7 @@ _TERM = re.compile(
       | (?P<word>\[[^\]]*\]? | \([^)]*\)?(?=\s|$) | \S*) )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_LONGEST_QUERY = 2000
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _ORDERINGS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
 
@@ -38,6 +39,8 @@ def find(model: Any, query: str) -> list[Node]:
     """
     if not isinstance(query, str):
         raise WrongTypeError(f'a query is a string, such as "op:Conv", not a {type(query).__name__}')
+    if len(query) > _LONGEST_QUERY:
+        raise OpscopeError(f"a query has at most {_LONGEST_QUERY:,} characters")
     loaded = load(model)
     terms = [term for term in _TERM.finditer(query) if _text(term)]
     nodes = loaded.nodes() if terms else []
@@ -62,12 +65,15 @@ def _test(model: Model, term: re.Match[str]) -> _Test:
 def _regex(source: str) -> _Matcher:
     try:
         return re.compile(source, re.IGNORECASE).search
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise OpscopeError(f"/{printable(source)}/ is not a regular expression: {error}") from None
 
 
 def _glob(text: str, any_one: str = r"\?") -> str:
-    return ".*".join(re.escape(part).replace(r"\?", any_one) for part in re.split(r"\*+", text))
+    first, *rest = (re.escape(part).replace(r"\?", any_one) for part in re.split(r"\*+", text))
+    # A lookahead never backtracks. With a plain `.*` for each star, a few of them could take hours.
+    middle = (f"(?=(?P<p{number}>.*?{part}))(?P=p{number})" for number, part in enumerate(rest[:-1]))
+    return "".join([first, *middle, *(f".*{last}" for last in rest[-1:])])
 
 
 def _dotted(path: str) -> str:
@@ -103,8 +109,9 @@ def _field(model: Model, field: str, text: str) -> tuple[str, Callable[[Node], I
         case "dtype":
             return whole, lambda node: [value.dtype for value in _results(node)]
         case "shape":
-            # A typed x is a times sign, or a letter of a dimension's name.
-            pattern = re.sub("[xX]", "[x×]", _glob(_dimensions(text), "[^×]+"))
+            # A typed x is a times sign or, beside a letter, maybe part of a dimension's name.
+            typed = re.sub(r"(?<=[?*\d])[xX](?=[?*\d])", "×", re.sub(r"\?+", "?", _dimensions(text)))
+            pattern = re.sub("[xX]", "[x×]", _glob(typed, "[^×]+?"))
             return f"^{pattern}$", lambda node: [
                 _dimensions(shape) for shape in map(shape_text, _results(node)) if shape is not None
             ]
