@@ -1,7 +1,5 @@
 """`layout`: the positions of every node, with no groups and nothing folded."""
 
-import math
-from numbers import Real
 from typing import Any
 
 from opscope.ir import Node, OpscopeError
@@ -15,6 +13,7 @@ _LEAST_WIDTH = 60
 _WIDTH_PER_CHARACTER = 7
 _PADDING = 24
 _LONGEST_LABEL = 40
+_LONGEST_SIDE = 1_000_000
 
 
 def layout(source: Any) -> dict[str, Any]:
@@ -46,6 +45,8 @@ def _size(node: Node, may_be_given: bool) -> list[float]:
     given = node.attrs if may_be_given else {}
     sizes = {side: given.get(side, length) for side, length in usual.items()}
     for side, length in sizes.items():
-        if not isinstance(length, Real) or not 0 < float(length) < math.inf:
-            raise OpscopeError(f"the {side} of node {quoted(node.id)} must be a positive number")
+        if not isinstance(length, int | float) or not 0 < length <= _LONGEST_SIDE:
+            raise OpscopeError(
+                f"the {side} of node {quoted(node.id)} must be a positive number, at most {_LONGEST_SIDE:,}"
+            )
     return list(sizes.values())
