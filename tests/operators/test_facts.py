@@ -85,6 +85,7 @@ def test_nearly_every_standard_operator_is_known():
 def test_descriptions_come_from_the_frameworks():
     assert ask(operators.description, onnx_model("Identity", (1,))) == "Identity operator"
     assert ask(operators.description, onnx_model("NoSuchOperator", (1,))) == ""
+    assert ask(operators.description, onnx_model("Softmax", (1,))).endswith("for the given input.")
     assert "linear transformation" in ask(
         operators.description, torch_model(lambda t, x: t.nn.functional.linear(x, x), (2, 2))
     )
