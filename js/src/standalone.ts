@@ -20,5 +20,8 @@ export function standalone(parent: HTMLElement, saved: { document: string; state
     statistics: (_page, _id, onAnswer) =>
       onAnswer("Weight statistics need a running kernel. A saved page holds no weights."),
   };
-  parent.append(new Viewer(host, new AbortController().signal).root);
+  const viewer = new Viewer(host, new AbortController().signal);
+  parent.append(viewer.root);
+  // In a frame, the keys belong to the page around it.
+  if (window === window.top) viewer.surface.focus();
 }

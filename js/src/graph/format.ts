@@ -9,7 +9,7 @@ function scaled(value: number, base: number, units: string[]): string {
 }
 
 export const shortCount = (count: number) => scaled(count, 1000, ["", "K", "M", "B", "T", "P"]);
-export const shortBytes = (bytes: number) => scaled(bytes, 1000, [" B", " kB", " MB", " GB", " TB"]);
+export const shortBytes = (bytes: number) => scaled(bytes, 1000, [" B", " KB", " MB", " GB", " TB"]);
 
 export function shortNumber(value: number): string {
   const size = Math.abs(value);

@@ -29,7 +29,7 @@ export class Bars {
 
   toggleHelp(): void {
     this.help.hidden = !this.help.hidden;
-    this.viewer.surface.canvas.focus({ preventScroll: true });
+    this.viewer.surface.focus();
   }
 
   update(shown: Shown): void {

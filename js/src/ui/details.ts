@@ -5,7 +5,7 @@ import { Role } from "../graph/folding";
 import { counted, nodeTitle, shorten, spanPlace, typeText } from "../graph/format";
 import { heldBy, nodesOfBox } from "../scene/queries";
 import { button, type Content, element, fill, refill, table, withAttributes } from "./dom";
-import { changeRows, contentRows, costRows, withConstants } from "./facts";
+import { changeRows, contentRows, costRows, ownName, uniformRows, withConstants } from "./facts";
 import { statisticsContent } from "./histogram";
 import type { Shown, Viewer } from "./viewer";
 
@@ -22,8 +22,8 @@ function section(title: string, ...content: Content[]): Content {
 export class Details {
   readonly root = withAttributes(element("aside", "details"), { "aria-label": "Details", hidden: "" });
   private subject: unknown[] = [];
-  /** The selection for which the user closed the panel. */
-  private dismissed: string[] | null = null;
+  /** The selection for which the user closed the panel. Choosing a box by hand opens it again. */
+  dismissed: string[] | null = null;
 
   constructor(private readonly viewer: Viewer) {}
 
@@ -32,9 +32,10 @@ export class Details {
     const nodes = model.nodesOf(state.selected);
     const isHidden = !nodes.length || state._tour_step >= 0 || String(this.dismissed) === String(state.selected);
     this.root.hidden = isHidden;
-    if (nodes.length && !isHidden) this.dismissed = null;
+    if (!nodes.length || !isHidden) this.dismissed = null;
     const subject = isHidden ? [] : [String(nodes), scene, state._trace, shown.cut];
     if (subject.length === this.subject.length && subject.every((part, index) => part === this.subject[index])) return;
+    const isNew = subject[0] !== this.subject[0];
     this.subject = subject;
     const close = () => {
       this.dismissed = state.selected;
@@ -42,6 +43,7 @@ export class Details {
     };
     const content = isHidden ? [] : [button("×", close, "close", "Close details"), ...this.describe(shown, nodes)];
     refill(this.root, content, this.viewer.surface.canvas);
+    if (isNew) this.root.scrollTop = 0;
   }
 
   private describe(shown: Shown, nodes: number[]): Content[] {
@@ -66,7 +68,7 @@ export class Details {
 
   private ofNode(shown: Shown, node: number): Content[] {
     const { model, folding, state } = shown;
-    const { op, kind, callee, description, inputNames, outputNames, uniform, attrs, literal } = model.form(node);
+    const { op, kind, callee, description, inputNames, outputNames, attrs, literal } = model.form(node);
     const called = callee === null ? undefined : model.functions.get(callee);
     const typed = (value: number) => {
       const quantization = model.page.quantization[value];
@@ -94,7 +96,7 @@ export class Details {
       );
     return [
       element("h3", "", shorten(op || kind, LONGEST_NAME)),
-      element("p", "", shorten(model.name(node), LONGEST_NAME)),
+      element("p", "", shorten(ownName(model, node), LONGEST_NAME)),
       element("p", "muted", shorten(model.scopeParts(model.page.scopeOf[node]).join(" › "), LONGEST_NAME)),
       description && element("p", "description", description),
       this.tools(shown, node, called && button("Open function", () => this.viewer.actions.enter(called.name))),
@@ -102,7 +104,10 @@ export class Details {
       section("Changes", table(changeRows(model, node))),
       section("Inputs", capped(inputs)),
       section("Outputs", capped(outputs)),
-      section("Attributes", table([...(literal ? [["data", literal]] : []), ...uniform, ...attrs])),
+      section(
+        "Attributes",
+        table([...(literal ? [["data", literal]] : []), ...uniformRows(model.form(node)), ...attrs]),
+      ),
       ...this.weights(shown, node),
       section("Cost", table(costRows(model, withConstants(folding, node), state._overlay))),
       ...(called?.attrs ?? []).map(([name, text]) => text.includes("\n") && section(name, element("pre", "", text))),

@@ -5,7 +5,7 @@ import { type Folding, Role } from "../graph/folding";
 import { counted, shortBytes, shortCount, spanPlace, tally } from "../graph/format";
 import type { Model } from "../graph/model";
 import type { Overlay } from "../graph/state";
-import type { Row } from "../graph/wire";
+import type { Form, Row } from "../graph/wire";
 
 export function costRows(model: Model, nodes: number[], overlay: Overlay | null): Row[] {
   const params = sumParams(model, nodes);
@@ -50,6 +50,16 @@ export function changeRows(model: Model, node: number): Row[] {
       before || after ? [what, before ? `${before} → ${after}` : after] : [mark.status, what],
   );
   return rows.length ? rows : [["change", mark.status]];
+}
+
+/** The uniform attributes, without those that repeat the framework's own, as `Axis 1` repeats `axis 1`. */
+export function uniformRows({ uniform, attrs }: Form): Row[] {
+  return uniform.filter(([name, text]) => !attrs.some((row) => row[0] === name.toLowerCase() && row[1] === text));
+}
+
+/** A node's name, unless it only repeats its operator. */
+export function ownName(model: Model, node: number): string {
+  return model.name(node) === model.form(node).op ? "" : model.name(node);
 }
 
 export function sourceText(model: Model, node: number): string {

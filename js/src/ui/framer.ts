@@ -18,7 +18,7 @@ import type { Shown, Viewer } from "./viewer";
 
 /** Why the next scene was asked for. */
 export type Intent =
-  { keep: Box; at: Point } | { centre: string[] } | { present: string[] } | { restart: true } | { fit: true };
+  { keep: Box; at: Point } | { centre: string[]; isExact?: boolean } | { present: string[] } | { restart: true };
 
 const MARGIN = 24;
 const MOST_ANIMATED = 600;
@@ -75,9 +75,8 @@ export class Framer {
       before?.pages === now.pages &&
       before.scene.function === scene.function &&
       before.scene.isHorizontal === scene.isHorizontal;
-    if (intent && "centre" in intent) this.centre(now, intent.centre);
+    if (intent && "centre" in intent) this.centre(now, intent.centre, intent.isExact);
     else if (intent && "present" in intent) this.present(now, intent.present);
-    else if (intent && "fit" in intent) this.fit();
     else if (
       !isSamePlace ||
       (intent && "restart" in intent) ||
@@ -98,7 +97,7 @@ export class Framer {
     return boxes.length ? boundsOf(boxes) : null;
   }
 
-  private centre(shown: Shown, ids: string[]): void {
+  private centre(shown: Shown, ids: string[], isExact = false): void {
     const { surface } = this.viewer;
     const bounds = this.boundsOfNodes(shown, ids);
     if (!bounds) return this.restart(shown.scene);
@@ -106,6 +105,8 @@ export class Framer {
     surface.frameWith((viewport) =>
       centring(centreOf(bounds), viewport, ids.length > 1 ? fittingScale(bounds, viewport) : scale),
     );
+    // In a narrow view the details panel reaches the centre.
+    if (!isExact) this.bringIntoView(bounds);
   }
 
   private present(shown: Shown, ids: string[]): void {

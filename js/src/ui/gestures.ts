@@ -42,7 +42,7 @@ export function attachGestures(
     // JupyterLab would take a shift-click for a range of cells, and move the focus to the cell.
     event.preventDefault();
     event.stopPropagation();
-    canvas.focus({ preventScroll: true });
+    surface.focus();
   });
   on("pointermove", (event) => {
     const point = surface.pointOf(event);

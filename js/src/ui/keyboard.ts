@@ -32,7 +32,21 @@ const ARROWS: Record<string, [number, number]> = {
 const PAN_STEP = 80;
 const ZOOM_STEP = 1.25;
 
-export function onKey(viewer: Viewer, event: KeyboardEvent): void {
+export function attachKeys(viewer: Viewer): void {
+  const { root, surface } = viewer;
+  // Without this attribute JupyterLab takes the keys for its own shortcuts. It keeps those that save and run.
+  root.dataset.lmSuppressShortcuts = "true";
+  root.addEventListener("keydown", (event) => {
+    const { key, ctrlKey, metaKey, shiftKey, target } = event;
+    const saves = key === "s" && (ctrlKey || metaKey);
+    const runs = key === "Enter" && (ctrlKey || metaKey || shiftKey) && target === surface.canvas;
+    if (saves || runs) return void delete root.dataset.lmSuppressShortcuts;
+    root.dataset.lmSuppressShortcuts = "true";
+    onKey(viewer, event);
+  });
+}
+
+function onKey(viewer: Viewer, event: KeyboardEvent): void {
   const { actions, tour, shown, surface } = viewer;
   if (!shown || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
   const isOnCanvas = event.target === surface.canvas;

@@ -95,6 +95,11 @@ export class Surface {
     return { x: (clientX - left) / zoom, y: (clientY - top) / zoom };
   }
 
+  /** For the keys that may follow. The ring is kept for those who come by the Tab key. */
+  focus(): void {
+    this.canvas.focus({ preventScroll: true, focusVisible: false });
+  }
+
   schedule(): void {
     if (this.content) this.frame ||= requestAnimationFrame(() => this.paint());
   }

@@ -66,7 +66,7 @@ export class Toolbar {
       if (event.key === "Enter") actions.nextHit(event.shiftKey ? -1 : 1);
       if (event.key !== "Escape") return;
       viewer.host.update({ query: "" });
-      viewer.surface.canvas.focus({ preventScroll: true });
+      viewer.surface.focus();
     });
   }
 

@@ -5,7 +5,7 @@ import type { Overlay } from "../graph/state";
 import { type Hit, heldBy, nodesOfBox } from "../scene/queries";
 import type { Point, Scene, Size } from "../scene/scene";
 import { type Content, element, fill, table, withAttributes } from "./dom";
-import { changeRows, contentRows, costRows, sourceText, typeCells, withConstants } from "./facts";
+import { changeRows, contentRows, costRows, ownName, sourceText, typeCells, uniformRows, withConstants } from "./facts";
 
 const MOST_ROWS = 8;
 const LONGEST_CELL = 90;
@@ -80,7 +80,7 @@ function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit:
 
 function ofNode(folding: Folding, node: number, overlay: Overlay | null): Content[] {
   const { model } = folding;
-  const { op, kind, inputNames, outputNames, uniform, attrs } = model.form(node);
+  const { op, kind, inputNames, outputNames, attrs } = model.form(node);
   const inputs = model.operands(node).map((value, slot) => {
     const role = inputNames[slot] || `in${slot}`;
     if (value < 0) return [role, "omitted"];
@@ -94,12 +94,12 @@ function ofNode(folding: Folding, node: number, overlay: Overlay | null): Conten
   const source = sourceText(model, node);
   const line = model.span(node)?.[2];
   return [
-    heading(op || kind, model.name(node)),
+    heading(op || kind, ownName(model, node)),
     rowsOf(
       changeRows(model, node),
       inputs,
       outputs,
-      uniform,
+      uniformRows(model.form(node)),
       attrs,
       costRows(model, withConstants(folding, node), overlay),
       source ? [["source", source]] : [],

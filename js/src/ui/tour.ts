@@ -21,7 +21,7 @@ export class Tour {
 
   start(): void {
     this.viewer.host.update({ _tour_step: 0 });
-    this.viewer.surface.canvas.focus({ preventScroll: true });
+    this.viewer.surface.focus();
   }
 
   stop(): void {

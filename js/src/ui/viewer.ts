@@ -20,7 +20,7 @@ import { Framer, type Intent } from "./framer";
 import { attachGestures } from "./gestures";
 import type { Host } from "./host";
 import { isHostDark, watchHostTheme } from "./host-theme";
-import { onKey } from "./keyboard";
+import { attachKeys } from "./keyboard";
 import { Minimap } from "./minimap";
 import { pointingAt } from "./pointing";
 import { resizer } from "./resizer";
@@ -88,8 +88,7 @@ export class Viewer {
     this.minimap = new Minimap(this.surface);
     this.toolbar = new Toolbar(this);
     root.className = host.ownsPage ? "opscope opscope-page" : "opscope";
-    // Without this attribute JupyterLab takes the keys for its own shortcuts.
-    withAttributes(root, { "data-state": "loading", "data-lm-suppress-shortcuts": true });
+    root.dataset.state = "loading";
     const overlays = [
       this.bars.legend,
       this.details.root,
@@ -115,7 +114,7 @@ export class Viewer {
       () => (host.ownsPage && window === window.top) || root.matches(":fullscreen"),
       signal,
     );
-    root.addEventListener("keydown", (event) => onKey(this, event));
+    attachKeys(this);
     host.subscribe(() => this.refresh(), signal);
     watchHostTheme(() => this.refresh(), signal);
     signal.addEventListener("abort", () => {
@@ -182,7 +181,8 @@ export class Viewer {
 
   setCursor(box: Box): void {
     this.cursorBox = box;
-    this.surface.framing = null;
+    this.surface.framing = this.details.dismissed = null;
+    this.refresh();
   }
 
   showCut(node: number): void {
@@ -210,7 +210,7 @@ export class Viewer {
     this.pending = { intent: null, show: [] };
     if (state._focus && state._focus.serial !== this.focusSerial) {
       this.focusSerial = state._focus.serial;
-      intent = { centre: state._focus.nodes };
+      intent = { centre: state._focus.nodes, isExact: true };
     }
     if (show.length || loaded.latest?.key !== sceneKey(state)) {
       this.root.dataset.state = "loading";
