@@ -12,12 +12,12 @@ if _TYPE_CHECKING:
     from opscope.analysis.cost import Cost, cost
     from opscope.analysis.diff import Diff, diff
     from opscope.analysis.facts import operator_facts
-    from opscope.analysis.passes import record_passes
     from opscope.analysis.query import find
     from opscope.analysis.spans import fill_spans, set_span
     from opscope.analysis.split import Split, split
     from opscope.ir import Graph, Model, Node, OpscopeError, Span, Value
     from opscope.readers import load
+    from opscope.readers.tvm_passes import record_passes
     from opscope.widget.flat_layout import layout
     from opscope.widget.magic import load_ipython_extension as load_ipython_extension
     from opscope.widget.view import GraphView, show
@@ -61,12 +61,12 @@ _NAMES_BY_MODULE = {
     "analysis.cost": ("Cost", "cost"),
     "analysis.diff": ("Diff", "diff"),
     "analysis.facts": ("operator_facts",),
-    "analysis.passes": ("record_passes",),
     "analysis.query": ("find",),
     "analysis.spans": ("fill_spans", "set_span"),
     "analysis.split": ("Split", "split"),
     "ir": ("Graph", "Model", "Node", "OpscopeError", "Span", "Value"),
     "readers": ("load",),
+    "readers.tvm_passes": ("record_passes",),
     "widget.flat_layout": ("layout",),
     "widget.magic": ("load_ipython_extension",),
     "widget.view": ("GraphView", "show"),

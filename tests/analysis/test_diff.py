@@ -144,6 +144,19 @@ def test_what_changed(fields, expected):
     assert differences(diff(parsed(SCALED.format("n, 4", 2, "")), parsed(SCALED.format(*fields)))) == expected
 
 
+@pytest.mark.parametrize(
+    ("op", "default", "other"),
+    [("LeakyRelu", "alpha = 0.01", "alpha = 0.02"), ("Gelu", 'approximate = "none"', 'approximate = "tanh"')],
+)
+def test_a_default_that_is_written_out_is_no_change(op, default, other):
+    bare, written, changed = (
+        f'<ir_version: 10, opset_import: ["": 21]> g (float[2] x) => (float[2] y) {{ y = {op} {attrs} (x) }}'
+        for attrs in ("", f"<{default}>", f"<{other}>")
+    )
+    assert not opscope.diff(bare, written)
+    assert opscope.diff(bare, changed).changed
+
+
 def test_swapped_and_added_operands_are_named():
     text = "g (float[2] a, float[2] b) => (float[2] y) {{ y = {} }}"
     found = diff(parsed(text.format("Sub(a, b)")), parsed(text.format("Sub(b, a)")))

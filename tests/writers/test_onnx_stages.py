@@ -6,7 +6,7 @@ import pytest
 
 import opscope
 from opscope import OpscopeError, examples
-from opscope.ir.order import order_from_outputs
+from opscope.analysis.split.sequence import order_from_outputs
 from opscope.writers.stages.onnx import write_stage
 from tests.readers.onnx_models import LIGHT_NETWORKS, minilm_feeds, parse, run
 

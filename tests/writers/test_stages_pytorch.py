@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import pytest
 
 import opscope
-from opscope.ir.order import order_from_outputs
+from opscope.analysis.split.sequence import order_from_outputs
 from tests.readers.pytorch_models import CASE_NAMES, Function, case, loaded, nn, torch
 
 

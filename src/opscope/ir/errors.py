@@ -22,10 +22,13 @@ class WrongTypeError(OpscopeError, TypeError):
     """An argument of a class that the operation does not take."""
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def printable(text: str, limit: int = _LONGEST_QUOTE) -> str:
     """`text` on one short line, with control characters spelled out so that no terminal acts on them."""
-    if len(text) > limit:
-        text = text[: limit - 1] + "…"
+    text = shortened(text, limit)
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 

@@ -47,8 +47,3 @@ def post_order(graph: Graph, roots: Iterable[Node], *, allow_cycles: bool = True
                 unfinished.remove(node)
                 order.append(node)
     return order
-
-
-def order_from_outputs(graph: Graph) -> list[Node]:
-    """Post-order from the outputs, operands left to right: the order in which a split counts operators."""
-    return post_order(graph, (node for node in graph.nodes if node.kind == "output"))

@@ -3,13 +3,14 @@
 import math
 from typing import Any
 
+from opscope.ir.errors import shortened
 from opscope.ir.model import Value
 
 
 def attribute_text(item: Any, limit: int | None = None) -> str:
     """`item` as a person would write it; with a `limit`, no longer than that and no slower either."""
     text = item if isinstance(item, str) else _nested_text(item, limit)
-    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+    return text if limit is None else shortened(text, limit)
 
 
 def _nested_text(item: Any, limit: int | None) -> str:

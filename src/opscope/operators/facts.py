@@ -93,6 +93,12 @@ def uniform_attrs(model: Model, node: Node) -> dict[str, Any]:
     return attrs
 
 
+def attrs_with_defaults(model: Model, node: Node) -> dict[str, Any]:
+    """The node's own attributes, and those that it leaves to their defaults."""
+    defaults = table_of(model).defaults(model, node) if node.kind == "op" else None
+    return {**defaults, **node.attrs} if defaults else node.attrs
+
+
 def description(model: Model, node: Node) -> str:
     """One line from the framework's own documentation if the framework is loaded, else empty."""
     return table_of(model).describe(model, node) if node.kind == "op" else ""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from opscope.ir import Model, Node, Value
-from opscope.operators.facts import known_family
+from opscope.operators.facts import family, known_family
 from opscope.operators.formats import table_of
 from opscope.operators.reading import Reading, UnknownError
 from opscope.operators.sizes import size_of
@@ -67,6 +67,13 @@ def count_elements(model: Model, constant: Node) -> int | None:
             with suppress(UnknownError):
                 count = formula(Reading(model, user))
     return None if count is None else count.evaluate()
+
+
+def has_unstored_kernels(model: Model) -> bool:
+    """Whether a convolution takes its weights from an input, or makes them at run time."""
+    convolutions = (node for node in model.main.nodes if family(model, node) == "convolution")
+    kernels = (value for node in convolutions if node.kind == "op" for value in node.inputs[1:2] if value)
+    return any(value.producer.kind == "input" or value.producer.op == "ConstantOfShape" for value in kernels)
 
 
 def _uses(model: Model, constant: Value) -> Iterator[tuple[Node, int]]:

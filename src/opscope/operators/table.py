@@ -45,6 +45,8 @@ class Table:
     attrs: Mapping[str, Rules] = field(default_factory=dict)
     macs: Mapping[str, Formula] = field(default_factory=dict)
     describe: Callable[[Model, Node], str] = lambda model, node: ""
+    # The attributes that a node may leave out, where tools differ in whether they write them.
+    defaults: Callable[[Model, Node], Mapping[str, Any]] = lambda model, node: {}
     # Operators that are embeddings when they pick rows of a 2-D weight, and the axis along which they pick.
     lookups: Mapping[str, Callable[[Reading], int]] = field(default_factory=dict)
     shape_only: Collection[str] = ()
@@ -56,6 +58,8 @@ class Table:
     packed: Mapping[str, Mapping[int, Formula]] = field(default_factory=dict)
     # How often a loop runs its body.
     trips: Mapping[str, Formula] = field(default_factory=dict)
+    # Control operators that run one of their regions.
+    branching: Collection[str] = ()
 
 
 def by_name(rows: Mapping[str, T]) -> dict[str, T]:

@@ -1,11 +1,12 @@
 """TFLite's operators and Circle's. Tensors have their channels last."""
 
 from opscope.ir import Node
+from opscope.ir.floats import tidy
 from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas, uniform
 from opscope.operators.reading import Reading, fixed, require, size
 from opscope.operators.table import Formula, Rules, Table, by_name, families, words
-from opscope.operators.uniform import Padding, axis_in, tidy
+from opscope.operators.uniform import Padding, axis_in
 
 # StableHLO's operators are here without their prefix.
 _FAMILIES = families(
@@ -196,6 +197,7 @@ TABLE = Table(
     attrs=_ATTRS,
     macs=_MACS,
     lookups={"GATHER": lambda op: op.integer("axis", 0)},
+    branching=words("IF STABLEHLO_CASE"),
     shape_only=words("SHAPE RANK ZEROS_LIKE"),
     sources=words(
         """RANDOM_STANDARD_NORMAL RANDOM_UNIFORM MULTINOMIAL STABLEHLO_RNG_BIT_GENERATOR READ_VARIABLE

@@ -6,9 +6,8 @@ An axis counts from the front wherever the rank is known.
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from opscope.ir import Dim, Shape
+from opscope.ir.floats import FLOAT32_MAX, tidy
 from opscope.operators.reading import Reading, UnknownError, fixed, require
 
 Padding = tuple[list[int], list[int]]
@@ -97,16 +96,9 @@ def axis_order(op: Reading, axes: list[int] | None) -> list[int]:
 
 
 def cap(low: float, high: float) -> float:
-    if low != 0 or not 0 < high < float(np.finfo(np.float32).max):
+    if low != 0 or not 0 < high < FLOAT32_MAX:
         raise UnknownError("it is no capped ReLU")
     return tidy(high)
-
-
-def tidy(number: float) -> float:
-    """The shortest decimal for a number that was stored as float32: 0.1, not 0.10000000149011612."""
-    if not abs(number) <= float(np.finfo(np.float32).max) or float(np.float32(number)) != number:
-        return number
-    return float(str(np.float32(number)))
 
 
 def interpolation(mode: str) -> str:

@@ -10,6 +10,8 @@ from opscope.operators.reading import Reading, UnknownError
 from opscope.operators.sizes import tensors_of, total_bytes
 from opscope.operators.table import CONTRACTIONS, Formula
 
+# In Relay and in Relax.
+_CALLED_ROLES = ("function", "func")
 _ZERO = Polynomial()
 _HOLDS_TENSORS = re.compile(r"tensor|buffer|seq|optional|map|list|object|any|\[|^\??$", re.IGNORECASE)
 
@@ -49,6 +51,22 @@ def trip_count(model: Model, node: Node) -> Polynomial | None:
         return None if formula is None else _applied(formula, model, node)
     except UnknownError:
         return None
+
+
+def is_branching(model: Model, node: Node) -> bool:
+    """Whether a control node runs just one of its regions."""
+    table = table_of(model)
+    return table.key(node) in table.branching
+
+
+def called_value(node: Node) -> Value | None:
+    """The first operand of a call, where that is what is called."""
+    return node.inputs[0] if node.inputs and node.input_names[0] in _CALLED_ROLES else None
+
+
+def is_constructor(model: Model, call: Node) -> bool:
+    """Whether a call of nothing that the model holds only builds a value of a data type."""
+    return model.format == "relay" and not call.op.startswith("@")
 
 
 def _applied(formula: Formula, model: Model, node: Node) -> Polynomial:

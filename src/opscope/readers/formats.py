@@ -21,7 +21,7 @@ READERS = {
 }
 
 _FORMAT_BY_PACKAGE = {"onnx": "onnx", "onnx_ir": "onnx", "torch": "pytorch", "networkx": "networkx"}
-_FORMAT_BY_IDENTIFIER = {b"TFL3": "tflite", b"CIR0": "circle"}
+FORMAT_BY_IDENTIFIER = {b"TFL3": "tflite", b"CIR0": "circle"}
 _PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
 _RELAY_SIGNS = (
     rb"#\[version|\bdef\s+@|\bfn\s*[(\[]|\bfree_var\s+%|\blet\s+%|%\w+\s*=|\w\(%"
@@ -62,8 +62,8 @@ def is_model_text(text: str) -> bool:
 def format_of_content(content: Content) -> str:
     data = content.data
     head = data[:4096].removeprefix(b"\xef\xbb\xbf").lstrip()
-    if data[4:8] in _FORMAT_BY_IDENTIFIER:
-        return _FORMAT_BY_IDENTIFIER[data[4:8]]
+    if data[4:8] in FORMAT_BY_IDENTIFIER:
+        return FORMAT_BY_IDENTIFIER[data[4:8]]
     refuse_foreign(data)
     if data.startswith(_MODEL_PROTO_TAGS) and is_binary(data):
         return "onnx"

@@ -19,7 +19,7 @@ from opscope.ir.expressions import names_in
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
 from opscope.ir.scopes import scope_path
-from opscope.operators import family
+from opscope.operators.parameters import has_unstored_kernels
 from opscope.operators.sizes import UNNAMED, tensors_of
 from opscope.readers import collector_paused, load
 
@@ -157,13 +157,7 @@ def _notes(
         notes.append(
             f"Not counted, as {quoted(main.name)} never calls them: the functions {_listed(unused)}."
         )
-    if (total.macs and not total.params) or _has_unstored_kernels(model):
+    if (total.macs and not total.params) or has_unstored_kernels(model):
         advice = " Bind them with load(mod, params)." if model.format in ("relay", "relax") else ""
         notes.append(f"Weights that are inputs or are made at run time do not count as parameters.{advice}")
     return notes
-
-
-def _has_unstored_kernels(model: Model) -> bool:
-    convolutions = (node for node in model.main.nodes if family(model, node) == "convolution")
-    kernels = (value for node in convolutions if node.kind == "op" for value in node.inputs[1:2] if value)
-    return any(value.producer.kind == "input" or value.producer.op == "ConstantOfShape" for value in kernels)

@@ -20,13 +20,17 @@ from opscope.ir.limits import MAX_NODES
 from opscope.operators import Polynomial, family
 from opscope.operators.reading import UnknownError
 from opscope.operators.sizes import UNNAMED
-from opscope.operators.work import count_macs, output_bytes, trip_count
+from opscope.operators.work import (
+    called_value,
+    count_macs,
+    is_branching,
+    is_constructor,
+    output_bytes,
+    trip_count,
+)
 
 Dims = Mapping[str, int]
 
-_BRANCHING = ("if", "cond", "match", "stablehlo_case")
-# The role of the first operand where that is what is called, in Relay and in Relax.
-_CALLED_VALUE = ("function", "func")
 # Past any real figure. Calls that double at each level would otherwise give numbers too long to print.
 _LARGEST_COUNT = 10**40
 
@@ -102,7 +106,7 @@ class _Counter:
         regions: dict[str, list[Row]] = {}
         for name, region in node.regions.items():
             regions[name] = yield from self.rows_of(region, dims)
-        if node.op.lower() in _BRANCHING:
+        if is_branching(self._model, node):
             taken = max(regions, key=lambda name: _total(regions[name]))
             if any(_total(rows)[0] for name, rows in regions.items() if name != taken):
                 self._gap(node, f"only its costliest branch, {quoted(taken)}, is counted")
@@ -117,12 +121,12 @@ class _Counter:
 
     def _call(self, node: Node, dims: Dims) -> Counting:
         callee, operands = self._model.functions.get(node.callee or ""), node.inputs
-        if callee is None and operands and operands[0] is not None and node.input_names[0] in _CALLED_VALUE:
-            closure, operands = operands[0].producer, operands[1:]
+        if callee is None and (called := called_value(node)) is not None:
+            closure, operands = called.producer, operands[1:]
             if closure.kind == "function":
                 callee = closure.regions.get("body") or self._model.functions.get(closure.callee or "")
-        elif callee is None and self._model.format == "relay" and not node.op.startswith("@"):
-            return []  # A constructor.
+        elif callee is None and is_constructor(self._model, node):
+            return []
         sizes = None if callee is None else _bound(callee, operands, node.outputs, dims)
         if callee is None:
             answer: tuple[int, int] | str = "the function that it calls is not known"

@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opscope.analysis.diff.defaults import attrs_with_defaults
 from opscope.analysis.diff.flow import NONE, Flow, Wrapper
 from opscope.analysis.diff.labels import digest, frozen, function_attrs, is_literal, title
 from opscope.analysis.diff.matching import Matching
 from opscope.analysis.diff.types import renamed_symbols, types_differ
 from opscope.ir import Node, OpscopeError, Value
 from opscope.ir.errors import quoted
+from opscope.operators.facts import attrs_with_defaults
 
 DifferenceKind = Literal["op", "attribute", "type", "operand", "value", "weights", "place"]
 # The slots of one operand in the old node and in the new, with None where a node lacks it.

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from opscope.analysis.diff.defaults import attrs_with_defaults
 from opscope.analysis.diff.flow import NONE, Flow
 from opscope.analysis.diff.labels import frozen, function_attrs, literal_of, op_of
+from opscope.operators.facts import attrs_with_defaults
 
 # How many steps away each level of hash looks. Items that agree at all levels have agreement FULL.
 RADII = (0, 1, 2, 4, 8, 16)

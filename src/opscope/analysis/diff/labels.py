@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from opscope.analysis.diff.flow import is_kernel
 from opscope.ir import Graph, Model, Node, OpscopeError
 from opscope.ir.constants import small_data
+from opscope.operators.tvm.kernels import nameless_script
 
 _WEIGHT_OPS = ("parameter", "buffer", "param")
 # How many elements a list of axes or sizes may have. Longer int32 lists are quantized biases.
@@ -89,8 +89,7 @@ def function_attrs(graph: Graph) -> dict[str, Any]:
         if not (isinstance(value, str) and value == graph.name)
     }
     if isinstance(attrs.get("script"), str):
-        script = re.sub(r"\bdef \w+\(", "def kernel(", attrs["script"], count=1)
-        attrs["script"] = re.sub(r"(?m)^ *T\.func_attr\(.*\n", "", script)
+        attrs["script"] = nameless_script(attrs["script"])
     return attrs
 
 

@@ -8,6 +8,7 @@ from opscope.analysis.diff.changes import Difference
 from opscope.analysis.diff.labels import op_of, title
 from opscope.analysis.diff.rewrites import Rewrite, operators_among
 from opscope.ir import Node, Value
+from opscope.ir.errors import shortened
 
 _MOST_NAMED = 6
 _LONGEST_VALUE = 200
@@ -44,7 +45,7 @@ def _value_text(value: Any) -> str:
     if isinstance(value, Value):
         return f"{value.name or value.producer.id} ({title(value.producer)})"
     text = "none" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
-    return text[: _LONGEST_VALUE - 1] + "…" if len(text) > _LONGEST_VALUE else text or '""'
+    return shortened(text, _LONGEST_VALUE) or '""'
 
 
 def _first_changed_lines(old: str, new: str) -> tuple[str, str]:

@@ -33,14 +33,18 @@ def result_values(graph: Graph) -> list[Value]:
     return graph.outputs or [value for node in result_nodes(graph) for value in node.outputs]
 
 
+def order_from_outputs(graph: Graph) -> list[Node]:
+    """Post-order from the results, operands left to right."""
+    return post_order(graph, result_nodes(graph))
+
+
 def sequence_of(graph: Graph) -> list[Node]:
     """The nodes that the stages share out, in the order in which operators are counted."""
     try:
         post_order(graph, graph.nodes, allow_cycles=False)
     except OpscopeError as error:
         raise OpscopeError(f"{error}, so it cannot be split into stages") from None
-    order = post_order(graph, result_nodes(graph))
-    return [node for node in order if node.kind != "output" and not is_portable(node)]
+    return [node for node in order_from_outputs(graph) if node.kind != "output" and not is_portable(node)]
 
 
 def assign_stages(model: Model, sequence: Sequence[Node], cuts: Sequence[Node]) -> dict[Node, int]:

@@ -2,9 +2,11 @@
 
 import sys
 from functools import lru_cache
+from typing import Any
 
 from opscope.ir import Model, Node
-from opscope.operators.onnx.attrs import ATTRS, opset
+from opscope.ir.floats import tidy
+from opscope.operators.onnx.attrs import ATTRS, NEWEST_OPSET, opset
 from opscope.operators.onnx.costs import MACS, PACKED, TRIPS
 from opscope.operators.table import Table, by_name, families, first_sentence, words
 
@@ -96,9 +98,14 @@ def _key(node: Node) -> str:
     return node.op if node.domain in _DOMAINS else ""
 
 
+def _may_have_schema(node: Node) -> bool:
+    """ONNX's registry raises on a name that is not text."""
+    return (node.op + node.domain).isascii()
+
+
 def _describe(model: Model, node: Node) -> str:
     domain = "" if node.domain == "ai.onnx" else node.domain
-    known = "onnx" in sys.modules and domain in _DOMAINS and node.op.isascii() and node.op.isidentifier()
+    known = "onnx" in sys.modules and domain in _DOMAINS and _may_have_schema(node)
     return _schema_summary(node.op, opset(model, domain), domain) if known else ""
 
 
@@ -112,12 +119,36 @@ def _schema_summary(op: str, version: int, domain: str) -> str:
         return ""
 
 
+def _defaults(model: Model, node: Node) -> dict[str, Any]:
+    return _schema_defaults(node.op, opset(model, node.domain), node.domain) if _may_have_schema(node) else {}
+
+
+@lru_cache(maxsize=1024)
+def _schema_defaults(op: str, version: int, domain: str) -> dict[str, Any]:
+    from onnx import defs, helper
+
+    # A model may use an operator ahead of its opset.
+    versions = [known for known in (version, NEWEST_OPSET) if defs.has(op, known, domain)]
+    attributes = defs.get_schema(op, versions[0], domain).attributes if versions else {}
+    stored = {name: it.default_value for name, it in attributes.items() if it.default_value.type}
+    return {name: _plain(helper.get_attribute_value(default)) for name, default in stored.items()}
+
+
+def _plain(default: Any) -> Any:
+    if isinstance(default, list):
+        return [_plain(item) for item in default]
+    if isinstance(default, bytes):
+        return default.decode()
+    return tidy(default) if isinstance(default, float) else default
+
+
 TABLE = Table(
     key=_key,
     families=_FAMILIES,
     attrs=ATTRS,
     macs=MACS,
     describe=_describe,
+    defaults=_defaults,
     lookups={"Gather": lambda op: op.integer("axis", 0)},
     shape_only=words("Shape Size EyeLike"),
     sources=words("RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial"),
@@ -125,4 +156,5 @@ TABLE = Table(
     settings=_SETTINGS,
     packed=PACKED,
     trips=TRIPS,
+    branching=words("If"),
 )

@@ -180,4 +180,5 @@ TABLE = Table(
     ),
     shape_only_operands=_rows(by_name({"expand_as type_as view_as reshape_as": (1,)})),
     trips=_rows(TRIPS),
+    branching=_names("cond"),
 )

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from opscope.ir.floats import tidy
 from opscope.operators import uniform
 from opscope.operators.reading import Reading, Slot, fixed, require
 from opscope.operators.table import Rules, by_name
-from opscope.operators.uniform import Padding, axis_in, tidy
+from opscope.operators.uniform import Padding, axis_in
 
 
 def weight_slot(op: Reading) -> Slot:

@@ -116,6 +116,7 @@ TABLE = Table(
     macs=_MACS,
     describe=_describe,
     lookups={"take": lambda op: op.integer("axis")},
+    branching=words("if match"),
     shape_only=words("shape_of vm.shape_of ndarray_size size zeros_like ones_like eye_like assert_op"),
     sources=words(
         "random.uniform random.normal random.multinomial random.threefry_generate multinomial_from_uniform"

@@ -2,10 +2,11 @@
 
 import re
 
+from opscope.ir.floats import tidy
 from opscope.operators import uniform
 from opscope.operators.reading import Reading, require
 from opscope.operators.table import Rules, by_name
-from opscope.operators.uniform import Padding, axis_in, tidy
+from opscope.operators.uniform import Padding, axis_in
 
 
 def _spatial_rank(op: Reading) -> int:

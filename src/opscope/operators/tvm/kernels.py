@@ -1,6 +1,6 @@
-"""The multiply-accumulates of a TIR kernel, read from its TVMScript, which is parsed and never run.
+"""What a TIR kernel's TVMScript tells. It is parsed and never run.
 
-A statement `C[...] = C[...] + A[...] * B[...]` counts once for each turn of the loops around it.
+A statement `C[...] = C[...] + A[...] * B[...]` is a multiply-accumulate at each turn of its loops.
 """
 
 import ast
@@ -36,6 +36,12 @@ def kernel_macs(name: str, script: str) -> Polynomial:
     if not total and family_of_compound_name(name) in CONTRACTIONS - {"attention"}:
         raise UnknownError(_UNCLEAR)
     return total
+
+
+def nameless_script(script: str) -> str:
+    """The script less the kernel's name and attributes, so that equal code is equal text."""
+    script = re.sub(r"\bdef \w+\(", "def kernel(", script, count=1)
+    return re.sub(r"(?m)^ *T\.func_attr\(.*\n", "", script)
 
 
 def _count(tree: ast.Module) -> Polynomial:

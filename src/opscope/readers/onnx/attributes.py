@@ -10,6 +10,7 @@ from onnx import AttributeProto
 
 from opscope.ir import OpscopeError, Shape
 from opscope.ir.constants import ExternalData
+from opscope.ir.floats import tidy
 from opscope.readers.onnx.types import dtype_name, read_type, spell
 from opscope.readers.onnx.weights import Weights
 
@@ -57,9 +58,9 @@ def attribute_value(attribute: Any, weights: Weights) -> Any:
         case "ints":
             return stored[:]
         case "f":
-            return _shortest(stored)
+            return tidy(stored)
         case "floats":
-            return [_shortest(number) for number in stored]
+            return [tidy(number) for number in stored]
         case "s":
             return _string(stored)
         case "strings":
@@ -123,11 +124,6 @@ def _field_in_use(attribute: Any) -> str:
     # The first IR version did not record the type.
     present = (field.name for field, _ in attribute.ListFields())
     return next((name for name in present if name in _FIELD_BY_TYPE.values()), "i")
-
-
-def _shortest(number: float) -> float:
-    """The float32 as its author wrote it: 1e-05, not 9.999999747378752e-06."""
-    return float(str(np.float32(number)))
 
 
 def _string(data: bytes) -> str | bytes:

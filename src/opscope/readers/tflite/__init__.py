@@ -8,16 +8,15 @@ from typing import Any
 
 from opscope.ir import Model, OpscopeError
 from opscope.readers.content import Content
+from opscope.readers.formats import FORMAT_BY_IDENTIFIER
 from opscope.readers.options import Options
 from opscope.readers.tflite.schema import load_schema
-
-_FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
 
 
 def read(source: Any, options: Options) -> Model:
     if not isinstance(source, Content):
         raise OpscopeError(f"a {type(source).__name__} is not a TFLite or Circle model: give a path or bytes")
-    format = _FORMATS.get(source.data[4:8])
+    format = FORMAT_BY_IDENTIFIER.get(source.data[4:8])
     if format is None:
         raise OpscopeError("it is not a TFLite or Circle file: it has neither identifier, TFL3 or CIR0")
     schema = load_schema(format)

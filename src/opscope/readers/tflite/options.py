@@ -6,6 +6,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 from numpy.typing import NDArray
 
+from opscope.ir.floats import tidy
 from opscope.ir.limits import MAX_NESTING
 from opscope.readers.tflite.buffer import BINDING_ERRORS, Buffer
 from opscope.readers.tflite.schema import Field, Schema
@@ -62,8 +63,7 @@ def _plain(value: Any, field: Field, buffer: Buffer) -> Any:
     if value is None or isinstance(value, bytes):
         return buffer.text(value)
     if isinstance(value, float):
-        # The shortest decimal that is this float32: 0.1, not 0.10000000149.
-        return float(str(np.float32(value)))
+        return tidy(value)
     return field.enum.get(value, value)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache, reduce
 from opscope.ir import Dim
 from opscope.ir.polynomial import Polynomial
 
-_LONGEST_EXPRESSION = 120
+LONGEST_EXPRESSION = 120
 _LARGEST = 2**63
 
 
@@ -95,7 +95,7 @@ def _spelled(polynomial: Polynomial) -> Dim:
 def _bracketed(dim: int | str) -> str:
     text = str(dim)
     name, bracket, rest = text.partition("(")
-    is_call = len(rest) < _LONGEST_EXPRESSION and rest.endswith(")") and _is_balanced(rest[:-1])
+    is_call = len(rest) < LONGEST_EXPRESSION and rest.endswith(")") and _is_balanced(rest[:-1])
     is_plain = name.replace("_", "").replace(".", "").isalnum() and (is_call or not bracket)
     return text if is_plain else f"({text})"
 
@@ -105,7 +105,7 @@ def _is_balanced(text: str) -> bool:
 
 
 def _short(expression: str) -> Dim:
-    return expression if len(expression) <= _LONGEST_EXPRESSION else None
+    return expression if len(expression) <= LONGEST_EXPRESSION else None
 
 
 def _bounded(number: int) -> Dim:

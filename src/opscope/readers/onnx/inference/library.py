@@ -15,13 +15,13 @@ import onnx_ir
 from onnx_shape_inference import infer_symbolic_shapes
 
 from opscope.ir import Dim, Value
+from opscope.readers.onnx.inference.dims import LONGEST_EXPRESSION
 from opscope.readers.onnx.inference.facts import MAX_CONTENTS, MAX_RANK, Facts, tensor
 from opscope.readers.onnx.types import DTYPE_CODES, type_fields, type_proto
 
 _STAND_IN = re.compile(r"\bopscope_(\d+)\b")
 # The library's name for a dimension that it does not know.
 _UNKNOWN_DIM = re.compile(r"\b_d\d+\b")
-_LONGEST_EXPRESSION = 120
 
 
 def infer_node(node: onnx.NodeProto, inputs: tuple[Facts | None, ...], opsets: dict[str, int]) -> list[Facts]:
@@ -78,7 +78,7 @@ def _read_type(proto: onnx.TypeProto, symbols: list[Dim]) -> Facts:
             setattr(dim, "dim_value" if isinstance(original, int) else "dim_param", original)
         elif dim.dim_param:
             text = _STAND_IN.sub(lambda found: _operand_text(symbols[int(found[1])]), dim.dim_param)
-            dim.dim_param = "" if _UNKNOWN_DIM.search(text) or len(text) > _LONGEST_EXPRESSION else text
+            dim.dim_param = "" if _UNKNOWN_DIM.search(text) or len(text) > LONGEST_EXPRESSION else text
     dtype, shape, spelling = type_fields(proto)
     return (
         tensor(dtype, shape) if shape is not None and len(shape) <= MAX_RANK else Facts(dtype, None, spelling)

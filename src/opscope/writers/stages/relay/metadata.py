@@ -7,18 +7,17 @@ import struct
 import sys
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from opscope.ir import OpscopeError
 from opscope.ir.errors import printable, quoted
+from opscope.ir.floats import FLOAT32_MAX
 from opscope.readers.relay.operators import field_kinds
 from opscope.readers.relay.tensors import HEADER, LITERAL_SUFFIXES, MAGIC, TYPE_CODES
 from opscope.readers.relay.types import NUMPY_NAMES
 
 WITH_METADATA = "Print the module with mod.astext(show_meta_data=True), or save it with tvm.ir.save_json(mod)"
 _CPU = 1
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 _TVM_NAMES = {numpy_name: name for name, numpy_name in NUMPY_NAMES.items()}
 _CODES = {name: code for code, name in TYPE_CODES.items()}
 
@@ -71,7 +70,7 @@ class MetadataWriter:
         if isinstance(value, float) and math.isinf(value):
             return f"{value}f"
         if isinstance(value, float) and _is_readable(value):
-            return f"{value!r}{'f' if abs(value) <= _FLOAT32_MAX else 'f64'}"
+            return f"{value!r}{'f' if abs(value) <= FLOAT32_MAX else 'f64'}"
         if isinstance(value, str) and '"' not in value and "\n" not in value:
             return f'"{_resolved(key, value)}"'
         return self._reference(self._value(key, value))
