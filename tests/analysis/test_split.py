@@ -161,6 +161,11 @@ def test_a_bad_number_of_stages_is_refused(stages):
         split(chain(["add", "add"]), stages=stages)
 
 
+def test_a_mistyped_dimension_is_refused():
+    with pytest.raises(opscope.OpscopeError, match=r"no dimension 'seq'\. .* 'batch', 'sequence'"):
+        split(synthetic.chain(8), stages=2, dims={"seq": 16})
+
+
 def test_a_cut_inside_a_fused_function_offers_the_call():
     with pytest.raises(OpscopeError, match=r"inside the fused function .* give \{"):
         split(relay("convnet_fused"), [cut("conv2d", 0)])

@@ -5,6 +5,7 @@ from typing import Any
 
 from opscope import operators
 from opscope.ir import Node
+from opscope.ir.errors import WrongTypeError
 from opscope.readers import load
 
 
@@ -20,7 +21,7 @@ class OperatorFacts:
 def operator_facts(model: Any, node: Node | str) -> OperatorFacts:
     """The family, uniform attributes and description of a node, given as itself or by its id."""
     if not isinstance(node, Node | str):
-        raise TypeError(f"node must be a Node or an id, not {type(node).__name__}")
+        raise WrongTypeError(f"node must be a Node or an id, not {type(node).__name__}")
     model = load(model)
     # A Node may come from another reading of the same source, where it has the same id.
     found = model[node if isinstance(node, str) else node.id]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from opscope.ir.errors import OpscopeError, quoted
-from opscope.ir.model import Graph, Node, Value, walk
+from opscope.ir.model import Graph, Model, Node, Value, walk
 
 
 def captures(node: Node) -> list[Value]:
@@ -18,6 +18,19 @@ def dependencies(node: Node) -> list[Value]:
     """The operands of `node` from left to right, then its captures."""
     operands = [value for value in node.inputs if value is not None]
     return operands + captures(node) if node.regions else operands
+
+
+def first_mentions(model: Model, graph: Graph) -> dict[str, Node]:
+    """For each function of `model` that `graph` can reach, the node of `graph` that first leads there."""
+    mentions: dict[str, Node] = {}
+    for site in walk(graph):
+        pending = [site.callee]
+        while pending:
+            name = pending.pop()
+            if name in model.functions and name not in mentions and model.functions[name] is not graph:
+                mentions[name] = site
+                pending += (node.callee for node in walk(model.functions[name]) if node.callee is not None)
+    return mentions
 
 
 def post_order(graph: Graph, roots: Iterable[Node], *, allow_cycles: bool = True) -> list[Node]:

@@ -6,24 +6,21 @@ be counted adds nothing and is listed. Linear in the model.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 from opscope.analysis.cost.figures import NOTHING, Figures, Gaps
 from opscope.analysis.cost.report import Report, make_report, reasons_text
 from opscope.analysis.cost.running import count_run
-from opscope.analysis.cost.weights import count_weights, first_mentions
-from opscope.ir import Model, Node, OpscopeError, Scope
-from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
-from opscope.ir.expressions import names_in
+from opscope.analysis.cost.weights import count_weights
+from opscope.analysis.dims import MOST_NAMES_LISTED, checked_dims, listed, symbols_of
+from opscope.ir import Model, Node, Scope
+from opscope.ir.errors import printable, quoted
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
+from opscope.ir.order import first_mentions
 from opscope.ir.scopes import scope_path
 from opscope.operators.parameters import has_unstored_kernels
-from opscope.operators.sizes import UNNAMED, tensors_of
 from opscope.readers import collector_paused, load
-
-_MOST_NAMES_LISTED = 12
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,12 +54,12 @@ def cost(model: Any, dims: Mapping[str, int] | None = None) -> Cost:
     """
     model = load(model)
     with collector_paused():
-        return _count(model, _checked(model, {} if dims is None else dims))
+        return _count(model, checked_dims(model, dims))
 
 
 def _count(model: Model, sizes: dict[str, int]) -> Cost:
     gaps: Gaps = {}
-    mentions = first_mentions(model)
+    mentions = first_mentions(model, model.main)
     shares = [
         *count_weights(model, mentions, gaps),
         *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, sizes, gaps)),
@@ -110,53 +107,17 @@ def _by_path(innermost: dict[Scope, Figures]) -> dict[str, Figures]:
     return totals
 
 
-def _symbolic_dims(nodes: list[Node]) -> list[str]:
-    shapes = (part.shape or () for node in nodes for value in node.outputs for part in tensors_of(value))
-    return list(
-        dict.fromkeys(dim or UNNAMED for shape in shapes for dim in shape if not isinstance(dim, int))
-    )
-
-
-def _symbols(nodes: list[Node]) -> list[str]:
-    return list(dict.fromkeys(name for dim in _symbolic_dims(nodes) for name in names_in(dim)))
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES_LISTED
-    return ", ".join(map(quoted, names[:_MOST_NAMES_LISTED])) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _checked(model: Model, dims: Mapping[str, int]) -> dict[str, int]:
-    if not isinstance(dims, Mapping):
-        raise TypeError(f'dims must be a mapping such as {{"seq": 128}}, not {type(dims).__name__}')
-    symbols = _symbols(model.nodes()) if dims else []
-    for name, size in dims.items():
-        if name not in symbols:
-            known = f"Its symbols are {_listed(symbols)}." if symbols else "It has no symbolic dimensions."
-            hint = suggestion(str(name), symbols) if len(symbols) > _MOST_NAMES_LISTED else ""
-            raise UnknownNameError(
-                f"{quoted(model.name)} has no dimension {quoted(str(name))}. {known}{hint}"
-            )
-        if isinstance(size, bool) or not isinstance(size, Integral) or not 0 <= int(size) < 2**63:
-            raise OpscopeError(
-                f"the size of {quoted(name)} must be a whole number, 0 or more: {printable(repr(size))}"
-            )
-    return {name: int(size) for name, size in dims.items()}
-
-
 def _notes(
     model: Model, sizes: dict[str, int], total: Figures, mentions: dict[str, Node], gaps: Gaps
 ) -> list[str]:
     main, notes = model.main, []
-    missing = [name for name in _symbols([value.producer for value in main.inputs]) if name not in sizes]
+    missing = [name for name in symbols_of([value.producer for value in main.inputs]) if name not in sizes]
     if gaps and missing:
-        example = ", ".join(f"{quoted(name)}: 1" for name in missing[:_MOST_NAMES_LISTED])
+        example = ", ".join(f"{quoted(name)}: 1" for name in missing[:MOST_NAMES_LISTED])
         notes.append(f"Give the inputs' sizes, as in dims={{{example}}}.")
     unused = [name for name, graph in model.functions.items() if graph is not main and name not in mentions]
     if unused:
-        notes.append(
-            f"Not counted, as {quoted(main.name)} never calls them: the functions {_listed(unused)}."
-        )
+        notes.append(f"Not counted, as {quoted(main.name)} never calls them: the functions {listed(unused)}.")
     if (total.macs and not total.params) or has_unstored_kernels(model):
         advice = " Bind them with load(mod, params)." if model.format in ("relay", "relax") else ""
         notes.append(f"Weights that are inputs or are made at run time do not count as parameters.{advice}")

@@ -18,20 +18,6 @@ class Weight(NamedTuple):
     figures: Figures
 
 
-def first_mentions(model: Model) -> dict[str, Node]:
-    """For each other function that the main one can reach, the main one's node that first leads there."""
-    main = model.main
-    mentions: dict[str, Node] = {}
-    for site in walk(main):
-        pending = [site.callee]
-        while pending:
-            name = pending.pop()
-            if name in model.functions and name not in mentions and model.functions[name] is not main:
-                mentions[name] = site
-                pending += (node.callee for node in walk(model.functions[name]) if node.callee)
-    return mentions
-
-
 def count_weights(model: Model, mentions: dict[str, Node], gaps: Gaps) -> Iterator[Weight]:
     # Where several functions use one stored tensor, each has a node for it, and they share its reader.
     stored: set[object] = set()

@@ -93,7 +93,7 @@ def split(
     with collector_paused():
         sequence = sequence_of(model.main)
         operators = Operators(model, sequence)
-        sizes = Sizes(model, dims or {})
+        sizes = Sizes(model, dims)
         if stages is None:
             ends = operators.resolve(cuts)
         else:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 
 from opscope.ir import Graph, Model, Node, OpscopeError, Value
 from opscope.ir.errors import quoted
-from opscope.ir.model import walk
 from opscope.ir.order import dependencies, post_order
 
 
@@ -83,15 +82,3 @@ def _effects(model: Model) -> Iterator[Node]:
     if any(node.kind == "ref" and node not in top_level for node in model.nodes()):
         yield from (node for node in main.nodes if node.kind in ("call", "control"))
     yield from (node for node in main.nodes if node.kind == "ref")
-
-
-def called_functions(model: Model, graph: Graph) -> list[Graph]:
-    """The functions of `model` that `graph` mentions, directly or not."""
-    found: dict[str, Graph] = {}
-    pending = [graph]
-    while pending:
-        for node in walk(pending.pop()):
-            if node.callee is not None and node.callee in model.functions and node.callee not in found:
-                found[node.callee] = model.functions[node.callee]
-                pending.append(found[node.callee])
-    return [function for name, function in model.functions.items() if name in found]

@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from numbers import Integral
 from typing import NamedTuple
 
 from opscope.analysis.cost.figures import Gaps
 from opscope.analysis.cost.running import count_run
+from opscope.analysis.dims import checked_dims, symbols_of
 from opscope.analysis.split.sequence import is_operator
-from opscope.ir import Model, Node, OpscopeError, Value
+from opscope.ir import Model, Node, Value
 from opscope.ir.errors import printable
-from opscope.ir.expressions import names_in
 from opscope.ir.model import walk
 from opscope.ir.text import short_number
 from opscope.operators import Polynomial, parameter_count
@@ -31,15 +30,9 @@ class _Work(NamedTuple):
 
 
 class Sizes:
-    def __init__(self, model: Model, dims: Mapping[str, int]) -> None:
-        if not isinstance(dims, Mapping) or not all(
-            isinstance(size, Integral) and size >= 0 for size in dims.values()
-        ):
-            raise OpscopeError(
-                f"dims gives each symbol a size, like {{'seq': 128}}, not {printable(repr(dims))}"
-            )
+    def __init__(self, model: Model, dims: Mapping[str, int] | None) -> None:
         self._model = model
-        self._dims = {name: int(size) for name, size in dims.items()}
+        self._dims = checked_dims(model, dims)
         self._main = model.main
 
     def bytes(self, value: Value) -> int | None:
@@ -56,9 +49,7 @@ class Sizes:
 
     @cached_property
     def _typical_dims(self) -> dict[str, int]:
-        values = (part for node in walk(self._main) for value in node.outputs for part in tensors_of(value))
-        dims = {dim for value in values for dim in value.shape or () if isinstance(dim, str)}
-        typical = dict.fromkeys([UNNAMED, *(name for dim in dims for name in names_in(dim))], _TYPICAL_LENGTH)
+        typical = dict.fromkeys([UNNAMED, *symbols_of(list(walk(self._main)))], _TYPICAL_LENGTH)
         batches = (value.shape[0] for value in self._main.inputs if value.shape and len(value.shape) > 1)
         return typical | {batch or UNNAMED: 1 for batch in batches if not isinstance(batch, int)} | self._dims
 

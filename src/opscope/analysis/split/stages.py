@@ -10,11 +10,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from opscope.analysis.split.sequence import called_functions, is_portable, result_values
+from opscope.analysis.split.sequence import is_portable, result_values
 from opscope.ir import Graph, Model, Node, Value, add_input, add_output, build_model
 from opscope.ir.copying import ValueCopies, copy_graph, copy_node
 from opscope.ir.model import walk
-from opscope.ir.order import dependencies
+from opscope.ir.order import dependencies, first_mentions
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +104,8 @@ class Partition:
             else:
                 add_output(graph, values[value], name=_name(value))
 
-        functions = [copy_graph(function, ValueCopies()) for function in called_functions(model, graph)]
+        called = first_mentions(model, graph)
+        functions = [copy_graph(it, ValueCopies()) for name, it in model.functions.items() if name in called]
         _rename_whole(graph, functions)
         scopes = {node.scope for function in (graph, *functions) for node in walk(function)}
         prefixes = {scope[:depth] for scope in scopes for depth in range(len(scope) + 1)}
