@@ -71,10 +71,13 @@ export function headless() {
       const outliner = drafter.outliner(state);
       const own = outliner.groupsAt(path);
       const around = own.length ? own.map((group) => group.parent) : outliner.find(path);
-      return expanding(state, scene, [
-        ...scene.expanded,
-        ...around.flatMap((group) => (group?.parent ? group.key : [])),
-      ]);
+      const paths = [...scene.expanded, ...around.flatMap((group) => (group?.parent ? group.key : []))];
+      // A member of a stack leaves it by being opened.
+      const stacked = outliner
+        .outline(outliner.resolve(paths))
+        .filter((item) => item.members.length > 1 && !item.isOpen);
+      const hidden = own.filter((group) => stacked.some((item) => item.members.includes(group)));
+      return expanding(state, scene, [...paths, ...hidden.map((group) => group.key)]);
     },
 
     picture: (state: State) => picture(state),

@@ -17,6 +17,8 @@ export interface Note {
   group?: string;
   /** A node in the group, which holds the note where the group has no box of its own. */
   within: string;
+  /** How many nodes the group has; 0 on a node. Python knows the note again by this and `within`. */
+  size: number;
 }
 
 export interface TourStep {

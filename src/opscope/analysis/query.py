@@ -1,4 +1,4 @@
-"""The search language. js/src/graph/query.ts is its twin, and tests/data/queries.json holds the cases of both."""
+"""The search language. js/src/graph/query.ts is its twin; tests/data/queries.json has the cases of both."""
 
 import operator
 import re

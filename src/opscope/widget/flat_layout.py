@@ -17,7 +17,7 @@ _LONGEST_SIDE = 1_000_000
 
 
 def layout(source: Any) -> dict[str, Any]:
-    """Lay out the main function top-down, with the nodes of its regions. The same input gives the same result.
+    """Lay out the main function top-down, with its regions' nodes. The same input gives the same result.
 
     Returns `{"boxes": {id: [x, y, width, height]}, "edges": [[source, target, [[x, y], ...]], ...]}`,
     with x, y the top left corner, and one edge for each operand. A networkx node keeps its own `width`

@@ -6,7 +6,7 @@ Every synced trait is mirrored by `State` in js/src/graph/state.ts. Those that s
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
+from typing import Any, NoReturn
 
 import anywidget
 import traitlets
@@ -25,6 +25,16 @@ _COLORINGS = ("family", "dtype", "scope", "span", "macs", "params", "memory", "o
 
 class OptionError(OpscopeError, traitlets.TraitError):
     """A value that a trait does not take."""
+
+
+class _Text(traitlets.Unicode[str, str]):
+    def error(self, obj: Any, value: Any, *_: Any, **__: Any) -> NoReturn:
+        raise OptionError(f"{self.name} must be a string, not {printable(repr(value))}")
+
+
+class _Switch(traitlets.Bool[bool, bool]):
+    def error(self, obj: Any, value: Any, *_: Any, **__: Any) -> NoReturn:
+        raise OptionError(f"{self.name} must be True or False, not {printable(repr(value))}")
 
 
 class _Choice(traitlets.Unicode[str, str]):
@@ -73,11 +83,11 @@ class ViewTraits(anywidget.AnyWidget):
 
     model: Any = _Assigned()
     expanded: Any = _Assigned()
-    preview = traitlets.Bool(True)
+    preview = _Switch(True)
     selected = _synced(_Assigned())
     function = _synced(_Assigned())
     step = _synced(_Assigned())
-    query = _synced(traitlets.Unicode())
+    query = _synced(_Text())
     color_by = _synced(_Choice(*_COLORINGS, operator="family", op="family", source="span"))
     direction = _synced(_Choice("top-down", "left-right", TB="top-down", LR="left-right"))
     detail = _synced(_Choice("compact", "full"))

@@ -108,8 +108,10 @@ class GraphView(ViewTraits):
         place = {"node": nodes[0].id} if self._subjects.nodes_named(target) else {"group": as_path(target)}
         # A weight may be drawn with a consumer outside its own group.
         within = next((node for node in nodes if node.kind != "constant"), nodes[0]).id
-        others = [note for note in self._notes if not place.items() <= note.items()]
-        self._notes = [*others, place | {"text": str(text), "within": within}] if text else others
+        # Groups nest, so two that share a node and a size are one, however their paths are spelled.
+        subject = {"within": within, "size": len(nodes) if "group" in place else 0}
+        others = [note for note in self._notes if not subject.items() <= note.items()]
+        self._notes = [*others, place | subject | {"text": str(text)}] if text else others
 
     def tour(self, steps: Iterable[str | Mapping[str, Any]] | None = None) -> None:
         """Start a tour. With no steps, it follows the execution order and shows how the shapes change.
