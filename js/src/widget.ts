@@ -64,8 +64,7 @@ function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
 export const widget: AnyWidget<Traits> = {
   render({ model, el }) {
     const lifetime = new AbortController();
-    // In an HBox, a view with no width of its own would shrink to nothing.
-    Object.assign(el.style, { flex: "1 1 auto", minWidth: "0" });
+    el.classList.add("opscope-widget");
     el.append(new Viewer(hostOf(model, lifetime.signal), lifetime.signal).root);
     return () => lifetime.abort();
   },

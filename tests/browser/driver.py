@@ -117,6 +117,9 @@ class View:
         self.root.get_by_role("menu").get_by_text(item).first.click()
         self.drawn()
 
+    def expect(self, read, expected):
+        eventually(self.page, read, expected)
+
     def expect_theme(self, theme):
         expect(self.root).to_have_attribute("data-theme", theme)
         self.drawn()

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import nbformat
 
-from tests.browser.driver import View
+from tests.browser.driver import View, eventually
 
 _FOLDERS = (
     "HOME",
@@ -150,3 +150,6 @@ class Notebook:
 
     def value(self, expression):
         return self.execute("", expression)
+
+    def expect(self, expression, expected):
+        eventually(self.page, lambda: self.value(expression), expected)

@@ -3,24 +3,263 @@
 import onnx
 import pytest
 from playwright.sync_api import expect
+from pytest import approx
 
 from opscope import examples
 from tests.browser.driver import eventually
 from tests.browser.hosts import jupyter
+
+MLP = "view = opscope.show('mlp.onnx', height=520)\nview"
+TRANSFORMER = "view = opscope.show(examples.transformer(), preview=False)\nview"
 
 
 @pytest.fixture(scope="module")
 def lab(new_page, tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     onnx.save(examples.mlp(), folder / "mlp.onnx")
-    with jupyter(new_page(1400, 1000), folder, "jupyterlab", "lab/tree") as notebook:
+    with jupyter(new_page(1400, 1100, reduced_motion="reduce"), folder, "jupyterlab", "lab/tree") as notebook:
         notebook.execute("import ipywidgets, opscope\nfrom opscope import examples")
         yield notebook
 
 
-def test_draw_hover_click_and_read_the_selection(lab):
-    view = lab.run("view = opscope.show('mlp.onnx')\nview")
-    view.hover("Softmax")
-    expect(view.tooltip).to_contain_text("batch×10")
+def expect_workers(lab, count):
+    eventually(lab.page, lambda: lab.page.evaluate("probe.workers.size"), count)
+
+
+def test_an_onnx_file_draws_with_tooltips_on_nodes_and_edges(lab):
+    view = lab.run(MLP)
+    assert view.box_count() == 8
+    view.hover("Gemm")
+    for fact in ("fc1.Gemm", "batch×784", "128×784", "batch×128", "transB", "source"):
+        expect(view.tooltip).to_contain_text(fact)
+    view.hover_line_below("Relu")
+    expect(view.tooltip).to_contain_text("float32 batch×128")
+    expect(view.tooltip).to_contain_text("1 Gemm")
+    lab.page.mouse.move(0, 0)
+    expect(view.tooltip).to_be_hidden()
+
+
+def test_the_wheel_scrolls_the_notebook_unless_it_is_meant_for_the_graph(lab):
+    view = lab.run(MLP, "print('line\\n' * 60)")
+    view.canvas.scroll_into_view_if_needed()
+    mouse, before = lab.page.mouse, view.hover("Softmax")
+    lab.page.keyboard.down("Control")
+    mouse.wheel(0, -100)
+    lab.page.keyboard.up("Control")
+    eventually(lab.page, lambda: view.find("Softmax").scale > before.scale, True)
+    zoomed = view.find("Softmax")
+    assert (zoomed.x, zoomed.y) == approx((before.x, before.y), abs=2)
+
+    top = view.canvas.bounding_box()["y"]
+    mouse.wheel(0, 60)
+    eventually(lab.page, lambda: round(top - view.canvas.bounding_box()["y"]), 60)
+    assert view.hover("Softmax").scale == zoomed.scale
+
+    mouse.down()
+    mouse.up()
+    top = view.canvas.bounding_box()["y"]
+    mouse.wheel(0, 60)
+    eventually(lab.page, lambda: view.find("Softmax").scale < zoomed.scale, True)
+    assert view.canvas.bounding_box()["y"] == top
+
+
+def test_the_selection_goes_both_ways_and_is_observed(lab):
+    view = lab.run(MLP)
+    lab.execute("seen = []\nview.observe(lambda change: seen.append(change.new), 'selected')")
     view.click("Softmax")
-    eventually(lab.page, lambda: lab.value("[node.op for node in view.selected_nodes]"), ["Softmax"])
+    lab.expect("[node.op for node in view.selected_nodes]", ["Softmax"])
+    view.shift_click("Relu")
+    lab.expect("seen", [["Softmax"], ["Softmax", "Relu"]])
+    lab.execute("view.selected = ['fc2.Gemm']")
+    expect(view.details).to_contain_text("fc2.Gemm")
+    assert view.ringed() == ["Gemm"]
+
+
+def test_the_kernel_gives_a_weights_statistics(lab):
+    view = lab.run(MLP)
+    view.click("Gemm", 2)
+    expect(view.details.get_by_role("img", name="Histogram")).to_have_count(2)
+    expect(view.details).to_contain_text("0 of 640")
+    largest = lab.value("float(view.model['fc3.Gemm'].inputs[1].data().max())")
+    expect(view.details).to_contain_text(f"… {largest:.3g}")
+
+
+def test_linked_widgets_share_an_hbox(lab):
+    left = lab.run("""
+left, right = (opscope.show('mlp.onnx', preview=False) for _ in range(2))
+text = ipywidgets.Text(placeholder='linked')
+ipywidgets.link((left, 'selected'), (right, 'selected'))
+ipywidgets.link((text, 'value'), (left, 'query'))
+ipywidgets.VBox([text, ipywidgets.HBox([left, right])])""")
+    right = lab.view(1)
+    left.click("Gemm")
+    expect(right.details).to_contain_text("fc1.Gemm")
+    one, other = left.root.bounding_box(), right.root.bounding_box()
+    assert one["y"] == other["y"]
+    assert one["width"] == approx(other["width"], abs=1)
+    assert one["width"] > 400
+    lab.page.get_by_placeholder("linked").fill("op:Relu")
+    expect(left.part("count")).to_have_text("2 hits")
+
+
+def test_a_hidden_tab_is_framed_when_it_is_shown(lab):
+    first = lab.run("""
+views = [opscope.show('mlp.onnx', preview=False) for _ in range(2)]
+ipywidgets.Tab(views, titles=['first', 'second'])""")
+    expected = first.find("Softmax")
+    lab.page.get_by_role("tab", name="second").click()
+    found = lab.view(1).find("Softmax")
+    assert (found.x, found.y, found.scale) == approx((expected.x, expected.y, expected.scale), abs=1)
+
+
+def test_a_new_model_redraws_in_place(lab):
+    view = lab.run(MLP)
+    view.click("Softmax")
+    lab.expect("view.selected", ["Softmax"])
+    view.root.evaluate("(root) => (root.dataset.same = 'yes')")
+    lab.execute("view.model = examples.resnet()")
+    expect(view.part("crumbs")).to_contain_text("ResNet")
+    assert "image" in view.texts()
+    expect(view.root).to_have_attribute("data-same", "yes")
+    expect(view.details).to_be_hidden()
+    expect_workers(lab, 1)
+
+
+def test_two_views_share_a_widget_and_closing_frees_their_workers(lab):
+    first = lab.run("view = opscope.show('mlp.onnx', height=400)\nview", "view")
+    second = lab.view(1)
+    second.click("Gemm")
+    expect(first.details).to_contain_text("fc1.Gemm")
+    expect_workers(lab, 2)
+    lab.command("notebook:clear-cell-output")
+    expect(lab.views).to_have_count(1)
+    expect_workers(lab, 1)
+    lab.execute("view.selected = ['Softmax']")
+    expect(first.details).to_contain_text("Softmax")
+    lab.execute("view.close()")
+    expect_workers(lab, 0)
+
+
+def test_focus_centres_a_hidden_node_and_expand_opens_a_group(lab):
+    view = lab.run(TRANSFORMER)
+    assert "Gelu" not in view.texts()
+    lab.execute("view.focus('layers.2.mlp.Gelu')")
+    eventually(lab.page, lambda: "Gelu" in view.texts(), True)
+    found = view.find("Gelu")
+    assert (found.x, found.y) == approx(view.centre(), abs=3)
+    lab.execute("view.expand('layers.3.attention')")
+    eventually(lab.page, lambda: "query" in view.texts(), True)
+
+
+def test_changes_by_hand_reach_python(lab):
+    view = lab.run(TRANSFORMER)
+    view.double_click("mlp")
+    lab.expect("'layers.0.mlp' in view.expanded", True)
+    view.search.press_sequentially("op:Gelu")
+    lab.expect("view.query", "op:Gelu")
+    grip = view.part("resizer").bounding_box()
+    view.drag((grip["x"] + 200, grip["y"] + 3), (0, -200))
+    lab.expect("abs(view.height - 500) < 4", True)
+
+    view = lab.run("view = opscope.show(examples.recursion(), preview=False)\nview")
+    view.double_click("factorial")
+    lab.expect("view.function", "factorial")
+    lab.execute("view.function = 'is_odd'")
+    expect(view.part("crumbs")).to_contain_text("is_odd")
+
+    view = lab.run("view = opscope.show(examples.compiler_passes(), preview=False)\nview")
+    view.root.get_by_role("tab", name="simplified").click()
+    lab.expect("view.step", "simplified")
+    lab.execute("view.step = 'fused'")
+    expect(view.root.get_by_role("tab", selected=True)).to_have_text("fused")
+
+
+def test_the_theme_follows_the_host(lab):
+    view = lab.run(MLP)
+    view.expect_theme("light")
+    lab.command("apputils:change-theme", theme="JupyterLab Dark")
+    view.expect_theme("dark")
+    lab.command("apputils:change-theme", theme="JupyterLab Light")
+    view.expect_theme("light")
+    expect(lab.page.locator("#jupyterlab-splash")).to_be_hidden()
+
+
+def test_keys_stay_in_the_view_except_to_save_and_to_run(lab):
+    view = lab.run(MLP, "pass")
+    view.click("Relu")
+    # In a notebook these move to, delete, add, cut and convert cells.
+    for key in ("ArrowDown", "d", "d", "a", "x", "m"):
+        lab.page.keyboard.press(key)
+    lab.expect("view.selected", ["fc2.Gemm"])
+    assert [(cell["cell_type"], cell["source"]) for cell in lab.cells()] == [("code", MLP), ("code", "pass")]
+
+    view.button("View").press("Enter")
+    expect(view.root.get_by_role("menu")).to_be_visible()
+    lab.page.keyboard.press("Escape")
+
+    view.click("Relu")
+    lab.page.keyboard.press("ControlOrMeta+s")
+    lab.page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty")
+    lab.page.keyboard.press("Shift+Enter")
+    lab.page.wait_for_function("jupyterapp.shell.currentWidget.content.activeCellIndex === 1")
+
+
+def test_slow_work_shows_progress(lab):
+    lab.page.evaluate("probe.holdsWorkers = true")
+    try:
+        view = lab.run(MLP)
+        expect(view.root).to_have_attribute("data-state", "loading")
+        expect(view.part("progress")).to_be_visible()
+    finally:
+        lab.page.evaluate("probe.holdsWorkers = false; for (const send of probe.held.splice(0)) send()")
+    assert view.box_count() == 8
+    expect(view.part("progress")).to_be_hidden()
+
+
+def test_a_failure_shows_a_message_until_the_next_model(lab):
+    view = lab.run(MLP)
+    view.click("Softmax")
+    lab.execute("view._document = view._document[:100]")
+    expect(view.root).to_have_attribute("data-state", "error")
+    expect(view.root.get_by_role("alert")).to_contain_text("could not draw this model")
+    expect(view.canvas).to_be_hidden()
+    expect(view.details).to_be_hidden()
+    lab.execute("view.model = examples.resnet()")
+    expect(view.root.get_by_role("alert")).to_be_hidden()
+    assert "image" in view.texts()
+
+
+def test_thirty_views_all_draw(lab):
+    lab.run(*["opscope.show('mlp.onnx', height=300, preview=False)"] * 30)
+    expect(lab.views).to_have_count(30)
+    for index in range(30):
+        view = lab.view(index)
+        view.root.evaluate("(root) => root.scrollIntoView()")
+        assert "pixels" in view.texts()
+
+
+def test_a_cell_that_runs_again_and_again_leaves_nothing_behind(lab):
+    session = lab.page.context.new_cdp_session(lab.page)
+
+    def leftovers():
+        lab.page.request_gc()
+        counts = """({
+            workers: probe.workers.size,
+            canvases: probe.canvases.filter((canvas) => canvas.deref()).length,
+            listeners: getEventListeners(window).resize.length,
+        })"""
+        options = {"expression": counts, "includeCommandLineAPI": True, "returnByValue": True}
+        return session.send("Runtime.evaluate", options)["result"]["value"]
+
+    lab.run("opscope.show('mlp.onnx', preview=False)").drawn()
+    before, started = leftovers(), lab.page.evaluate("probe.workersStarted")
+    for run in range(1, 101):
+        lab.command("notebook:run-cell")
+        # Most views are closed while they still lay out, and some after they have drawn.
+        lab.page.wait_for_function("(count) => probe.workersStarted === count", arg=started + run)
+        if run % 10 == 0:
+            lab.view(0).drawn()
+    after = leftovers()
+    assert after["workers"] == 1
+    assert after["listeners"] == before["listeners"]
+    assert after["canvases"] <= before["canvases"]

@@ -32,18 +32,19 @@ const ARROWS: Record<string, [number, number]> = {
 const PAN_STEP = 80;
 const ZOOM_STEP = 1.25;
 
-export function attachKeys(viewer: Viewer): void {
+export function attachKeys(viewer: Viewer, signal: AbortSignal): void {
   const { root, surface } = viewer;
-  // Without this attribute JupyterLab takes the keys for its own shortcuts. It keeps those that save and run.
-  root.dataset.lmSuppressShortcuts = "true";
-  root.addEventListener("keydown", (event) => {
-    const { key, ctrlKey, metaKey, shiftKey, target } = event;
-    const saves = key === "s" && (ctrlKey || metaKey);
-    const runs = key === "Enter" && (ctrlKey || metaKey || shiftKey) && target === surface.canvas;
-    if (saves || runs) return void delete root.dataset.lmSuppressShortcuts;
-    root.dataset.lmSuppressShortcuts = "true";
-    onKey(viewer, event);
-  });
+  const isForHost = ({ key, ctrlKey, metaKey, shiftKey, target }: KeyboardEvent) =>
+    key === "s" ? ctrlKey || metaKey : key === "Enter" && (ctrlKey || metaKey || shiftKey) && target === surface.canvas;
+  // Jupyter takes every key unless the focused element itself has this attribute. It keeps those that save and
+  // run. Notebook 7 looks while the event is on its way down, so this must come earlier still.
+  const claim = (event: KeyboardEvent) => {
+    const { target } = event;
+    if (target instanceof Element && root.contains(target))
+      target.toggleAttribute("data-lm-suppress-shortcuts", !isForHost(event));
+  };
+  window.addEventListener("keydown", claim, { capture: true, signal });
+  root.addEventListener("keydown", (event) => isForHost(event) || onKey(viewer, event));
 }
 
 function onKey(viewer: Viewer, event: KeyboardEvent): void {

@@ -114,7 +114,7 @@ export class Viewer {
       () => (host.ownsPage && window === window.top) || root.matches(":fullscreen"),
       signal,
     );
-    attachKeys(this);
+    attachKeys(this, signal);
     host.subscribe(() => this.refresh(), signal);
     watchHostTheme(() => this.refresh(), signal);
     signal.addEventListener("abort", () => {
@@ -275,8 +275,8 @@ export class Viewer {
 
   private dress(state: State): Theme {
     const theme = state.theme === "dark" || (state.theme === "auto" && isHostDark()) ? DARK : LIGHT;
-    const { background, ink, muted, border, card, accent, frames, status } = theme;
-    const colors = { background, ink, muted, border, card, accent, wash: frames[1], danger: status.removed };
+    const { background, ink, muted, border, card, accent, status } = theme;
+    const colors = { background, ink, muted, border, card, accent, wash: `${ink}12`, danger: status.removed };
     for (const [name, color] of Object.entries(colors)) this.root.style.setProperty(`--opscope-${name}`, color);
     this.root.style.colorScheme = this.root.dataset.theme = theme.isDark ? "dark" : "light";
     if (!this.host.ownsPage) this.root.style.height = `${state.height}px`;
