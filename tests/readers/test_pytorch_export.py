@@ -161,3 +161,11 @@ def test_a_pickle_is_not_loaded_and_torch_is_not_imported(tmp_path):
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout == ""
     assert "torch.load(" in run.stderr
+
+
+def test_a_meta_module_with_some_real_tensors():
+    model = nn.Sequential(nn.Linear(4, 4, device="meta"), nn.BatchNorm1d(4))
+    before = model.state_dict(keep_vars=True)
+    loaded = opscope.load(model, torch.zeros(2, 4))
+    assert opscope.cost(loaded).params == 28
+    assert all(tensor is before[name] for name, tensor in model.state_dict(keep_vars=True).items())

@@ -72,8 +72,8 @@ def _holds_tensor(inputs: Any) -> bool:
 
 
 def _export(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], shapes: Any) -> ExportedProgram:
-    on_meta = {parameter.is_meta for parameter in module.parameters()} == {True}
-    with quiet(), random_state_restored(), ready_for_inference(module):
+    on_meta = any(parameter.is_meta for parameter in module.parameters())
+    with quiet(), random_state_restored(), ready_for_inference(module, on_meta):
         try:
             # A ShapesCollection knows the inputs by identity, so it must see them before they are copied.
             if hasattr(shapes, "dynamic_shapes"):

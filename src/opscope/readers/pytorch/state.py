@@ -17,7 +17,7 @@ from torch import nn
 
 
 @contextmanager
-def ready_for_inference(module: nn.Module) -> Iterator[None]:
+def ready_for_inference(module: nn.Module, on_meta: bool) -> Iterator[None]:
     """In evaluation mode, with Hugging Face's key-value cache off, which export cannot return."""
     parts = list(module.modules())
     configs = [vars(part).get("config") for part in parts]
@@ -33,7 +33,22 @@ def ready_for_inference(module: nn.Module) -> Iterator[None]:
                 part.register_forward_pre_hook(_without_causal_check, with_kwargs=True)
         for config in cached.values():
             vars(config)["use_cache"] = False
+        if on_meta:
+            _stand_in_on_meta(parts, swapped)
         yield
+
+
+def _stand_in_on_meta(parts: list[nn.Module], tensors: set[torch.Tensor]) -> None:
+    """A module that was made on the meta device often has a few real tensors, and export takes no mixture."""
+    stand_ins = {real: real.detach().to("meta") for real in tensors if not real.is_meta}
+    stand_ins |= {
+        real: nn.Parameter(empty, real.requires_grad)
+        for real, empty in stand_ins.items()
+        if isinstance(real, nn.Parameter)
+    }
+    for part in parts:
+        for members in (vars(part)["_parameters"], vars(part)["_buffers"]):
+            members.update({name: stand_ins[real] for name, real in members.items() if real in stand_ins})
 
 
 def _without_causal_check(module: nn.Module, args: Any, kwargs: Any) -> tuple[Any, Any]:
