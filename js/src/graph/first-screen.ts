@@ -47,12 +47,13 @@ export function firstScreen(outliner: Outliner, spareRoom: (items: Item[]) => nu
   return opened;
 }
 
-/** Whether a group is most of the model, and mostly made of other groups. */
+/** Whether a group is mostly made of other groups, and is most of the model or one of its two towers. */
 function hidesTheModel(item: Item, modelSize: number): boolean {
   const { children, nodes } = item.members[0] as Group;
   const peers = item.parent?.children.filter((other) => isGroup(other.members[0])).length ?? 0;
   const share = (nodes.length * item.members.length) / modelSize;
-  return share > (peers > 3 ? 0.75 : 0.5) && children.filter((child) => !isGroup(child)).length * 2 < nodes.length;
+  const least = item.members.length > 1 ? 0.7 : peers > 3 ? 0.75 : 0.3;
+  return share > least && children.filter((child) => !isGroup(child)).length * 2 < nodes.length;
 }
 
 function heaviestClosed(items: Item[], settled: Set<Group>): Item | undefined {
