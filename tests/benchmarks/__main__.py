@@ -22,13 +22,17 @@ from tests.support import SHARED, SHARED_IS_ABSENT
 SECTIONS = {
     name: import_module(f"tests.benchmarks.sections.{name}")
     for name in (
+        "first_screen",
         "show",
         "layout",
+        "opening",
+        "frames",
         "growth",
         "weights",
         "sizes",
         "preview",
         "relay",
+        "widgets",
     )
 }
 

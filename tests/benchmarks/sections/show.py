@@ -2,8 +2,8 @@
 
 Both start from the file, in a fresh process that has handled a small model, so imports are left out.
 The loop parses the protobuf and reads each node's name, operator, domain, inputs, outputs, attributes
-and metadata, and keeps none of it. `show` makes the widget with all that it sends. The preview picture is made on
-display, and has its own table.
+and metadata, and keeps none of it. `show` makes the widget with all that it sends. The preview picture
+is made on display, and has its own table.
 """
 
 from pathlib import Path
