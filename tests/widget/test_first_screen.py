@@ -72,6 +72,15 @@ class TestGroups:
         ]
         assert drawing.titled("layers.0")["shape"] == "frame"
 
+    def test_both_towers_of_an_encoder_and_decoder_open_and_their_stacks_stay_closed(self):
+        def tower(name, *ops):
+            layers = [(f"{name}.layers.{n}.{part}", op) for n in range(6) for part in "ab" for op in ops]
+            return [(name, "Gather"), *layers, (name, "Norm")]
+
+        drawing = draw(chain(*tower("encoder", *"ABCDEFGH"), *tower("decoder", *"ABCDEFGHIJ")))
+        assert {"encoder", "decoder"} <= {box["title"] for box in drawing.boxes if box["shape"] == "frame"}
+        assert sum(box["isStack"] for box in drawing.boxes) == 2
+
     def test_a_module_entered_twice_makes_no_cycle(self):
         visit = [("shared", "Conv"), ("shared", "Relu")]
         model = chain(*visit, ("other", "Conv"), ("other", "Tanh"), *visit)

@@ -1,5 +1,5 @@
 // Text is measured from a table, so that a worker, a page and Python all give the same picture.
-// The table is Inter's, and the other fonts of the stack are narrower.
+// Each width is the larger of Inter's and Arial's, and the other fonts of the stack are narrower.
 
 export interface Font {
   size: number;
@@ -17,17 +17,19 @@ export const LINE_HEIGHT = 14;
 // Hundredths of an em, for the characters from space to tilde.
 // biome-ignore format: a table
 const ASCII_WIDTHS = [
-  28, 28, 40, 63, 64, 81, 64, 22, 36, 36, 50, 66, 28, 46, 28, 36, 62, 46, 61, 64, 64, 61, 62, 57, 62, 62, 28, 28, 66, 66, 66, 51,
-  94, 68, 65, 73, 72, 60, 59, 74, 74, 26, 54, 65, 56, 89, 75, 76, 63, 76, 64, 64, 64, 74, 68, 95, 64, 66, 62, 36, 36, 36, 47, 45,
-  50, 56, 62, 56, 62, 58, 36, 61, 59, 24, 24, 54, 24, 87, 59, 60, 61, 61, 37, 52, 36, 58, 56, 81, 54, 56, 54, 36, 33, 36, 66,
+  28, 32, 50, 63, 64, 98, 69, 31, 36, 36, 52, 66, 31, 46, 31, 36, 63, 56, 61, 64, 65, 61, 62, 57, 62, 62, 32, 32, 66, 66, 66, 59,
+  102, 70, 69, 73, 72, 67, 61, 78, 74, 28, 57, 69, 59, 90, 75, 78, 67, 78, 72, 67, 65, 74, 70, 99, 69, 69, 63, 36, 36, 36, 56, 56,
+  50, 56, 62, 57, 62, 58, 37, 61, 59, 27, 27, 55, 27, 88, 59, 60, 61, 61, 38, 53, 36, 59, 56, 82, 55, 57, 55, 44, 35, 44, 66,
 ];
-const OTHER_WIDTHS: Record<string, number> = { "×": 66, "·": 28, "–": 50, "…": 82, "›": 36, "−": 66 };
+const OTHER_WIDTHS: Record<string, number> = { "×": 66, "·": 31, "–": 56, "›": 40, "−": 66 };
 const BOLD_WIDENING = 1.04;
 
 function widthOfOther(character: string): number {
   const code = character.codePointAt(0) as number;
   if (code >= 0x1f000 || (code >= 0x2600 && code < 0x2800)) return 130;
-  return OTHER_WIDTHS[character] ?? (code >= 0x900 ? 100 : code < 0x250 ? 68 : 76);
+  return (
+    OTHER_WIDTHS[character] ?? (code >= 0x900 || character !== character.toLowerCase() ? 100 : code < 0x250 ? 68 : 76)
+  );
 }
 
 export function measure(text: string, font: Font): number {

@@ -47,7 +47,7 @@ def _reading(key: Any, item: Any) -> float | str | None:
         return None if plain is None else float(plain)
     except (TypeError, ValueError, OverflowError, RuntimeError):
         raise OpscopeError(
-            f"the overlay's value for {_listed([key])} is neither a number nor a label: {printable(repr(item))}"
+            f"the value for {_listed([key])} is neither a number nor a label: {printable(repr(item))}"
         ) from None
 
 

@@ -34,7 +34,7 @@ def preview(document: bytes, state: dict[str, Any]) -> bytes:
 def _rasterized(svg: str, scale: float) -> bytes:
     import resvg_py
 
-    # The font that the layout was measured with travels as a package, as a CI machine may have no font at all.
+    # The font that the layout was measured with is a package, as a CI machine may have no font at all.
     # Looking through the system's fonts is slow, so only text beyond Latin, Greek and Cyrillic asks for them.
     font = files("fontpkg_inter").joinpath("files").joinpath("Inter[opsz,wght].ttf")
     is_covered = all(ord(character) < 0x530 or character in "–…›−→" for character in set(svg))

@@ -44,6 +44,8 @@ def html(model: Model, document: bytes, state: dict[str, Any]) -> str:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    if "\0" in str(path):
+        raise OpscopeError(f"cannot write {printable(str(path), 1000)}: a path has no null character")
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

@@ -1,4 +1,4 @@
-"""How users name nodes and groups: a Node, a Value, an id, a name, a scope or its path, or a list of those."""
+"""How users name nodes and groups: a Node, a Value, an id, a name, a scope or its path, or several."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property

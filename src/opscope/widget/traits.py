@@ -1,6 +1,6 @@
 """The traits of a view, and how they stay consistent with its model and with each other.
 
-Every synced trait is mirrored by `State` in js/src/graph/state.ts. Those that start with `_` are for the wire.
+`State` in js/src/graph/state.ts mirrors every synced trait. Those that start with `_` are for the wire.
 """
 
 from collections.abc import Iterator
@@ -122,7 +122,7 @@ class ViewTraits(anywidget.AnyWidget):
         return engine.call(name, self._state() | changes, *arguments, document=self._document)
 
     def _page_number(self, step: str | int) -> int:
-        """As in the browser, whose message may still be about an earlier model, an unknown step is the first."""
+        """An unknown step is the first, as in the browser, whose message may be about an earlier model."""
         found = (number for number, page in enumerate(self._pages) if step in (number, page.name))
         return next(found, 0)
 

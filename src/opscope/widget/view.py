@@ -130,7 +130,9 @@ class GraphView(ViewTraits):
             self._tour, self._tour_step = resolved, 0 if resolved or steps is None else -1
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the view as .html (interactive, self-contained), .svg or .png, or the model as .dot or .json."""
+        """Write the view as .html (interactive, offline), .svg or .png, or the model as .dot or .json."""
+        if not isinstance(path, str | os.PathLike):
+            raise WrongTypeError(f'save takes a path, such as "model.svg", not a {type(path).__name__}')
         saving.save(Path(os.path.expanduser(path)), self.model, self._document, self._state())
 
     def _function_of(self, id: str) -> str:
