@@ -40,14 +40,10 @@ window.clock = {
     await this.endOfFrame();
   },
 
-  /** Starts at the next event of this name, or now. `seconds` is set when `finished` resolves. */
-  time(finished, eventName) {
-    let start = performance.now();
-    if (eventName) addEventListener(eventName, () => (start = performance.now()), { capture: true, once: true });
-    this.seconds = this.error = null;
-    finished.then(
-      () => (this.seconds = (performance.now() - start) / 1000),
-      (error) => (this.error = String(error)),
-    );
+  /** Logs the seconds from now until `finished`. The driver cannot ask for them: Netron's page has no `eval`. */
+  async report(finished) {
+    const start = performance.now();
+    await finished;
+    console.log(`clock: ${(performance.now() - start) / 1000}`);
   },
 };

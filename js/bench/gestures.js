@@ -2,7 +2,7 @@
 
 window.gestures = (() => {
   const SWING_FRAMES = 25;
-  const PAN_PIXELS = 30;
+  const PAN_PIXELS = 12;
   const WHEEL_PIXELS = 8;
   const SETTLING_MILLISECONDS = 400;
 
@@ -79,26 +79,26 @@ window.gestures = (() => {
   }
 
   return {
-    /** Fits the drawing, then zooms into its middle with the wheel. Returns the scale that it reached. */
+    /** Fits the drawing, then zooms into its middle with the wheel if that is nearer. Returns the two scales. */
     async zoomTo(wanted) {
       press("f");
       await nextFrame();
-      if (wanted) {
-        const fitted = scale();
+      const fitted = scale();
+      if (wanted > fitted) {
         wheel(-100);
         await nextFrame();
         wheel((-100 * Math.log(wanted / scale())) / Math.log(scale() / fitted));
         await nextFrame();
       }
       await clock.endOfFrame();
-      return scale();
+      return { fitted, reached: scale() };
     },
 
     async pan(frames) {
       const at = middle();
       point("pointerdown", at);
       const costs = await frameCosts(frames, (frame) => {
-        at.y += PAN_PIXELS * direction(frame) * Math.min(1, scale() * 100);
+        at.y += PAN_PIXELS * direction(frame);
         point("pointermove", at);
       });
       point("pointerup", at);

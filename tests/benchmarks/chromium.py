@@ -39,12 +39,3 @@ def new_page(*scripts):
 def open_saved(page, path):
     page.goto(path.as_uri())
     page.wait_for_selector(".opscope[data-state=ready]")
-
-
-def timed_seconds(page, patience=PATIENCE_SECONDS):
-    """Waits for what `clock.time` is timing."""
-    page.wait_for_function("clock.seconds ?? clock.error", polling=100, timeout=patience * 1000)
-    seconds, error = page.evaluate("[clock.seconds, clock.error]")
-    if error:
-        raise RuntimeError(error)
-    return seconds

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.benchmarks.chromium import new_page, timed_seconds
+from tests.benchmarks.chromium import PATIENCE_SECONDS, new_page
 from tests.browser.hosts import jupyter
 
 _IS_IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
@@ -31,20 +31,22 @@ def restart(notebook, reloads_page=False):
 
 def time_cell(notebook, source):
     """Makes `source` the first cell, and runs it until a new view has painted."""
-    notebook.page.evaluate(
-        """(source) => {
+    return notebook.page.evaluate(
+        """async ([source, patience]) => {
             const { content } = jupyterapp.shell.currentWidget;
             content.activeCellIndex = 0;
             content.activeCell.model.sharedModel.setSource(source);
             const old = new WeakSet(document.querySelectorAll(".opscope"));
             const painted = clock.painted((root) => !old.has(root));
+            const start = performance.now();
             const ran = jupyterapp.commands.execute("notebook:run-cell").then(() => {
                 const failure = content.activeCell.model.outputs.toJSON().find((output) => output.ename);
                 if (failure) throw new Error(failure.evalue);
                 return painted;
             });
-            clock.time(Promise.race([painted, ran]));
+            const late = new Promise((_, reject) => setTimeout(reject, patience * 1000, "nothing was drawn"));
+            await Promise.race([painted, ran, late]);
+            return (performance.now() - start) / 1000;
         }""",
-        source,
+        [source, PATIENCE_SECONDS],
     )
-    return timed_seconds(notebook.page)

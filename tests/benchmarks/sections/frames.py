@@ -4,7 +4,7 @@ In a saved page of 1280 × 800 pixels, at the middle of the drawing, one event i
 A frame's cost is the main thread's time for the event, the view's painting, rasterising the canvas on the
 CPU (forced by reading a pixel), and the page's style, layout and paint. The compositor's work is left out,
 and so are frames in which nothing changed. The figures are 95th percentiles. A zoom swings between 0.67 and
-1.5 times the stated scale.
+1.5 times the stated scale. Where that scale is below the one that fits MiniLM, MiniLM is fitted.
 """
 
 from statistics import quantiles
@@ -13,7 +13,7 @@ from tests.benchmarks.chromium import new_page, open_saved
 from tests.benchmarks.models import saved_page
 from tests.benchmarks.table import Table, duration, times
 
-ZOOMS = {"fit": None, "5%": 0.05, "15%": 0.15, "40%": 0.4, "100%": 1}
+ZOOMS = {"fit": 0, "1%": 0.01, "2%": 0.02, "5%": 0.05, "15%": 0.15, "40%": 0.4, "100%": 1}
 GESTURES = ("pan", "zoom", "hover")
 CHOICES = (*ZOOMS, *GESTURES)
 FRAMES = 100
@@ -23,9 +23,9 @@ MOST_TIMES_MINILM = 2
 
 def frame_cost(run, page, model, zoom, gesture):
     page.bring_to_front()
-    scale = page.evaluate("(wanted) => gestures.zoomTo(wanted)", ZOOMS[zoom])
-    if ZOOMS[zoom] and abs(scale / ZOOMS[zoom] - 1) > 0.01:
-        raise RuntimeError(f"{model} is at a scale of {scale}, not {zoom}")
+    scales = page.evaluate("(wanted) => gestures.zoomTo(wanted)", ZOOMS[zoom])
+    if abs(scales["reached"] / max(ZOOMS[zoom], scales["fitted"]) - 1) > 0.01:
+        raise RuntimeError(f"{model} is at a scale of {scales['reached']}, not {zoom}")
     costs = page.evaluate(f"gestures.{gesture}({FRAMES})")
     if len(costs) < FRAMES / 5:
         raise RuntimeError(f"{gesture} changed only {len(costs)} frames of {model} at {zoom}")
