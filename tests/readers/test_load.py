@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import os
+import random
 import re
 import tracemalloc
 
@@ -9,8 +10,10 @@ import pytest
 
 import opscope
 from opscope import OpscopeError, examples
-from opscope.readers import content
+from opscope.readers import gzipped
 from tests.readers.onnx_models import outline, parse
+from tests.relayviz_support import SAMPLE, contents
+from tests.support import RELAY_PROGRAMS
 
 MODEL = examples.mlp().SerializeToString()
 BAD_FILES = {
@@ -24,7 +27,7 @@ BAD_FILES = {
     "prose": (b"Entry not found", "no format that opscope reads"),
     "config": (b'{"hidden_size": 384}', "no format that opscope reads"),
     "noise": (b"\x07\x00 fn( \xfe" * 50, "no format that opscope reads"),
-    "utf16": ("g () => () {}".encode("utf-16"), "UTF-16"),
+    "utf16": ("g () => () {}".encode("utf-16")[:-1], "UTF-16 text is damaged or cut off"),
     "safetensors": (b'\x08\x01\0\0\0\0\0\0{"w":{}}', "safetensors"),
     "gguf": (b"GGUF\x03\0\0\0", "GGUF"),
     "hdf5": (b"\x89HDF\r\n\x1a\n", "HDF5"),
@@ -96,6 +99,32 @@ def test_onnx_that_does_not_start_with_its_version(cleared):
     assert outline(opscope.load(proto.SerializeToString())) == outline(opscope.load(MODEL))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("path", [RELAY_PROGRAMS / "names.print.txt", RELAY_PROGRAMS / "refs.json", SAMPLE])
+def test_text_that_powershell_redirected(path, encoding):
+    data = f"\ufeff{path.read_text('utf-8')}".replace("\n", "\r\n").encode(encoding)
+    assert contents(opscope.load(data)) == contents(opscope.load(path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            f"g () => () {{\n y = Relu <{'a = 1, ' * 200}> (x) }}",
+            "line: 2.*Identifier expected",
+        ),
+        (
+            '{"graph": {"node": [{"attribute": [{"f": "x"}]}]}, "irVersion": 9}',
+            "parsed: Couldn't parse float",
+        ),
+    ],
+    ids=["syntax", "json"],
+)
+def test_the_cause_of_an_error_in_onnx_text_is_not_crowded_out(text, cause):
+    with pytest.raises(OpscopeError, match=cause):
+        opscope.load(text)
+
+
 def test_onnx_text_that_quotes_relay():
     proto = examples.control_flow()
     proto.doc_string = "def @main(%x) { add(%x, %x) }"
@@ -104,14 +133,21 @@ def test_onnx_text_that_quotes_relay():
 
 @pytest.mark.parametrize("unchecked_bytes", [1, 2**26])
 def test_gzip_in_several_members(monkeypatch, unchecked_bytes):
-    monkeypatch.setattr(content, "_UNCHECKED_BYTES", unchecked_bytes)
-    assert content.decompressed(gzip.compress(MODEL, 1) * 5) == MODEL * 5
+    monkeypatch.setattr(gzipped, "_UNCHECKED_BYTES", unchecked_bytes)
+    assert gzipped.decompressed(gzip.compress(MODEL, 1) * 5) == MODEL * 5
+
+
+def test_gzip_that_starts_like_a_bomb_and_is_none(monkeypatch):
+    monkeypatch.setattr(gzipped, "MAX_DECOMPRESSED_BYTES", 2**25)
+    monkeypatch.setattr(gzipped, "_UNCHECKED_BYTES", 2**20)
+    parts = bytes(2**24), random.Random(0).randbytes(2**23)
+    assert gzipped.decompressed(b"".join(gzip.compress(part, 1) for part in parts)) == b"".join(parts)
 
 
 @pytest.mark.parametrize("members", [1, 32])
 def test_a_gzip_bomb_is_refused_in_little_memory(monkeypatch, members):
-    monkeypatch.setattr(content, "MAX_DECOMPRESSED_BYTES", 2**25)
-    monkeypatch.setattr(content, "_UNCHECKED_BYTES", 2**20)
+    monkeypatch.setattr(gzipped, "MAX_DECOMPRESSED_BYTES", 2**25)
+    monkeypatch.setattr(gzipped, "_UNCHECKED_BYTES", 2**20)
     bomb = gzip.compress(bytes(2**26 // members), 1) * members
     tracemalloc.start()
     try:

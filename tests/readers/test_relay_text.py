@@ -33,6 +33,7 @@ SAVED_AS = {
     "fence": lambda text: f"Here's the module (after `fn` passes):\n\n```relay\n{text}\n```\nThanks!\n",
     "logs": lambda text: f"[12:00:01] build.cc:7: 50% done (x)\nprint(mod)\n{text}\n-----\n(done) in 3 s\n",
     "prefix": lambda text: f"INFO:root:module: {text}\nINFO:root:saved /tmp/*.so\n",
+    "colours": lambda text: "\n".join(f"\x1b[1;32m{line}\x1b[0m" for line in text.splitlines()),
     "comment": lambda text: f"// def @old(%x) {{\n/* def @older(%x) {{\n%0 = 1; */\n{text}",
     "omitted": lambda text: f"{text}\n/* For debugging purposes the metadata section has been omitted.\n",
 }

@@ -124,6 +124,7 @@ def test_a_long_chain_in_the_original_form():
     "save",
     [
         lambda document: json.dumps(document),
+        lambda document: f"```json\n{json.dumps(document)}\n```\n",
         lambda document: (
             json.dumps(document, indent=4, sort_keys=True).replace("\n", "\r\n").encode("utf-8-sig")
         ),
@@ -284,7 +285,7 @@ def test_a_mutated_document_is_a_model_or_an_error(text):
 
 def test_text_around_the_json_is_reported_as_such():
     with pytest.raises(OpscopeError, match=r"JSON is damaged .* line 1, column 1"):
-        opscope.load(f"```json\n{SAMPLE.read_text()}```")
+        opscope.load(f"Here it is:\n{SAMPLE.read_text()}")
 
 
 def test_a_cut_off_document_is_an_error():

@@ -12,7 +12,7 @@ from opscope.ir import Model, OpscopeError
 from opscope.ir.copying import copy_model
 from opscope.ir.errors import printable, quoted
 from opscope.ir.inherit import inherit_spans_and_scopes
-from opscope.readers.content import Content, decompressed, read_file
+from opscope.readers.content import Content, read_file, unpacked
 from opscope.readers.formats import READERS, format_of_content, format_of_object, is_model_text
 from opscope.readers.options import Options
 
@@ -57,7 +57,7 @@ def _read(source: Any, format: str | None, options: Options) -> Model:
     if isinstance(source, str):
         source = Content(source.encode(errors="replace"))
     elif isinstance(source, bytes | bytearray | memoryview):
-        source = Content(decompressed(bytes(source)))
+        source = Content(unpacked(bytes(source)))
     if format is None:
         format = format_of_content(source) if isinstance(source, Content) else format_of_object(source)
     model: Model = import_module(READERS[format]).read(source, options)

@@ -1,23 +1,17 @@
 """The bytes of a model, from a file, a buffer or a pasted string."""
 
+import codecs
 import errno
-import gzip
-import io
-import shutil
+import re
 import stat
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from opscope.ir import OpscopeError
-from opscope.ir.errors import printable
-from opscope.ir.limits import MAX_DECOMPRESSED_BYTES
 from opscope.readers.foreign import HEAD_BYTES, refuse_foreign
+from opscope.readers.gzipped import decompressed
 
-_GZIP_MAGIC = b"\x1f\x8b"
-_CHUNK_BYTES = 2**20
-# Gzip data that unpacks to more than this is measured before it is kept.
-_UNCHECKED_BYTES = 2**26
+_FENCED = re.compile(r"(\s*)```.*(\n(?s:.*?))^```", re.M)
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL)
 
 
@@ -36,6 +30,12 @@ class Content:
             raise OpscopeError(f"the text is not UTF-8 (at byte {error.start}): save it as UTF-8") from None
 
 
+def unfenced(text: str) -> str:
+    """What the Markdown fence at the start of `text` holds, on the lines that it had. Else `text`."""
+    fenced = _FENCED.match(text)
+    return fenced[1] + fenced[2] if fenced else text
+
+
 def read_file(path: Path) -> Content:
     try:
         if path.is_dir():
@@ -51,41 +51,15 @@ def read_file(path: Path) -> Content:
         if isinstance(error, ValueError) or error.errno in _NO_SUCH_FILE:
             raise OpscopeError("there is no such file") from None
         raise OpscopeError(f"the file cannot be read: {error.strerror}") from None
-    return Content(decompressed(data), path.name, path.absolute().parent)
+    return Content(unpacked(data), path.name, path.absolute().parent)
 
 
-def decompressed(data: bytes) -> bytes:
-    """The data, unpacked if it is gzip. What is over the limit is refused without being held in memory."""
-    if not data.startswith(_GZIP_MAGIC):
+def unpacked(data: bytes) -> bytes:
+    """The data out of its gzip, and in UTF-8 if it is UTF-16, as Windows PowerShell's `>` writes."""
+    data = decompressed(data)
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data
-    plain = io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=(packed := io.BytesIO(data))) as file:
-            while plain.tell() < _UNCHECKED_BYTES and plain.write(file.read(_CHUNK_BYTES)):
-                pass
-            if file.peek(1):
-                _check_size(file, packed.tell(), data)
-                file.seek(plain.tell())
-                shutil.copyfileobj(file, plain, _CHUNK_BYTES)
-    except EOFError:
-        raise OpscopeError("the gzip data is cut off") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise OpscopeError(f"the gzip data is damaged: {printable(str(error))}") from None
-    return plain.getvalue()
-
-
-def _check_size(file: gzip.GzipFile, packed_so_far: int, data: bytes) -> None:
-    # The trailer's size is of the last member only, modulo 4 GB, and is noise in a file that is cut off.
-    # So it is believed only if the rate so far agrees; otherwise the rest is unpacked and thrown away.
-    declared = int.from_bytes(data[-4:], "little")
-    projected = file.tell() * len(data) // packed_so_far
-    if min(declared, projected) > MAX_DECOMPRESSED_BYTES or _skipped(file) > MAX_DECOMPRESSED_BYTES:
-        raise OpscopeError(
-            f"it unpacks to more than {MAX_DECOMPRESSED_BYTES:,} bytes, which is opscope's limit"
-        )
-
-
-def _skipped(file: gzip.GzipFile) -> int:
-    while file.tell() <= MAX_DECOMPRESSED_BYTES and file.read(_CHUNK_BYTES):
-        pass
-    return file.tell()
+        return data.decode("utf-16").encode()
+    except UnicodeDecodeError as error:
+        raise OpscopeError(f"the UTF-16 text is damaged or cut off at byte {error.start}") from None

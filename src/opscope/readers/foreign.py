@@ -17,7 +17,6 @@ _ADVICE = {
         "an HTML page, not a model: download the raw file"
     ),
     _TEXT_START + rb"<\?xml": "XML, not a model that opscope reads",
-    rb"\xff\xfe|\xfe\xff": "UTF-16 text: save it as UTF-8",
     rb'....\0\0\0\0\{\s*"': (
         f"a safetensors file, which holds weights and no graph: show the PyTorch module, or {_EXPORT}"
     ),

@@ -43,8 +43,8 @@ _TEXT_SIGNS = (
     # First, as an ONNX model's strings may quote code in any language.
     ("onnx", re.compile(rb"\A(?:\xef\xbb\xbf)?\s*(?:<\s*)?(?:ir_version|opset_import|producer_name)\s*[:{]")),
     ("relayviz", re.compile(rb'"format"\s*:\s*"relayviz"')),
-    ("relax", re.compile(rb"^\s*@(I\.ir_module|R\.function|tvm\.script\.ir_module)", re.M)),
-    ("onnx", re.compile(rb'\A```\w*\s*\{\s*"irVersion"')),
+    ("relax", re.compile(rb"^[ \t]*@(I\.ir_module|R\.function|tvm\.script\.ir_module)", re.M)),
+    ("onnx", re.compile(rb'\{\s*"irVersion"')),
     ("relay", re.compile(_RELAY_SIGNS)),
     ("onnx", re.compile(rb"\bir_version\s*:|\bgraph\s*\{|\)\s*=>\s*\(")),
 )

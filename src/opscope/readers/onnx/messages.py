@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 from opscope.ir import OpscopeError
 
 DAMAGED = "the ONNX data is damaged or cut off"
+TOO_DEEP = "its graphs or types are nested more than 100 messages deep, which is protobuf's limit"
 
 # The messages that we declare, each with its fields that stay messages.
 _MESSAGE_FIELDS = {
@@ -66,8 +67,8 @@ def parse_standard(kind: str, data: bytes | memoryview, *, repair: bool = False)
     """ONNX's own form of the message `kind`. Unless repaired, a `str` field may hold bytes."""
     try:
         message = getattr(onnx, kind).FromString(data)
-    except (DecodeError, UnicodeDecodeError):
-        raise OpscopeError(DAMAGED) from None
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise OpscopeError(TOO_DEEP if "MaxDepth" in str(error) else DAMAGED) from None
     pending = [message] if repair else []
     while pending:
         part = pending.pop()

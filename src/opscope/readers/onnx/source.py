@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from google.protobuf.message import DecodeError
 
 from opscope.ir import OpscopeError
-from opscope.readers.content import Content
+from opscope.readers.content import Content, unfenced
 from opscope.readers.formats import is_binary
-from opscope.readers.onnx.messages import as_text, parse, parse_standard
+from opscope.readers.onnx.messages import TOO_DEEP, as_text, parse, parse_standard
 from opscope.readers.onnx.weights import Weights
 from opscope.readers.onnx.wire import without_large_tensors
 
@@ -30,7 +31,7 @@ def open_source(source: Any) -> Source:
     elif isinstance(source, Content):
         from opscope.readers.onnx.text import parse_text
 
-        data = _serialize_proto(parse_text(source.text()), weights)
+        data = _serialize_proto(parse_text(unfenced(source.text())), weights)
     elif isinstance(source, onnx.ModelProto):
         data = _serialize_proto(source, weights)
     elif isinstance(source, onnx.GraphProto):
@@ -71,9 +72,11 @@ def _itself(tensor: onnx.TensorProto) -> onnx.TensorProto:
 
 def _copy_without(message: Any, *left_out: str) -> Any:
     fields = {field.name: value for field, value in message.ListFields() if field.name not in left_out}
-    return type(message)(
-        **{name: as_text(it) if isinstance(it, bytes) else it for name, it in fields.items()}
-    )
+    fields = {name: as_text(it) if isinstance(it, bytes) else it for name, it in fields.items()}
+    try:
+        return type(message)(**fields)
+    except DecodeError:
+        raise OpscopeError(TOO_DEEP) from None
 
 
 def _serialize_ir(source: Any, weights: Weights) -> bytes:

@@ -10,12 +10,17 @@ import sys
 from typing import Any
 
 from opscope.ir import Model, OpscopeError
+from opscope.ir.limits import check_node_signs
 from opscope.readers.content import Content
 from opscope.readers.options import Options
 from opscope.readers.relay import saved_json, text_module
 from opscope.readers.relay.graphs import to_model
 from opscope.readers.relay.objects import read_table
 
+# A call, a tuple or a list of parameters, in text and in JSON.
+_NODE_SIGN = re.compile(r'\(%|"relay\.(?:Call|Tuple)"')
+# A log that was written for a terminal.
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _JSON = re.compile(r'\s*(?=\{\s*")')
 _JSON_AMONG_OTHER_LINES = re.compile(r'(?=\{\s*"root":)')
 
@@ -26,6 +31,7 @@ def read(source: Any, options: Options) -> Model:
         source, own_params = source
         params = own_params if params is None else params
     text, name = (source.text(), source.name) if isinstance(source, Content) else (_save_json(source), "")
+    check_node_signs(_NODE_SIGN, text)
     has_metadata = "#[metadata]" in text or "METADATA:" in text
     if start := _JSON.match(text) or (None if has_metadata else _JSON_AMONG_OTHER_LINES.search(text)):
         table, end = read_table(text, start.end())
@@ -33,7 +39,7 @@ def read(source: Any, options: Options) -> Model:
             raise OpscopeError("the JSON holds more than one saved object: keep one")
         module = saved_json.read_module(table)
     else:
-        module = text_module.read_module(text)
+        module = text_module.read_module(_COLOUR_CODE.sub("", text))
     return to_model(module, name or "Relay module", params)
 
 

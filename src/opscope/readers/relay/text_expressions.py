@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from opscope.ir.errors import printable
+from opscope.ir.limits import check_node_count
 from opscope.readers.relay import syntax
 from opscope.readers.relay.metadata import Metadata
 from opscope.readers.relay.scanner import TextError
@@ -53,6 +54,7 @@ class ExpressionParser(ValueParser):
         self.free_variables: list[Expr] = []
         # In a bare expression that declares nothing, as people type one, every variable is an input.
         self.infers_inputs = False
+        self._atoms = 0
 
     def body(self, *, is_value: bool = False) -> Expr:
         """Bindings and then a result. In a `let`'s value, a `;` after the result belongs to that `let`."""
@@ -189,6 +191,9 @@ class ExpressionParser(ValueParser):
         character = self.peek()
         if character == "%":
             return self._variable()
+        # Nearly every other atom becomes a node, so stop here and not after the whole text.
+        self._atoms += 1
+        check_node_count(self._atoms)
         if character == "(":
             return self._parenthesized()
         if character == "{":

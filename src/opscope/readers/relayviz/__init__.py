@@ -1,12 +1,14 @@
 """RelayViz, as opscope writes it and in the 1.0 form of its proposal. docs/relayviz.md describes both."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from opscope.ir import Model, OpscopeError, build_model
 from opscope.ir.errors import quoted
-from opscope.readers.content import Content
+from opscope.ir.limits import check_node_signs
+from opscope.readers.content import Content, unfenced
 from opscope.readers.formats import READERS
 from opscope.readers.options import Options
 from opscope.readers.relayviz.entries import Entries
@@ -14,6 +16,8 @@ from opscope.readers.relayviz.expressions import list_members
 from opscope.readers.relayviz.fields import Fields, is_integer
 from opscope.readers.relayviz.graphs import GraphReader
 from opscope.readers.relayviz.spec import VERSION
+
+_NODE_SIGN = re.compile(r'"node_kind": ?"(?:Call|Var|Constant)"')
 
 
 def read(source: Any, options: Options) -> Model:
@@ -57,8 +61,10 @@ def read(source: Any, options: Options) -> Model:
 
 
 def _parse(content: Content) -> Any:
+    text = unfenced(content.text())
+    check_node_signs(_NODE_SIGN, text)
     try:
-        return json.loads(content.text())
+        return json.loads(text)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise OpscopeError(f"the JSON is damaged or cut off at {place}: {error.msg}") from None

@@ -25,6 +25,8 @@ class Entries:
             check_node_count(len(raw))
         self.fields = [Fields(item, f"nodes[{index}]") for index, item in enumerate(raw)]
         self.kinds = [entry.text("node_kind", None) for entry in self.fields]
+        if len(raw) > MAX_NODES:
+            check_node_count(sum(map(self.is_node, range(len(raw)))))
         known = {*NODE_KINDS, *OTHER_KINDS}
         for entry, kind in zip(self.fields, self.kinds, strict=True):
             if kind not in known:

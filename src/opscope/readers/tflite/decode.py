@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from opscope.ir import OpscopeError, Quantization
 from opscope.ir.errors import quoted
+from opscope.ir.limits import check_node_count
 from opscope.readers.tflite.buffer import BINDING_ERRORS, DAMAGED, Buffer
 from opscope.readers.tflite.options import builtin_options, flexible_options
 from opscope.readers.tflite.records import File, Operator, Signature, Subgraph, Tensor
@@ -31,12 +32,14 @@ class _Decoder:
         self._buffer = buffer
         self._schema = schema
         self._root = root = schema.table("Model").GetRootAs(buffer.bytes, 0)
+        self._subgraphs = list(buffer.tables(root, "Subgraphs"))
+        check_node_count(sum(subgraph.OperatorsLength() for subgraph in self._subgraphs))
         self._codes = [self._operator_code(code) for code in buffer.tables(root, "OperatorCodes")]
         self._contents = [self._content(stored) for stored in buffer.tables(root, "Buffers")]
 
     def file(self) -> File:
         buffer, root = self._buffer, self._root
-        subgraphs = [self._subgraph(subgraph) for subgraph in buffer.tables(root, "Subgraphs")]
+        subgraphs = [self._subgraph(subgraph) for subgraph in self._subgraphs]
         signatures = [self._signature(signature) for signature in buffer.tables(root, "SignatureDefs")]
         attrs = {"version": root.Version(), "description": buffer.text(root.Description())}
         for entry in buffer.tables(root, "Metadata"):

@@ -5,7 +5,7 @@ from typing import Any
 from opscope.ir import Graph, Kind, Model, Node, OpscopeError, Scope, Span, Value
 from opscope.ir.builder import add_constant, add_input, add_output, build_model
 from opscope.ir.errors import quoted
-from opscope.ir.limits import check_nesting, check_node_count
+from opscope.ir.limits import check_nesting
 from opscope.readers.tflite.links import callee_of, describe, function_indices, regions_of
 from opscope.readers.tflite.names import scopes_of, source_path
 from opscope.readers.tflite.records import File, Operator, Signature, Subgraph, Tensor
@@ -18,7 +18,6 @@ _OMITTED = -1
 def build(file: File, name: str, format: str) -> Model:
     if not file.subgraphs:
         raise OpscopeError("the model has no subgraph")
-    check_node_count(sum(len(subgraph.operators) for subgraph in file.subgraphs))
     # Where several signatures share a subgraph, the first names its inputs and outputs.
     signatures = {signature.subgraph: signature for signature in reversed(file.signatures)}
     names = _function_names(file, signatures)
