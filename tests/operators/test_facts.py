@@ -86,6 +86,7 @@ def test_descriptions_come_from_the_frameworks():
     assert ask(operators.description, onnx_model("Identity", (1,))) == "Identity operator"
     assert ask(operators.description, onnx_model("NoSuchOperator", (1,))) == ""
     assert ask(operators.description, onnx_model("Softmax", (1,))).endswith("for the given input.")
+    assert ask(operators.description, onnx_model("Gemm", (1, 1), (1, 1))) == "General Matrix multiplication."
     assert "linear transformation" in ask(
         operators.description, torch_model(lambda t, x: t.nn.functional.linear(x, x), (2, 2))
     )

@@ -82,5 +82,5 @@ def first_sentence(doc: str | None) -> str:
     paragraph = re.sub(r"\[([^]]*)\]\(http[^)]*\)", r"\1", paragraph)
     paragraph = re.sub(r"(:\w+:)?`+~?", "", paragraph)
     sentence, stop, _ = paragraph.replace("i.e. ", "i.e.\t").replace("e.g. ", "e.g.\t").partition(". ")
-    # A colon would promise the formula or the list that follows it.
-    return re.sub(":$", ".", (sentence + stop).replace("\t", " ").strip())
+    # A colon would promise the formula, the list or the address that follows it.
+    return re.sub(r":( http\S+)?$", ".", (sentence + stop).replace("\t", " ").strip())
