@@ -19,6 +19,13 @@ function section(title: string, ...content: Content[]): Content {
   return content.some(Boolean) && element("section", "", element("h4", "", title), ...content);
 }
 
+/** A long path wraps after a slash, not within a word or a line number. */
+function breakable(path: string): Content[] {
+  return shorten(path, LONGEST_NAME)
+    .split(/(?<=[\\/])/)
+    .flatMap((part) => [part, element("wbr", "")]);
+}
+
 export class Details {
   readonly root = withAttributes(element("aside", "details"), { "aria-label": "Details", hidden: "" });
   private subject: unknown[] = [];
@@ -96,7 +103,7 @@ export class Details {
       );
     return [
       element("h3", "", shorten(op || kind, LONGEST_NAME)),
-      element("p", "", shorten(ownName(model, node), LONGEST_NAME)),
+      element("p", "", ...breakable(ownName(model, node))),
       element("p", "muted", shorten(model.scopeParts(model.page.scopeOf[node]).join(" › "), LONGEST_NAME)),
       description && element("p", "description", description),
       this.tools(shown, node, called && button("Open function", () => this.viewer.actions.enter(called.name))),
@@ -171,7 +178,7 @@ export class Details {
     return weights.slice(0, MOST_WEIGHTS).map((weight) => {
       const body = element("div", "statistics", element("p", "muted", "Asking the kernel…"));
       this.viewer.host.statistics(scene.page, model.id(weight), (answer) => fill(body, statisticsContent(answer)));
-      return section("Weight", element("p", "", shorten(model.name(weight), LONGEST_NAME)), body);
+      return section("Weight", element("p", "", ...breakable(model.name(weight))), body);
     });
   }
 
@@ -183,7 +190,7 @@ export class Details {
       element(
         "p",
         "",
-        shorten(spanPlace(span, true), LONGEST_NAME),
+        ...breakable(spanPlace(span, true)),
         span[3] && element("i", "muted", " inherited from a consumer"),
       ),
       span[2] && element("pre", "", span[2]),

@@ -23,6 +23,8 @@ export class Surface {
     role: "application",
     "aria-label": "Graph. Arrow keys follow the edges; question mark lists the keys.",
   });
+  /** Holds the canvas and all that lies over it. */
+  readonly stage = element("div", "stage", this.canvas);
   size: Size = { width: 0, height: 0 };
   camera: Camera = { x: 0, y: 0, scale: 1 };
   /** While set, it places the camera anew at each resize. Any move by hand ends that. */
@@ -38,7 +40,7 @@ export class Surface {
     const resizes = new ResizeObserver(() => this.measure());
     // A canvas that was off the screen may have lost its pixels.
     const appearances = new IntersectionObserver(() => this.schedule());
-    resizes.observe(this.canvas);
+    resizes.observe(this.stage);
     appearances.observe(this.canvas);
     this.canvas.addEventListener("contextrestored", () => this.schedule(), { signal });
     // Browser zoom changes the pixel density, and not always the canvas's size.
@@ -117,7 +119,7 @@ export class Surface {
   }
 
   private measure(): void {
-    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const { clientWidth: width, clientHeight: height } = this.stage;
     if (!width || !height) return;
     if (this.framing) this.camera = this.framing({ width, height });
     else this.camera = { ...this.camera, x: this.camera.x - (width - this.size.width) / 2 / this.camera.scale };
@@ -134,6 +136,8 @@ export class Surface {
     const density = devicePixelRatio;
     const [width, height] = [Math.round(this.size.width * density), Math.round(this.size.height * density)];
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
+    // The stage may end within a pixel, and a canvas that was stretched to that would blur.
+    Object.assign(this.canvas.style, { width: `${width / density}px`, height: `${height / density}px` });
 
     const elapsed = this.animation ? (performance.now() - this.animation.start) / ANIMATION_MILLISECONDS : 1;
     if (elapsed >= 1) this.animation = null;

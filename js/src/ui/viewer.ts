@@ -89,19 +89,14 @@ export class Viewer {
     this.toolbar = new Toolbar(this);
     root.className = host.ownsPage ? "opscope opscope-page" : "opscope";
     root.dataset.state = "loading";
-    const overlays = [
+    const { stage } = this.surface;
+    stage.append(
       this.bars.legend,
       this.details.root,
       this.minimap.root,
       this.tour.root,
       this.bars.help,
       this.tooltip.root,
-    ];
-    const stage = element(
-      "div",
-      "stage",
-      this.surface.canvas,
-      ...overlays,
       element("div", "progress", "Laying out…"),
       this.notice,
     );
