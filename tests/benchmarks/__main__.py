@@ -48,7 +48,7 @@ def parse_arguments():
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help="default: all")
     add("--only", type=lambda text: text.split(","), default=[], help="models, viewers, operations: a,b")
-    add("--repeats", type=int, help="runs for each median, however slow (default: 3, or 1 if slow)")
+    add("--repeats", type=int, help="runs for each median, (default: up to 3, within 10 s)")
     add("--cap", type=float, default=60, help="seconds that a peer gets (default: 60)")
     add("--scale", type=float, default=1, help="shrinks the generated inputs, for a trial: 0.1")
     add("--screenshots", type=Path, help="a folder for pictures of what the browser sections timed")

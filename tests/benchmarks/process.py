@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.benchmarks.run import NoResult
 from tests.support import ROOT
 
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 60
 
 
 def in_fresh_process(function, *arguments):
@@ -20,6 +20,8 @@ def in_fresh_process(function, *arguments):
         output = subprocess.check_output(command, cwd=ROOT, timeout=PATIENCE_SECONDS)
     except subprocess.TimeoutExpired:
         raise NoResult(f"no result in {PATIENCE_SECONDS} s") from None
+    except subprocess.CalledProcessError as error:
+        raise NoResult(f"fails with status {error.returncode}") from None
     return json.loads(output.splitlines()[-1])
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 USUAL_REPEATS = 3
+# Once this has passed, set-up included, no further repeat starts.
 SLOW_SECONDS = 10
 
 
@@ -31,9 +32,8 @@ class Run:
 
     def median(self, measure, *arguments, usual_repeats=USUAL_REPEATS):
         """Call `measure` several times. It gives a number, or a dict of numbers."""
-        results = []
+        results, start = [], time.perf_counter()
         for _ in range(self.repeats or usual_repeats):
-            start = time.perf_counter()
             results.append(measure(*arguments))
             if not self.repeats and time.perf_counter() - start > SLOW_SECONDS:
                 break

@@ -5,7 +5,8 @@ which the view is ready, preview picture included. "First" is in a new page, wit
 imported opscope. "Later" is in a new kernel that has shown SqueezeNet. A peer's server runs, its page is
 loaded and it has drawn SqueezeNet. Netron is timed from the choice of the file to the frame that shows its
 nodes, and Model Explorer from the click on "View selected models" to the frame that draws its boxes.
-Every run opens a new copy of the file. The clock is in the page.
+Every run opens a new copy of the file. The clock is in the page. With no GPU, Model Explorer's WebGL runs
+on the CPU.
 """
 
 import uuid
@@ -36,24 +37,35 @@ def time_ours(run, model):
             run.photograph(notebook.page, f"first_screen-{model}-ours")
             return seconds
 
-        return [run.median(once, is_first) for is_first in (True, False)]
+        return {"first": run.median(once, True), "later": run.median(once, False)}
+
+
+def time_peers(run, model):
+    """Their cells in the table, and the faster one's seconds, or None."""
+    cells, finished = dict.fromkeys(PEERS, ""), []
+    for peer in (viewer for viewer in run.pick(VIEWERS) if viewer in PEERS):
+        try:
+            finished.append(time_peer(run, peer, model))
+            cells[peer] = duration(finished[-1])
+        except NoResult as failure:
+            cells[peer] = str(failure)
+    return cells.values(), min(finished, default=None)
 
 
 def measure(run):
-    columns = "Netron", "Model Explorer", "Ours, first", "Ours, later", "Faster, first", "Faster, later"
-    table = Table("Model", *columns)
-    viewers = run.pick(VIEWERS)
+    table = Table("Model", "Netron", "Model Explorer", "Show", "Ours", "Faster peer ÷ ours")
     for model in run.pick(MODELS):
-        cells, finished = dict.fromkeys(PEERS, ""), []
-        for peer in (peer for peer in PEERS if peer in viewers):
-            try:
-                finished.append(time_peer(run, peer, model))
-                cells[peer] = duration(finished[-1])
-            except NoResult as failure:
-                cells[peer] = str(failure)
-        ours = time_ours(run, model) if "ours" in viewers else []
-        speedups = [min(finished) / seconds for seconds in ours] if finished else []
-        figures = [*cells.values(), *map(duration, ours), *map(times, speedups)]
-        figures += [""] * (len(columns) - len(figures))
-        target = f"later ≥ {LEAST_SPEEDUP}× the faster peer; aim {AIMED_SPEEDUP}×"
-        table.row(model, *figures, target=target, met=speedups[-1] >= LEAST_SPEEDUP if speedups else None)
+        cells, best = time_peers(run, model)
+        if "ours" not in run.pick(VIEWERS):
+            table.row(model, *cells, "", "", "")
+            continue
+        for show, seconds in time_ours(run, model).items():
+            table.row(
+                model,
+                *cells,
+                show,
+                duration(seconds),
+                times(best / seconds) if best else "",
+                target=f"≥ {LEAST_SPEEDUP}×; aim {AIMED_SPEEDUP}×",
+                met=best / seconds >= LEAST_SPEEDUP if best else None,
+            )
