@@ -74,7 +74,9 @@ class TestGroups:
 
     def test_both_towers_of_an_encoder_and_decoder_open_and_their_stacks_stay_closed(self):
         def tower(name, *ops):
-            layers = [(f"{name}.layers.{n}.{part}", op) for n in range(6) for part in "ab" for op in ops]
+            layers = [
+                (f"{name}.layers.{n}.{part}", op) for n in range(6) for part in ops for op in (part, "Relu")
+            ]
             return [(name, "Gather"), *layers, (name, "Norm")]
 
         drawing = draw(chain(*tower("encoder", *"ABCDEFGH"), *tower("decoder", *"ABCDEFGHIJ")))
@@ -217,6 +219,12 @@ class TestFolding:
         drawing = draw(parsed(body, outputs="int64[1] y, int64[1] rest", weights=self.SIZES))
         assert set(drawing.titled_lines()) == {("Gather", "y"), ("rest", "rest")}
 
+    def test_a_change_among_folded_operators_is_shown_with_its_line_to_the_rest(self):
+        body = "a = {}(w)\n t = Transpose(a)\n m = MatMul(x, t)\n y = Relu(m)"
+        ends = "float[1, 2] x", "float[1, 1] y", "float[1, 2] w = {1, 2}"
+        drawing = draw({op: parsed(body.format(op), *ends) for op in ("Abs", "Neg")}, step="Neg")
+        assert {("Neg", "Transpose"), ("Transpose", "MatMul")} <= set(drawing.titled_lines())
+
     def test_blocks_are_compared_after_folding(self):
         body = """
             ["/h.0/Shape"] s = Shape(x)
@@ -266,6 +274,13 @@ class TestRegions:
             }
         """)
         assert drawing.titles == ["x", "w", "conv2d + add + relu", "output"]
+
+    def test_a_fusion_shows_each_new_function_closed_even_on_weights_alone(self):
+        drawing = draw(examples.compiler_passes(), step="fused")
+        added = [box for box in drawing.boxes if box["status"] == "added"]
+        assert {box["shape"] for box in added} == {"group"}
+        assert len(added) == len(opscope.find(drawing.model, "kind:call"))
+        assert nx.is_weakly_connected(nx.DiGraph(drawing.lines()))
 
 
 class TestRealModels:

@@ -222,6 +222,12 @@ class TestPreview:
         view.expanded = []
         assert preview(view).height < first.height
 
+    def test_a_drawing_that_nearly_fits_is_not_cut_off(self):
+        view = opscope.show(nx.DiGraph((f"input number {letter}", "sum") for letter in "abcdefghijk"))
+        picture = np.asarray(preview(view))
+        assert picture.shape[1] > 900
+        assert (picture[:, [1, -2]] == picture[0, 0]).all()
+
     def test_a_big_view_gets_its_first_screen(self):
         model = opscope.load(examples.transformer(40))
         assert preview(opscope.show(model, expanded="all")) == preview(opscope.show(model))

@@ -104,24 +104,33 @@ export class Folding {
     const { model, role } = this;
     const { marks } = model.page;
     const hasData = model.terminals(graph, "input").some((input) => model.form(input).flow !== "weight");
-    for (let node = graph.first; node < graph.end; node++) {
-      const { kind, flow } = model.form(node);
-      if (role[node] === Role.Boundary) continue;
-      if (kind === "constant" || flow === "weight") role[node] = Role.Inline;
-      else if (hasData && !this.carriesData(node)) role[node] = Role.Folded;
-    }
-    const nodes = range(graph.first, graph.end).filter((node) => role[node] !== Role.Boundary);
+    const all = range(graph.first, graph.end);
+    const nodes = all.filter((node) => role[node] !== Role.Boundary);
+    // What is marked counts as data, so that its line leads on to the rest. A fused call is seen by its result.
+    const markedResults = new Set(
+      all
+        .filter((node) => marks[node] && model.hasRegions(node))
+        .flatMap((call) => model.outputs(call).map((value) => model.producer[this.source(value)])),
+    );
     for (const node of nodes) {
-      // A constant that came or went with all its users is told by their marks.
-      const isToldByUsers = () =>
-        role[node] === Role.Inline &&
-        this.successors(node).length > 0 &&
-        this.successors(node).every((user) => marks[user]?.status === marks[node].status);
-      if (marks[node] && !isToldByUsers()) role[node] = Role.Drawn;
+      const { kind, flow } = model.form(node);
+      if (kind === "constant" || flow === "weight") {
+        if (!marks[node] || this.isToldByUsers(node)) role[node] = Role.Inline;
+      } else if (hasData && !marks[node] && !markedResults.has(node) && !this.carriesData(node))
+        role[node] = Role.Folded;
+    }
+    for (const node of nodes) {
       if (model.form(node).kind === "output") for (const other of this.predecessors(node)) role[other] = Role.Drawn;
     }
     // A function of constants alone would otherwise be a blank page.
     if (nodes.every((node) => role[node] !== Role.Drawn)) for (const node of nodes) role[node] = Role.Drawn;
+  }
+
+  /** A constant that came or went with all its users needs no mark of its own. */
+  private isToldByUsers(node: number): boolean {
+    const { marks } = this.model.page;
+    const users = this.successors(node);
+    return users.length > 0 && users.every((user) => marks[user]?.status === marks[node].status);
   }
 
   private carriesData(node: number): boolean {

@@ -13,7 +13,7 @@ export interface Picture extends Size {
 }
 
 const MARGIN = 16;
-/** Up to this much taller than the viewport, a drawing is shown whole and not cut off. */
+/** Up to this much larger than the viewport, a drawing is shown whole and not cut off. */
 const TOLERATED_OVERFLOW = 1.6;
 
 export function pictureOf(scene: Scene, title: string, look: Look, viewport?: Size): Picture {
@@ -22,7 +22,7 @@ export function pictureOf(scene: Scene, title: string, look: Look, viewport?: Si
   const scale = camera?.scale ?? 1;
   const seen = camera ? visibleArea(camera, viewport) : whole;
   const area: Rect = { ...whole };
-  if (whole.width > seen.width) [area.x, area.width] = [seen.x, seen.width];
+  if (whole.width > seen.width * TOLERATED_OVERFLOW) [area.x, area.width] = [seen.x, seen.width];
   if (whole.height > seen.height * TOLERATED_OVERFLOW) [area.y, area.height] = [seen.y, seen.height];
 
   const pen = new SvgPen();

@@ -37,7 +37,7 @@ class _Switch(traitlets.Bool[bool, bool]):
         raise OptionError(f"{self.name} must be True or False, not {printable(repr(value))}")
 
 
-class _Choice(traitlets.Unicode[str, str]):
+class _Choice(traitlets.Unicode[str, str | bytes]):
     """One of some words, the first by default. `aliases` are other spellings."""
 
     def __init__(self, *choices: str, **aliases: str) -> None:
@@ -116,7 +116,7 @@ class ViewTraits(anywidget.AnyWidget):
             yield
 
     def _state(self) -> dict[str, Any]:
-        return self.trait_values(state=True)
+        return dict(self.trait_values(state=True))
 
     def _ask(self, name: str, *arguments: Any, **changes: Any) -> Any:
         return engine.call(name, self._state() | changes, *arguments, document=self._document)
