@@ -11,7 +11,7 @@ from opscope.ir import Node, Value
 from opscope.readers import load
 
 
-def to_networkx(source: Any) -> nx.MultiDiGraph[str]:
+def to_networkx(model: Any) -> nx.MultiDiGraph[str]:
     """Every node of the model, keyed by its id, and one edge for each operand.
 
     A node has `op`, `kind`, `name`, `domain`, `scope`, `span` and `attrs`; `outputs`, a dict for each of
@@ -21,7 +21,7 @@ def to_networkx(source: Any) -> nx.MultiDiGraph[str]:
     All functions and regions are in the one graph. Their nodes have `function`, and `owner` and `region`
     where they apply, and a call has `callee`. A region's outputs lead to its owner by edges with `region`.
     """
-    model = load(source)
+    model = load(model)
     graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
     graph.graph.update(deepcopy(model.attrs), name=model.name, scope_classes=dict(model.scope_classes))
     nodes = model.nodes()
