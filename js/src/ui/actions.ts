@@ -14,17 +14,17 @@ import type { Shown, Viewer } from "./viewer";
 
 export class Actions {
   /** The functions that led to the present one. */
-  private entered: string[] = [];
+  #entered: string[] = [];
 
   constructor(private readonly viewer: Viewer) {}
 
   /** Actions can be asked for before anything is shown, and then do nothing. */
-  private when(action: (shown: Shown) => void): void {
+  #when(action: (shown: Shown) => void): void {
     if (this.viewer.shown) action({ ...this.viewer.shown, state: this.viewer.host.state() });
   }
 
   selectBox(index: number, mode: "replace" | "add" | "toggle"): void {
-    this.when((shown) => {
+    this.#when((shown) => {
       const { scene, model, state } = shown;
       const ids = new Set(nodesOfBox(scene, index).map((node) => model.id(node)));
       const others = mode === "replace" ? [] : state.selected.filter((id) => !ids.has(id));
@@ -36,7 +36,7 @@ export class Actions {
   }
 
   selectSameSource(node: number): void {
-    this.when(({ model }) => {
+    this.#when(({ model }) => {
       const place = (other: number) => String(model.span(other)?.slice(0, 2));
       const selected = range(0, model.size).filter((other) => place(other) === place(node));
       this.viewer.host.update({ selected: selected.map((other) => model.id(other)) });
@@ -45,7 +45,7 @@ export class Actions {
 
   /** Select a node and centre it, wherever it is and whatever hides it. */
   goTo(node: number): void {
-    this.when(({ model, scene, state }) => {
+    this.#when(({ model, scene, state }) => {
       const ids = [model.id(node)];
       const isOutOfReach = state._near && scene.boxOf[node] < 0;
       const changes = { selected: ids, function: model.functionOf(node).name, ...(isOutOfReach && { _near: null }) };
@@ -55,7 +55,7 @@ export class Actions {
 
   /** Open a closed group or close an open one, keeping it at `at` on the screen. */
   toggle(index: number, at?: Point): void {
-    this.when(({ scene, state }) => {
+    this.#when(({ scene, state }) => {
       const box = scene.boxes[index];
       const closing = new Set(scene.boxes.slice(index, box.end).map((inner) => inner.key));
       const expanded =
@@ -66,7 +66,7 @@ export class Actions {
   }
 
   toggleChip(index: number): void {
-    this.when(({ scene, model, folding, state }) => {
+    this.#when(({ scene, model, folding, state }) => {
       const box = scene.boxes[index];
       const id = model.id(box.node);
       const isOpen = state._revealed.includes(id);
@@ -79,7 +79,7 @@ export class Actions {
 
   /** What a double-click or Enter does to a box. */
   activate(index: number, at?: Point): void {
-    this.when(({ scene }) => {
+    this.#when(({ scene }) => {
       const box = index > 0 ? scene.boxes[index] : null;
       if (box?.key) this.toggle(index, at);
       else if (box?.callee != null) this.enter(box.callee);
@@ -89,7 +89,7 @@ export class Actions {
 
   /** Close the group around the cursor, or go back to the calling function. */
   leave(): void {
-    this.when(({ scene, model }) => {
+    this.#when(({ scene, model }) => {
       const index = this.viewer.cursor();
       const frame = index <= 0 ? 0 : scene.boxes[index].shape === "frame" ? index : scene.boxes[index].parent;
       const caller = this.trail(model, scene.function).at(-2);
@@ -99,7 +99,7 @@ export class Actions {
   }
 
   expand(expansion: Expansion): void {
-    this.when(({ state, scene }) =>
+    this.#when(({ state, scene }) =>
       this.viewer.change(expanding(state, scene, expansion), expansion === "all" ? null : { restart: true }),
     );
   }
@@ -114,10 +114,10 @@ export class Actions {
 
   /** The breadcrumb to `present`. Coming back to a function cuts it short there. */
   trail(model: Model, present: string): string[] {
-    const known = this.entered.filter((name) => model.functions.has(name));
+    const known = this.#entered.filter((name) => model.functions.has(name));
     const trail = known[0] === model.page.main ? known : [model.page.main];
-    this.entered = trail.includes(present) ? trail.slice(0, trail.indexOf(present) + 1) : [...trail, present];
-    return this.entered;
+    this.#entered = trail.includes(present) ? trail.slice(0, trail.indexOf(present) + 1) : [...trail, present];
+    return this.#entered;
   }
 
   trace(direction: "upstream" | "downstream"): void {
@@ -125,7 +125,7 @@ export class Actions {
   }
 
   isolate(steps: number | null): void {
-    this.when(({ state }) => {
+    this.#when(({ state }) => {
       const nodes = state._near?.nodes ?? state.selected;
       const { near: _, ..._expanded } = state._expanded;
       if (nodes.length) this.viewer.host.update({ _expanded, _near: steps === null ? null : { nodes, steps } });
@@ -133,26 +133,26 @@ export class Actions {
   }
 
   nextHit(direction: number): void {
-    this.when((shown) => this.goToNext(shown, this.viewer.hitsOf(shown.model, shown.state.query).hits, direction));
+    this.#when((shown) => this.#goToNext(shown, this.viewer.hitsOf(shown.model, shown.state.query).hits, direction));
   }
 
   nextChange(direction: number): void {
-    this.when((shown) => this.goToNext(shown, Object.keys(shown.model.page.marks).map(Number), direction));
+    this.#when((shown) => this.#goToNext(shown, Object.keys(shown.model.page.marks).map(Number), direction));
   }
 
-  private goToNext({ model, state }: Shown, nodes: number[], direction: number): void {
+  #goToNext({ model, state }: Shown, nodes: number[], direction: number): void {
     const at = state.selected.length === 1 ? nodes.indexOf(model.nodesOf(state.selected)[0]) : -1;
     const next = nodes.at(at < 0 && direction < 0 ? -1 : (at + direction) % nodes.length);
     if (next !== undefined) this.goTo(next);
   }
 
   moveStep(direction: number): void {
-    this.when(({ scene }) => this.goToStep(scene.page + direction));
+    this.#when(({ scene }) => this.goToStep(scene.page + direction));
   }
 
   /** The selection follows its nodes through each step on the way. */
   goToStep(target: number): void {
-    this.when(({ pages, scene, state }) => {
+    this.#when(({ pages, scene, state }) => {
       if (!pages[target]) return;
       let selected = state.selected;
       for (let at = scene.page; at !== target; at += Math.sign(target - at)) {
@@ -174,7 +174,7 @@ export class Actions {
   }
 
   present({ nodes, expand, show }: TourStep): void {
-    this.when(({ model, scene, state }) => {
+    this.#when(({ model, scene, state }) => {
       const [first] = model.nodesOf(nodes);
       const place = { function: first === undefined ? scene.function : model.functionOf(first).name, _near: null };
       const changes = {

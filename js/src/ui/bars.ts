@@ -22,8 +22,8 @@ export class Bars {
     ),
     { role: "dialog", "aria-label": "Keys", hidden: "" },
   );
-  private stripSubject = "";
-  private legendSubject = "";
+  #stripSubject = "";
+  #legendSubject = "";
 
   constructor(private readonly viewer: Viewer) {}
 
@@ -33,16 +33,16 @@ export class Bars {
   }
 
   update(shown: Shown): void {
-    this.updateStrip(shown);
-    this.updateLegend(shown);
+    this.#updateStrip(shown);
+    this.#updateLegend(shown);
   }
 
-  private updateStrip({ pages, scene, model, state }: Shown): void {
+  #updateStrip({ pages, scene, model, state }: Shown): void {
     const { actions } = this.viewer;
     const changes = Object.keys(model.page.marks).length;
     const subject = JSON.stringify([pages.map((page) => page.name), scene.page, changes, state._near?.steps]);
-    if (subject === this.stripSubject) return;
-    this.stripSubject = subject;
+    if (subject === this.#stripSubject) return;
+    this.#stripSubject = subject;
     const parts: Content[] = [];
     if (pages.length > 1) {
       const tabs = pages.map((page, index) =>
@@ -90,10 +90,10 @@ export class Bars {
     current?.parentElement?.scrollTo({ left: current.offsetLeft - 120 });
   }
 
-  private updateLegend({ scene: { legend }, theme }: Shown): void {
+  #updateLegend({ scene: { legend }, theme }: Shown): void {
     const subject = JSON.stringify([legend, theme.isDark]);
-    if (subject === this.legendSubject) return;
-    this.legendSubject = subject;
+    if (subject === this.#legendSubject) return;
+    this.#legendSubject = subject;
     this.legend.replaceChildren();
     if (!legend) return;
     const pen = new SvgPen();

@@ -23,12 +23,12 @@ function section(title: string, ...content: Content[]): Content {
 function breakable(path: string): Content[] {
   return shorten(path, LONGEST_NAME)
     .split(/(?<=[\\/])/)
-    .flatMap((part) => [part, element("wbr", "")]);
+    .flatMap((part) => [part, part && element("wbr", "")]);
 }
 
 export class Details {
   readonly root = withAttributes(element("aside", "details"), { "aria-label": "Details", hidden: "" });
-  private subject: unknown[] = [];
+  #subject: unknown[] = [];
   /** The selection for which the user closed the panel. Choosing a box by hand opens it again. */
   dismissed: string[] | null = null;
 
@@ -41,21 +41,22 @@ export class Details {
     this.root.hidden = isHidden;
     if (!nodes.length || !isHidden) this.dismissed = null;
     const subject = isHidden ? [] : [String(nodes), scene, state._trace, shown.cut];
-    if (subject.length === this.subject.length && subject.every((part, index) => part === this.subject[index])) return;
-    const isNew = subject[0] !== this.subject[0];
-    this.subject = subject;
+    if (subject.length === this.#subject.length && subject.every((part, index) => part === this.#subject[index]))
+      return;
+    const isNew = subject[0] !== this.#subject[0];
+    this.#subject = subject;
     const close = () => {
       this.dismissed = state.selected;
       this.viewer.refresh();
     };
-    const content = isHidden ? [] : [button("×", close, "close", "Close details"), ...this.describe(shown, nodes)];
+    const content = isHidden ? [] : [button("×", close, "close", "Close details"), ...this.#describe(shown, nodes)];
     refill(this.root, content, this.viewer.surface.canvas);
     if (isNew) this.root.scrollTop = 0;
   }
 
-  private describe(shown: Shown, nodes: number[]): Content[] {
+  #describe(shown: Shown, nodes: number[]): Content[] {
     const { model, scene, folding, state, emphasis } = shown;
-    if (nodes.length === 1) return this.ofNode(shown, nodes[0]);
+    if (nodes.length === 1) return this.#ofNode(shown, nodes[0]);
     const [only] = emphasis.selected.size === 1 && !emphasis.holding.size ? emphasis.selected : [];
     const box = only !== undefined && nodesOfBox(scene, only).length === nodes.length ? scene.boxes[only] : null;
     const toggle =
@@ -64,22 +65,23 @@ export class Details {
     return [
       element("h3", "", box ? box.title : counted(nodes.length, "node")),
       box && element("p", "muted", shorten([box.suffix, box.key].filter(Boolean).join(" · "), LONGEST_NAME)),
-      this.tools(shown, owner, toggle),
-      owner >= 0 && this.cutConfig(shown, owner),
+      this.#tools(shown, owner, toggle),
+      owner >= 0 && this.#cutConfig(shown, owner),
       section("Contents", table(contentRows(folding, nodes))),
       owner >= 0 && section("Attributes", table(model.form(owner).attrs)),
       section("Cost", table(costRows(model, box ? heldBy(scene, only as number) : nodes, state._overlay))),
-      !box && section("Nodes", this.links(shown, nodes, "", MOST_SLOTS)),
+      !box && section("Nodes", this.#links(shown, nodes, "", MOST_SLOTS)),
     ];
   }
 
-  private ofNode(shown: Shown, node: number): Content[] {
+  #ofNode(shown: Shown, node: number): Content[] {
     const { model, folding, state } = shown;
     const { op, kind, callee, description, inputNames, outputNames, attrs, literal } = model.form(node);
     const called = callee === null ? undefined : model.functions.get(callee);
     const typed = (value: number) => {
       const quantization = model.page.quantization[value];
-      return element("span", "", typeText(model, value), quantization && element("div", "muted", quantization));
+      const text = typeText(model, value).replace(/^\?$/, "");
+      return element("span", "", text, quantization && element("div", "muted", quantization));
     };
     const inputs = model.operands(node).map((value, slot): Content[] => {
       const role = inputNames[slot] || `in${slot}`;
@@ -88,14 +90,14 @@ export class Details {
       const constant = model.form(producer).literal;
       return [
         role,
-        element("span", "", typed(value), constant && ` = ${constant}`, " ", this.links(shown, [producer], "← ", 1)),
+        element("span", "", typed(value), constant && ` = ${constant}`, " ", this.#links(shown, [producer], "← ", 1)),
       ];
     });
     const outputs = model
       .outputs(node)
       .map((value, slot) => [
         outputNames[slot] || `out${slot}`,
-        element("span", "", typed(value), " ", this.links(shown, folding.users(value), "→ ", MOST_LINKS)),
+        element("span", "", typed(value), " ", this.#links(shown, folding.users(value), "→ ", MOST_LINKS)),
       ]);
     const capped = (rows: Content[][]) =>
       table(
@@ -106,8 +108,8 @@ export class Details {
       element("p", "", ...breakable(ownName(model, node))),
       element("p", "muted", shorten(model.scopeParts(model.page.scopeOf[node]).join(" › "), LONGEST_NAME)),
       description && element("p", "description", description),
-      this.tools(shown, node, called && button("Open function", () => this.viewer.actions.enter(called.name))),
-      this.cutConfig(shown, node),
+      this.#tools(shown, node, called && button("Open function", () => this.viewer.actions.enter(called.name))),
+      this.#cutConfig(shown, node),
       section("Changes", table(changeRows(model, node))),
       section("Inputs", capped(inputs)),
       section("Outputs", capped(outputs)),
@@ -115,15 +117,15 @@ export class Details {
         "Attributes",
         table([...(literal ? [["data", literal]] : []), ...uniformRows(model.form(node)), ...attrs]),
       ),
-      ...this.weights(shown, node),
+      ...this.#weights(shown, node),
       section("Cost", table(costRows(model, withConstants(folding, node), state._overlay))),
       ...(called?.attrs ?? []).map(([name, text]) => text.includes("\n") && section(name, element("pre", "", text))),
       section("Function", table(called?.attrs.filter(([, text]) => !text.includes("\n")) ?? [])),
-      this.source(shown, node),
+      this.#source(shown, node),
     ];
   }
 
-  private links({ model }: Shown, nodes: number[], arrow: string, most: number): Content {
+  #links({ model }: Shown, nodes: number[], arrow: string, most: number): Content {
     const links = nodes
       .slice(0, most)
       .map((node) => button(arrow + shorten(nodeTitle(model, node), 40), () => this.viewer.actions.goTo(node), "link"));
@@ -135,7 +137,7 @@ export class Details {
     );
   }
 
-  private tools({ model, state, cut }: Shown, node: number, first: Content): Content {
+  #tools({ model, state, cut }: Shown, node: number, first: Content): Content {
     const { actions } = this.viewer;
     const pressed = (text: string, isOn: boolean, onClick: () => void) =>
       withAttributes(button(text, onClick), { "aria-pressed": isOn });
@@ -151,7 +153,7 @@ export class Details {
     );
   }
 
-  private cutConfig({ model, cut }: Shown, node: number): Content {
+  #cutConfig({ model, cut }: Shown, node: number): Content {
     if (cut !== node) return null;
     const config = cutAfter(model, node) as string;
     const text = element("pre", "cut", config);
@@ -167,7 +169,7 @@ export class Details {
   }
 
   /** The node's own data, or that of the weights which it uses, through folded operators too. */
-  private weights({ model, folding, scene }: Shown, node: number): Content[] {
+  #weights({ model, folding, scene }: Shown, node: number): Content[] {
     const isWeight = (other: number) =>
       model.form(other).kind === "constant" && (model.form(other).params > 0 || !model.form(other).literal);
     const sources = [node, ...folding.foldedBehind([node], MOST_SLOTS)].flatMap((user) => folding.predecessors(user));
@@ -182,7 +184,7 @@ export class Details {
     });
   }
 
-  private source({ model }: Shown, node: number): Content {
+  #source({ model }: Shown, node: number): Content {
     const span = model.span(node);
     if (!span) return null;
     return section(

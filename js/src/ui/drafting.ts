@@ -31,9 +31,9 @@ export function serve(port: Pick<Worker, "onmessage" | "postMessage">): void {
 
 /** Takes one request at a time. */
 export class Drafting {
-  private worker: Worker | null = null;
-  private fallback: Drafter | null = null;
-  private idleTimer = 0;
+  #worker: Worker | null = null;
+  #fallback: Drafter | null = null;
+  #idleTimer = 0;
 
   constructor(
     private readonly document: Uint8Array,
@@ -41,32 +41,32 @@ export class Drafting {
   ) {}
 
   async draw(request: Request): Promise<Scene> {
-    const answer = this.fallback ? null : await this.ask(request).catch(() => null);
+    const answer = this.#fallback ? null : await this.#ask(request).catch(() => null);
     if (answer && "error" in answer) throw new Error(answer.error);
     if (answer) return answer.scene;
     this.stop();
-    this.fallback ??= new Drafter(await this.pages);
-    return this.fallback.draw(request);
+    this.#fallback ??= new Drafter(await this.pages);
+    return this.#fallback.draw(request);
   }
 
   stop(): void {
-    clearTimeout(this.idleTimer);
-    this.worker?.terminate();
-    this.worker = null;
+    clearTimeout(this.#idleTimer);
+    this.#worker?.terminate();
+    this.#worker = null;
   }
 
-  private ask(request: Request): Promise<Answer> {
-    clearTimeout(this.idleTimer);
+  #ask(request: Request): Promise<Answer> {
+    clearTimeout(this.#idleTimer);
     return new Promise((resolve, reject) => {
       // A copy, as the document may be a view into a much larger message.
-      const job: Job = { request, document: this.worker ? undefined : this.document.slice() };
-      this.worker ??= startWorker();
-      this.worker.onerror = reject;
-      this.worker.onmessage = ({ data }: MessageEvent<Answer>) => {
-        this.idleTimer = setTimeout(() => this.stop(), IDLE_MILLISECONDS);
+      const job: Job = { request, document: this.#worker ? undefined : this.document.slice() };
+      this.#worker ??= startWorker();
+      this.#worker.onerror = reject;
+      this.#worker.onmessage = ({ data }: MessageEvent<Answer>) => {
+        this.#idleTimer = setTimeout(() => this.stop(), IDLE_MILLISECONDS);
         resolve(data);
       };
-      this.worker.postMessage(job);
+      this.#worker.postMessage(job);
     });
   }
 }

@@ -10,9 +10,12 @@ import type { Form, Row } from "../graph/wire";
 export function costRows(model: Model, nodes: number[], overlay: Overlay | null): Row[] {
   const params = sumParams(model, nodes);
   const macs = sumMacs(model, nodes);
+  const work = macs.text(shortCount, 3);
+  // Such as a box of a call graph, which has no operands to count.
+  const isBareCall = work === "?" && nodes.length === 1 && model.form(nodes[0]).kind === "call";
   const rows: Row[] = [
     ["params", params ? shortCount(params) : ""],
-    ["MACs", macs.text(shortCount, 3).replace(/\?$/, `${counted(macs.uncounted, "op")} not counted`)],
+    ["MACs", isBareCall ? "" : work.replace(/\?$/, `${counted(macs.uncounted, "op")} not counted`)],
     ["memory", sumBytes(model, nodes).text(shortBytes, 2).replace(/^\?$/, "")],
   ];
   if (overlay) {

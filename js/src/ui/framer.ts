@@ -28,7 +28,7 @@ export class Framer {
   constructor(private readonly viewer: Viewer) {}
 
   /** The part of the canvas that no panel covers. */
-  private clearSize(): Size {
+  #clearSize(): Size {
     const { surface, details, tour } = this.viewer;
     let { width, height } = surface.size;
     for (const { root } of [details, tour]) {
@@ -41,14 +41,14 @@ export class Framer {
 
   fit(): void {
     const scene = this.viewer.shown?.scene;
-    if (scene) this.viewer.surface.frameWith(() => fitting(scene.boxes[0], this.clearSize()));
+    if (scene) this.viewer.surface.frameWith(() => fitting(scene.boxes[0], this.#clearSize()));
   }
 
   /** Pan as little as shows `rect`, or its start if it is too large. */
   bringIntoView(rect: Rect): void {
     const { surface } = this.viewer;
     const { camera } = surface;
-    const clear = this.clearSize();
+    const clear = this.#clearSize();
     const seen = toScreen(camera, rect);
     const shift = (start: number, length: number, room: number) =>
       clamp(0, MARGIN - start, room - MARGIN - start - length);
@@ -62,7 +62,7 @@ export class Framer {
     const box = shown?.scene.boxes[this.viewer.cursor()];
     if (!box || box.shape === "frame") return;
     const { x, y } = centreOf(toScreen(surface.camera, box));
-    const clear = this.clearSize();
+    const clear = this.#clearSize();
     if ((x < clear.width && y < clear.height) || x > surface.size.width || y > surface.size.height) return;
     setTimeout(() => this.viewer.shown?.scene === shown.scene && this.bringIntoView(box), DOUBLE_CLICK_MILLISECONDS);
   }
@@ -75,32 +75,32 @@ export class Framer {
       before?.pages === now.pages &&
       before.scene.function === scene.function &&
       before.scene.isHorizontal === scene.isHorizontal;
-    if (intent && "centre" in intent) this.centre(now, intent.centre, intent.isExact);
-    else if (intent && "present" in intent) this.present(now, intent.present);
+    if (intent && "centre" in intent) this.#centre(now, intent.centre, intent.isExact);
+    else if (intent && "present" in intent) this.#present(now, intent.present);
     else if (
       !isSamePlace ||
       (intent && "restart" in intent) ||
       String(before.state._near?.steps) !== String(now.state._near?.steps)
     )
-      this.restart(scene);
-    else if (before.scene.page !== scene.page) this.keepAcrossSteps(before, now);
-    else if (before.scene !== scene) this.keepAcrossScenes(before.scene, scene, intent);
+      this.#restart(scene);
+    else if (before.scene.page !== scene.page) this.#keepAcrossSteps(before, now);
+    else if (before.scene !== scene) this.#keepAcrossScenes(before.scene, scene, intent);
     surface.schedule();
   }
 
-  private restart(scene: Scene): void {
-    this.viewer.surface.frameWith((viewport) => firstView(scene, viewport));
+  #restart(scene: Scene): void {
+    this.viewer.surface.frameWith(() => firstView(scene, this.#clearSize()));
   }
 
-  private boundsOfNodes({ scene, model }: Shown, ids: string[]): Rect | null {
+  #boundsOfNodes({ scene, model }: Shown, ids: string[]): Rect | null {
     const boxes = [...countByBox(scene, model.nodesOf(ids)).keys()].map((index) => scene.boxes[index]);
     return boxes.length ? boundsOf(boxes) : null;
   }
 
-  private centre(shown: Shown, ids: string[], isExact = false): void {
+  #centre(shown: Shown, ids: string[], isExact = false): void {
     const { surface } = this.viewer;
-    const bounds = this.boundsOfNodes(shown, ids);
-    if (!bounds) return this.restart(shown.scene);
+    const bounds = this.#boundsOfNodes(shown, ids);
+    if (!bounds) return this.#restart(shown.scene);
     const scale = surface.camera.scale >= LEGIBLE_SCALE ? surface.camera.scale : 1;
     surface.frameWith((viewport) =>
       centring(centreOf(bounds), viewport, ids.length > 1 ? fittingScale(bounds, viewport) : scale),
@@ -109,11 +109,11 @@ export class Framer {
     if (!isExact) this.bringIntoView(bounds);
   }
 
-  private present(shown: Shown, ids: string[]): void {
+  #present(shown: Shown, ids: string[]): void {
     const { surface } = this.viewer;
     const framing = () => {
-      const clear = this.clearSize();
-      const bounds = this.boundsOfNodes(shown, ids);
+      const clear = this.#clearSize();
+      const bounds = this.#boundsOfNodes(shown, ids);
       if (!bounds || fittingScale(shown.scene, clear) >= LEGIBLE_SCALE) return firstView(shown.scene, clear);
       return fitting({ ...bounds, y: bounds.y - 2 * MARGIN, height: bounds.height + 4 * MARGIN }, clear);
     };
@@ -121,17 +121,17 @@ export class Framer {
     surface.frameWith(framing);
   }
 
-  private keepAcrossSteps(before: Shown, now: Shown): void {
+  #keepAcrossSteps(before: Shown, now: Shown): void {
     const { surface } = this.viewer;
     const { camera } = surface;
-    const [from, to] = [before, now].map((shown) => this.boundsOfNodes(shown, shown.state.selected));
+    const [from, to] = [before, now].map((shown) => this.#boundsOfNodes(shown, shown.state.selected));
     if (from && to) return surface.moveTo(pinning(centreOf(to), centreOf(toScreen(camera, from)), camera.scale));
     const { isHorizontal, width, height } = now.scene;
     const [dx, dy] = [(width - before.scene.width) / 2, (height - before.scene.height) / 2];
     surface.moveTo(isHorizontal ? { ...camera, y: camera.y + dy } : { ...camera, x: camera.x + dx });
   }
 
-  private keepAcrossScenes(before: Scene, scene: Scene, intent: { keep: Box; at: Point } | null): void {
+  #keepAcrossScenes(before: Scene, scene: Scene, intent: { keep: Box; at: Point } | null): void {
     const { surface } = this.viewer;
     const camera = surface.camera;
     const seen: Box[] = [];
@@ -141,7 +141,7 @@ export class Framer {
     const anchor =
       intent?.keep ?? seen.filter((box) => box.shape !== "frame").sort((a, b) => distance(a) - distance(b))[0];
     const target = anchor && scene.boxes[counterpart(scene, anchor)];
-    if (!target || (!intent && surface.framing)) this.restart(scene);
+    if (!target || (!intent && surface.framing)) this.#restart(scene);
     else {
       // The same spot of the group stays under the pointer: its triangle, or as far across its header.
       const screen = intent?.at ?? centreOf(toScreen(camera, anchor));

@@ -12,20 +12,27 @@ import type { Surface } from "./surface";
 const LARGEST = { width: 150, height: 150 };
 const SHORTEST_SIDE = 44;
 
+interface Painted {
+  scene: Scene;
+  theme: Look["theme"];
+  hits: Look["emphasis"]["hits"];
+  size: Size;
+}
+
 export class Minimap {
-  private readonly canvas = element("canvas", "");
-  private readonly window = element("div", "minimap-window");
-  readonly root = element("div", "minimap", this.canvas, this.window);
-  private painted: { scene: Scene; theme: Look["theme"]; hits: Look["emphasis"]["hits"]; size: Size } | null = null;
+  readonly #canvas = element("canvas", "");
+  readonly #window = element("div", "minimap-window");
+  readonly root = element("div", "minimap", this.#canvas, this.#window);
+  #painted: Painted | null = null;
 
   constructor(private readonly surface: Surface) {
     this.root.hidden = true;
     this.root.setAttribute("aria-hidden", "true");
     const steer = (event: PointerEvent) => {
-      if (!event.buttons || !this.painted) return;
+      if (!event.buttons || !this.#painted) return;
       this.root.setPointerCapture(event.pointerId);
-      const { left, top, width, height } = this.canvas.getBoundingClientRect();
-      const { scene } = this.painted;
+      const { left, top, width, height } = this.#canvas.getBoundingClientRect();
+      const { scene } = this.#painted;
       const point = {
         x: clamp((event.clientX - left) / width, 0, 1) * scene.width,
         y: clamp((event.clientY - top) / height, 0, 1) * scene.height,
@@ -42,7 +49,7 @@ export class Minimap {
       seen.x <= 1 && seen.y <= 1 && seen.x + seen.width >= scene.width - 1 && seen.y + seen.height >= scene.height - 1;
     this.root.hidden = seesAll;
     if (seesAll) return;
-    const { painted } = this;
+    const painted = this.#painted;
     if (
       painted?.scene !== scene ||
       painted.theme !== theme ||
@@ -50,12 +57,12 @@ export class Minimap {
     ) {
       const scale = Math.min(LARGEST.width / scene.width, LARGEST.height / scene.height);
       const side = (length: number) => Math.round(Math.max(SHORTEST_SIDE, length * scale));
-      this.painted = { scene, theme, hits, size: { width: side(scene.width), height: side(scene.height) } };
-      this.paint(this.painted);
+      this.#painted = { scene, theme, hits, size: { width: side(scene.width), height: side(scene.height) } };
+      this.#paint(this.#painted);
     }
     const percent = (at: number, length: number) => `${clamp((100 * at) / length, 0, 100)}%`;
     const [right, bottom] = [scene.width - seen.x - seen.width, scene.height - seen.y - seen.height];
-    this.window.style.inset = [
+    this.#window.style.inset = [
       percent(seen.y, scene.height),
       percent(right, scene.width),
       percent(bottom, scene.height),
@@ -63,11 +70,11 @@ export class Minimap {
     ].join(" ");
   }
 
-  private paint({ scene, theme, hits, size }: NonNullable<Minimap["painted"]>): void {
+  #paint({ scene, theme, hits, size }: Painted): void {
     const [width, height] = [size.width * devicePixelRatio, size.height * devicePixelRatio];
-    Object.assign(this.canvas, { width, height });
-    Object.assign(this.canvas.style, { width: `${size.width}px`, height: `${size.height}px` });
-    const context = this.canvas.getContext("2d");
+    Object.assign(this.#canvas, { width, height });
+    Object.assign(this.#canvas.style, { width: `${size.width}px`, height: `${size.height}px` });
+    const context = this.#canvas.getContext("2d");
     if (!context) return;
     const [across, down] = [width / scene.width, height / scene.height];
     let last = "";

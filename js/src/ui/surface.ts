@@ -29,15 +29,15 @@ export class Surface {
   camera: Camera = { x: 0, y: 0, scale: 1 };
   /** While set, it places the camera anew at each resize. Any move by hand ends that. */
   framing: ((viewport: Size) => Camera) | null = null;
-  private content: { scene: Scene; look: Look } | null = null;
-  private animation: Animation | null = null;
-  private frame = 0;
+  #content: { scene: Scene; look: Look } | null = null;
+  #animation: Animation | null = null;
+  #frame = 0;
 
   constructor(
     private readonly onPainted: () => void,
     signal: AbortSignal,
   ) {
-    const resizes = new ResizeObserver(() => this.measure());
+    const resizes = new ResizeObserver(() => this.#measure());
     // A canvas that was off the screen may have lost its pixels.
     const appearances = new IntersectionObserver(() => this.schedule());
     resizes.observe(this.stage);
@@ -48,15 +48,15 @@ export class Surface {
     signal.addEventListener("abort", () => {
       resizes.disconnect();
       appearances.disconnect();
-      cancelAnimationFrame(this.frame);
-      this.content = null;
+      cancelAnimationFrame(this.#frame);
+      this.#content = null;
       this.canvas.width = this.canvas.height = 0;
     });
   }
 
   show(scene: Scene, look: Look): void {
-    if (scene !== this.content?.scene) this.animation = null;
-    this.content = { scene, look };
+    if (scene !== this.#content?.scene) this.#animation = null;
+    this.#content = { scene, look };
     this.schedule();
   }
 
@@ -68,9 +68,9 @@ export class Surface {
 
   moveTo(camera: Camera, glides = false): void {
     if (glides) this.animate({ from: this.camera });
-    else if (this.animation?.from) this.animation = null;
+    else if (this.#animation?.from) this.#animation = null;
     this.framing = null;
-    this.camera = this.bounded(camera);
+    this.camera = this.#bounded(camera);
     this.schedule();
   }
 
@@ -80,14 +80,15 @@ export class Surface {
   }
 
   zoomAt(screen: Point, factor: number): void {
-    if (!this.content) return;
-    const smallest = Math.min(0.2, fittingScale(this.content.scene, this.size) * 0.8);
+    if (!this.#content) return;
+    const smallest = Math.min(0.2, fittingScale(this.#content.scene, this.size) * 0.8);
     const scale = clamp(this.camera.scale * factor, smallest, LARGEST_SCALE);
     this.moveTo(pinning(toScene(this.camera, screen), screen, scale));
   }
 
   animate(what: Omit<Animation, "start">): void {
-    if (!matchMedia("(prefers-reduced-motion: reduce)").matches) this.animation = { ...what, start: performance.now() };
+    if (!matchMedia("(prefers-reduced-motion: reduce)").matches)
+      this.#animation = { ...what, start: performance.now() };
   }
 
   /** Where an event happened on the canvas, even inside a scaled slide. */
@@ -103,12 +104,12 @@ export class Surface {
   }
 
   schedule(): void {
-    if (this.content) this.frame ||= requestAnimationFrame(() => this.paint());
+    if (this.#content) this.#frame ||= requestAnimationFrame(() => this.#paint());
   }
 
-  private bounded(camera: Camera): Camera {
-    if (!this.content) return camera;
-    const { scene } = this.content;
+  #bounded(camera: Camera): Camera {
+    if (!this.#content) return camera;
+    const { scene } = this.#content;
     const seen = visibleArea(camera, this.size);
     const kept = (length: number) => Math.min(length, KEPT_IN_SIGHT / camera.scale);
     return {
@@ -118,31 +119,31 @@ export class Surface {
     };
   }
 
-  private measure(): void {
+  #measure(): void {
     const { clientWidth: width, clientHeight: height } = this.stage;
     if (!width || !height) return;
-    if (this.framing) this.camera = this.framing({ width, height });
-    else this.camera = { ...this.camera, x: this.camera.x - (width - this.size.width) / 2 / this.camera.scale };
+    const x = this.camera.x - (width - this.size.width) / 2 / this.camera.scale;
     this.size = { width, height };
-    this.paint();
+    this.camera = this.framing?.(this.size) ?? { ...this.camera, x };
+    this.#paint();
   }
 
-  private paint(): void {
-    cancelAnimationFrame(this.frame);
-    this.frame = 0;
+  #paint(): void {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
     const context = this.canvas.getContext("2d", { alpha: false });
-    if (!this.content || !this.size.width || !context) return;
-    const { scene, look } = this.content;
+    if (!this.#content || !this.size.width || !context) return;
+    const { scene, look } = this.#content;
     const density = devicePixelRatio;
     const [width, height] = [Math.round(this.size.width * density), Math.round(this.size.height * density)];
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
     // The stage may end within a pixel, and a canvas that was stretched to that would blur.
     Object.assign(this.canvas.style, { width: `${width / density}px`, height: `${height / density}px` });
 
-    const elapsed = this.animation ? (performance.now() - this.animation.start) / ANIMATION_MILLISECONDS : 1;
-    if (elapsed >= 1) this.animation = null;
+    const elapsed = this.#animation ? (performance.now() - this.#animation.start) / ANIMATION_MILLISECONDS : 1;
+    if (elapsed >= 1) this.#animation = null;
     const progress = 1 - (1 - Math.min(1, elapsed)) ** 3;
-    const { from = this.camera, origins } = this.animation ?? {};
+    const { from = this.camera, origins } = this.#animation ?? {};
     const part = (key: keyof Camera) => from[key] + (this.camera[key] - from[key]) * progress;
     const camera = { x: part("x"), y: part("y"), scale: part("scale") };
 
@@ -154,7 +155,7 @@ export class Surface {
       ...look,
       motion: origins && { origins, progress },
     });
-    if (this.animation) this.schedule();
+    if (this.#animation) this.schedule();
     this.onPainted();
   }
 }

@@ -31,17 +31,17 @@ export class Toolbar {
     title: SEARCH_HELP,
     spellcheck: false,
   });
-  private readonly count = withAttributes(element("span", "count muted"), { role: "status" });
-  private readonly crumbs = element("nav", "crumbs");
-  private readonly summary = element("span", "summary muted");
-  private readonly functions = new Menu("Functions", () => this.functionChoices());
-  private readonly colors = new Menu("Colour", () => this.colorChoices());
+  readonly #count = withAttributes(element("span", "count muted"), { role: "status" });
+  readonly #crumbs = element("nav", "crumbs");
+  readonly #summary = element("span", "summary muted");
+  readonly #functions = new Menu("Functions", () => this.#functionChoices());
+  readonly #colors = new Menu("Colour", () => this.#colorChoices());
   readonly root: HTMLElement;
-  private place: unknown[] = [];
+  #place: unknown[] = [];
 
   constructor(private readonly viewer: Viewer) {
     const { actions } = viewer;
-    this.functions.root.hidden = true;
+    this.#functions.root.hidden = true;
     const exports = (["svg", "png", "html"] as const).map((suffix) => ({
       label: suffix.toUpperCase(),
       run: () => void actions.export(suffix),
@@ -49,14 +49,14 @@ export class Toolbar {
     this.root = element(
       "div",
       "toolbar",
-      element("div", "place", this.crumbs, this.summary),
+      element("div", "place", this.#crumbs, this.#summary),
       element(
         "div",
         "controls",
-        element("label", "search", this.search, this.count),
-        this.functions.root,
-        this.colors.root,
-        new Menu("View", () => this.viewChoices()).root,
+        element("label", "search", this.search, this.#count),
+        this.#functions.root,
+        this.#colors.root,
+        new Menu("View", () => this.#viewChoices()).root,
         button("Fit", () => viewer.framer.fit()),
         new Menu("Export", () => exports).root,
       ),
@@ -74,14 +74,14 @@ export class Toolbar {
     if (this.search.value !== state.query) this.search.value = state.query;
     const at = state.selected.length === 1 ? hits.indexOf(model.nodesOf(state.selected)[0]) : -1;
     const total = at >= 0 ? `${at + 1} of ${hits.length}` : counted(hits.length, "hit");
-    this.count.textContent = queryError ? "bad regex" : state.query.trim() && total;
+    this.#count.textContent = queryError ? "bad regex" : state.query.trim() && total;
     withAttributes(this.search, { "aria-invalid": Boolean(queryError), title: queryError || SEARCH_HELP });
-    this.colors.button.replaceChildren("Colour", element("span", "wide-only", `: ${COLOR_NAMES[state.color_by]}`));
-    this.functions.root.hidden = model.functions.size < 2;
+    this.#colors.button.replaceChildren("Colour", element("span", "wide-only", `: ${COLOR_NAMES[state.color_by]}`));
+    this.#functions.root.hidden = model.functions.size < 2;
 
     const trail = this.viewer.actions.trail(model, scene.function);
-    if (this.place[0] === model && this.place[1] === String(trail)) return;
-    this.place = [model, String(trail)];
+    if (this.#place[0] === model && this.#place[1] === String(trail)) return;
+    this.#place = [model, String(trail)];
     const crumbs = trail.slice(-MOST_CRUMBS).flatMap((name) => {
       const text = shorten(name, 40);
       return [
@@ -92,24 +92,24 @@ export class Toolbar {
       ];
     });
     const title = element("b", "", shorten(model.page.title, 60));
-    refill(this.crumbs, [title, trail.length > MOST_CRUMBS && " › …", ...crumbs], this.viewer.surface.canvas);
-    this.summary.textContent = ` · ${summaryOf(model, scene.function)}`;
-    this.summary.title = summaryOf(model, scene.function);
+    refill(this.#crumbs, [title, trail.length > MOST_CRUMBS && " › …", ...crumbs], this.viewer.surface.canvas);
+    this.#summary.textContent = ` · ${summaryOf(model, scene.function)}`;
+    this.#summary.title = summaryOf(model, scene.function);
   }
 
-  private option<Key extends keyof State>(label: string, key: Key, on: State[Key], off = on): Choice {
+  #option<Key extends keyof State>(label: string, key: Key, on: State[Key], off = on): Choice {
     const isChecked = this.viewer.host.state()[key] === on;
     return { label, isChecked, run: () => this.viewer.host.update({ [key]: isChecked ? off : on }) };
   }
 
-  private colorChoices(): Choice[] {
+  #colorChoices(): Choice[] {
     const modes = (Object.keys(COLOR_NAMES) as ColorBy[]).filter(
       (mode) => mode !== "overlay" || this.viewer.host.state()._overlay,
     );
-    return modes.map((mode) => this.option(COLOR_NAMES[mode], "color_by", mode));
+    return modes.map((mode) => this.#option(COLOR_NAMES[mode], "color_by", mode));
   }
 
-  private viewChoices(): (Choice | null)[] {
+  #viewChoices(): (Choice | null)[] {
     const { actions, bars } = this.viewer;
     const hasOwnTour = this.viewer.host.state()._tour.length > 0;
     return [
@@ -117,12 +117,12 @@ export class Toolbar {
       { label: "Close all", aside: "C", run: () => actions.expand([]) },
       { label: "First screen", aside: "0", run: () => actions.reset() },
       null,
-      this.option("Show folded operators", "_folding", false, true),
-      this.option("Full records", "detail", "full", "compact"),
-      this.option("Left to right", "direction", "left-right", "top-down"),
+      this.#option("Show folded operators", "_folding", false, true),
+      this.#option("Full records", "detail", "full", "compact"),
+      this.#option("Left to right", "direction", "left-right", "top-down"),
       null,
-      this.option("Light", "theme", "light", "auto"),
-      this.option("Dark", "theme", "dark", "auto"),
+      this.#option("Light", "theme", "light", "auto"),
+      this.#option("Dark", "theme", "dark", "auto"),
       null,
       {
         label: hasOwnTour ? "Start the tour" : "Tour in execution order",
@@ -134,7 +134,7 @@ export class Toolbar {
     ];
   }
 
-  private functionChoices(): Choice[] {
+  #functionChoices(): Choice[] {
     const { shown, actions } = this.viewer;
     if (!shown) return [];
     const hitsByFunction = groupBy(shown.hits, (node) => shown.model.functionOf(node));

@@ -78,6 +78,9 @@ function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit:
   ];
 }
 
+/** An operand with no type has only its number to tell. */
+const isInformative = ([, dtype, shape]: string[]) => dtype || shape !== "?";
+
 function ofNode(folding: Folding, node: number, overlay: Overlay | null): Content[] {
   const { model } = folding;
   const { op, kind, inputNames, outputNames, attrs } = model.form(node);
@@ -97,8 +100,8 @@ function ofNode(folding: Folding, node: number, overlay: Overlay | null): Conten
     heading(op || kind, ownName(model, node)),
     rowsOf(
       changeRows(model, node),
-      inputs,
-      outputs,
+      inputs.filter(isInformative),
+      outputs.filter(isInformative),
       uniformRows(model.form(node)),
       attrs,
       costRows(model, withConstants(folding, node), overlay),

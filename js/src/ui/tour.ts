@@ -10,8 +10,8 @@ const MOST_SHAPES = 3;
 
 export class Tour {
   readonly root = withAttributes(element("div", "tour"), { role: "region", "aria-label": "Tour", hidden: "" });
-  private entered = "";
-  private length = 0;
+  #entered = "";
+  #length = 0;
 
   constructor(private readonly viewer: Viewer) {}
 
@@ -30,27 +30,27 @@ export class Tour {
 
   move(by: number): void {
     const next = this.viewer.host.state()._tour_step + by;
-    if (next >= 0 && next < this.length) this.viewer.host.update({ _tour_step: next });
+    if (next >= 0 && next < this.#length) this.viewer.host.update({ _tour_step: next });
   }
 
   update(shown: Shown): void {
     const { _tour: steps, _tour_step: index } = shown.state;
     const isOwn = steps.length > 0;
     const stops = index < 0 || isOwn ? [] : shown.scene.boxes.flatMap((box, at) => (box.shape === "frame" ? [] : at));
-    this.length = isOwn ? steps.length : stops.length;
-    const at = Math.min(index, this.length - 1);
+    this.#length = isOwn ? steps.length : stops.length;
+    const at = Math.min(index, this.#length - 1);
     const step = at < 0 ? null : isOwn ? steps[at] : executionStep(shown, stops[at]);
-    const subject = JSON.stringify([at, this.length, step]);
-    if (subject === this.entered) return;
-    this.entered = subject;
+    const subject = JSON.stringify([at, this.#length, step]);
+    if (subject === this.#entered) return;
+    this.#entered = subject;
     this.root.hidden = !step && !isOwn;
     this.root.classList.toggle("opscope-tour-idle", !step);
     const { canvas } = this.viewer.surface;
     if (!step) return refill(this.root, [button("Start the tour", () => this.start(), "button primary")], canvas);
 
     const [back, next] = [button("Back", () => this.move(-1)), button("Next", () => this.move(1), "button primary")];
-    [back.disabled, next.disabled] = [at === 0, at === this.length - 1];
-    const controls = element("div", "cluster", element("span", "muted", `${at + 1} of ${this.length}`), back, next);
+    [back.disabled, next.disabled] = [at === 0, at === this.#length - 1];
+    const controls = element("div", "cluster", element("span", "muted", `${at + 1} of ${this.#length}`), back, next);
     refill(
       this.root,
       [element("p", "", step.text), controls, button("×", () => this.stop(), "close", "End the tour")],
@@ -79,7 +79,7 @@ function executionStep({ scene, model }: Shown, index: number): TourStep {
       : given
         ? `gives ${given}`
         : taken && `is ${taken}`;
-  const title = box.key ? `${box.title} ${box.suffix}`.trim() : shorten(nodeTitle(model, box.node), 80);
+  const title = box.key ? box.title + (box.suffix && ` (${box.suffix})`) : shorten(nodeTitle(model, box.node), 80);
   const about = box.key ? box.lines[0] : model.form(box.node).description;
   const text = [change ? `${title}: ${change}` : title, about].filter(Boolean).join("\n");
   return { text, nodes: nodesOfBox(scene, index).map((node) => model.id(node)), expand: null, show: [] };
