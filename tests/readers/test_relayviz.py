@@ -283,6 +283,11 @@ def test_a_mutated_document_is_a_model_or_an_error(text):
     assert {check_mutant(text, seed) for seed in seeds(400)} == {True, False}
 
 
+def test_an_onnx_operator_whose_name_is_not_unicode():
+    document = original(X, call("\ud800", 0)) | {"source_format": "onnx"}
+    assert read_mutant(document, seed=0)
+
+
 def test_text_around_the_json_is_reported_as_such():
     with pytest.raises(OpscopeError, match=r"JSON is damaged .* line 1, column 1"):
         opscope.load(f"Here it is:\n{SAMPLE.read_text()}")

@@ -56,21 +56,33 @@ def _best_matching(old: Flow, new: Flow) -> Matching:
     hints = [(a, b) for a, b in named if old.nodes[a].kind in ("constant", "input", "output")]
     hints += pairs_by(lambda node: node.span and not node.span.inherited and (node.span, node.scope))
 
+    least = _least_distance(before, after)
+
     def grown(seeds: list[Pair]) -> _Attempt:
         matching = Matching(before, after, mains + seeds + in_order, hints)
-        if matching.distance() == 0:
-            return _Attempt(0, matching)
+        if (distance := matching.distance()) <= least:
+            return _Attempt(distance, matching)
         uncross(matching)
         return _Attempt(matching.distance(), matching)
 
     best = grown(named)
-    if best.distance and not set(named) <= {*mains, *in_order}:
+    if best.distance > least and not set(named) <= {*mains, *in_order}:
         best = min(best, grown([]))
     if best.distance > _FEW_DIFFERENCES:
         twins = _weights_with_equal_data(before, after, named)
         if any(best.matching.forward[a] != b for a, b in twins):
             best = min(grown(twins), best)
     return best.matching
+
+
+def _least_distance(before: Features, after: Features) -> int:
+    """A distance that is not worth trying to beat.
+
+    Each label that one model has too often is a difference in any matching, and a node that was inserted
+    or removed takes an edge with it.
+    """
+    old, new = Counter(before.labels), Counter(after.labels)
+    return max((old - new).total(), (new - old).total()) + (len(before.labels) != len(after.labels))
 
 
 def _weights_with_equal_data(before: Features, after: Features, named: list[Pair]) -> list[Pair]:

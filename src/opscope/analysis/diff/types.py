@@ -16,18 +16,27 @@ def types_differ(old: Value, new: Value, symbols: Mapping[str, str]) -> bool:
         return len(old._fields) != len(new._fields) or any(
             types_differ(*fields, symbols) for fields in zip(old._fields, new._fields, strict=True)
         )
-    if not old.type or not new.type:
+    if not (_is_typed(old) and _is_typed(new)):
         return False
     if old.quantization != new.quantization or (old.dtype and new.dtype and old.dtype != new.dtype):
         return True
     if old.shape is None or new.shape is None:
         # Tensors of unknown rank have a dtype. Sequences, tuples and functions have only their spelling.
         return not (old.dtype and new.dtype) and _sort(old) != _sort(new)
+    if old.shape == new.shape and all(
+        symbols.get(dim, dim) == dim for dim in old.shape if isinstance(dim, str)
+    ):
+        return False
     # Where a format spells its types, as Relay does, an unknown dimension is a dynamic one.
     is_exact = bool(old._type and new._type) or (_is_input(old) and _is_input(new))
     return len(old.shape) != len(new.shape) or any(
         _dims_differ(*dims, symbols, is_exact) for dims in zip(old.shape, new.shape, strict=True)
     )
+
+
+def _is_typed(value: Value) -> bool:
+    """As `bool(value.type)`, with no text built."""
+    return value.shape is not None or bool(value.dtype or value._type)
 
 
 def _dims_differ(old: Dim, new: Dim, symbols: Mapping[str, str], is_exact: bool) -> bool:
