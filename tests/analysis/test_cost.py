@@ -148,7 +148,7 @@ def test_a_missing_size_is_listed_with_the_way_to_give_it():
     cost = opscope.cost(model, {"batch": 2})
     assert cost.uncounted == {"it": "MACs and activation bytes: dims has no size for 'seq'"}
     assert str(cost).splitlines()[-4:] == [
-        "total             20            80   0 *               0 *",
+        "total             20            80   ? *               ? *",
         "* Not fully counted: 1 node, listed in .uncounted",
         "  MACs and activation bytes of 1 × MatMul: dims has no size for 'seq'",
         "Give the inputs' sizes, as in dims={'seq': 1}.",
@@ -157,6 +157,22 @@ def test_a_missing_size_is_listed_with_the_way_to_give_it():
     assert totals(complete) == (20, 80, 120, 120)
     assert {type(figure) for figure in totals(complete)} == {int}
     assert "*" not in str(complete)
+
+
+def test_each_cell_that_lacks_a_part_is_starred():
+    lines = str(opscope.cost(opscope.examples.transformer(1))).splitlines()
+    rows = {label: cells for label, *cells in map(str.split, lines)}
+    assert rows["query"] == ["4,160", "16,640", "?", "*", "?", "*"]
+    assert rows["norm1"] == ["128", "512", "0", "?", "*"]
+
+
+def test_a_gap_in_a_function_stars_its_calls():
+    model = opscope.load(
+        "def @inner(%x: Tensor[(2), float32]) { mystery(%x) }\n"
+        "def @outer(%x: Tensor[(2), float32]) { @inner(%x) }\n"
+        "def @main(%x: Tensor[(2), float32]) { @outer(%x) }"
+    )
+    assert ["outer", "0", "0", "?", "*", "?", "*"] in map(str.split, str(opscope.cost(model)).splitlines())
 
 
 def test_unnamed_dimensions_take_the_size_of_the_question_mark():

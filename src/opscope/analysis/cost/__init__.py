@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from opscope.analysis.cost.figures import NOTHING, Figures, Gaps
+from opscope.analysis.cost.figures import NOTHING, TITLES, Figures, Gaps
 from opscope.analysis.cost.report import Report, make_report, reasons_text
 from opscope.analysis.cost.running import count_run
 from opscope.analysis.cost.weights import count_weights
@@ -71,7 +71,7 @@ def _count(model: Model, sizes: dict[str, int]) -> Cost:
     for node, scope, figures in shares:
         by_node[node] += figures
         innermost[scope[:MAX_NESTING]] = innermost.get(scope[:MAX_NESTING], NOTHING) + figures
-    total, by_scope = sum(innermost.values(), NOTHING), _cumulative(innermost)
+    total = sum(innermost.values(), NOTHING)
 
     given = ", ".join(f"{printable(name)}={size}" for name, size in sizes.items())
     title = f"Cost of {quoted(model.name)}" + (f" with {given}" if given else "")
@@ -84,16 +84,28 @@ def _count(model: Model, sizes: dict[str, int]) -> Cost:
         {node.id: figures for node, figures in by_node.items()},
         _by_path(innermost),
         {node.id: reasons_text(gaps[node]) for node in model.nodes() if node in gaps},
-        make_report(title, total, by_scope, by_node, gaps, notes),
+        make_report(title, innermost, by_node, _missing(model, gaps), gaps, notes),
     )
 
 
-def _cumulative(innermost: dict[Scope, Figures]) -> dict[Scope, Figures]:
-    totals: dict[Scope, Figures] = {}
-    for scope, figures in innermost.items():
-        for depth in range(1, len(scope) + 1):
-            totals[scope[:depth]] = totals.get(scope[:depth], NOTHING) + figures
-    return totals
+def _missing(model: Model, gaps: Gaps) -> dict[Node, Figures]:
+    """For nodes of the main function, 1 for each figure that lacks a part, there or in what they call."""
+    sites: dict[str, list[Node]] = {name: [] for name in model.functions}
+    homes = {node: name for name, graph in model.functions.items() for node in walk(graph)} if gaps else {}
+    for node in homes:
+        if node.callee is not None:
+            sites[node.callee].append(node)
+    missing: dict[Node, Figures] = {}
+    main = model.main.name
+    for figure in TITLES:
+        reached, told = [node for node in gaps if figure in gaps[node]], {main}
+        for node in reached:
+            if homes[node] == main:
+                missing[node] = missing.get(node, NOTHING) + Figures(**{figure: 1})
+            elif homes[node] not in told:
+                told.add(homes[node])
+                reached += sites[homes[node]]
+    return missing
 
 
 def _by_path(innermost: dict[Scope, Figures]) -> dict[str, Figures]:

@@ -10,6 +10,7 @@ from itertools import groupby
 from opscope.analysis.cost.figures import NOTHING, TITLES, Figures, Gaps
 from opscope.ir import Node, Scope
 from opscope.ir.errors import printable
+from opscope.ir.limits import MAX_NESTING
 
 _MOST_ROWS = 30
 _MOST_REASONS = 8
@@ -31,13 +32,15 @@ class Report:
         ]
         rule = "-" * len(lines[0])
         body = [*lines[1:-1], rule] if len(lines) > 2 else []
-        return "\n".join([self.title, lines[0], rule, *body, lines[-1], *self.notes])
+        return "\n".join(map(str.rstrip, [self.title, lines[0], rule, *body, lines[-1], *self.notes]))
 
     def html(self) -> str:
         lines = []
-        for place, (label, *cells) in enumerate(self.rows):
+        for place, cells in enumerate(self.rows):
             tag = "th" if place in (0, len(self.rows) - 1) else "td"
-            figures = "".join(f'<{tag} style="text-align:right">{escape(cell)}</{tag}>' for cell in cells)
+            figures = "".join(
+                f'<{tag} style="text-align:right;white-space:pre">{escape(cell)}</{tag}>' for cell in cells
+            )
             lines.append(
                 f'<tr><{tag} style="text-align:left;white-space:pre">{escape(label)}</{tag}>{figures}</tr>'
             )
@@ -47,31 +50,66 @@ class Report:
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
 
 
+@dataclass(frozen=True)
+class _Sum:
+    """`missing` counts, for each figure, the nodes that it lacks a part of."""
+
+    counted: Figures = NOTHING
+    missing: Figures = NOTHING
+
+    def __add__(self, other: "_Sum") -> "_Sum":
+        return _Sum(self.counted + other.counted, self.missing + other.missing)
+
+    @property
+    def has_weights_or_work(self) -> bool:
+        return any(figures.params or figures.macs for figures in (self.counted, self.missing))
+
+    def cells(self, starred: Figures) -> list[str]:
+        """Digits stay in line in the columns that are `starred` somewhere."""
+        columns = zip(*map(astuple, (self.counted, self.missing, starred)), strict=True)
+        return [
+            f"{f'{count:,}' if count else '?'} *" if missing else f"{count:,}{'  ' if has_stars else ''}"
+            for count, missing, has_stars in columns
+        ]
+
+
+Line = tuple[str, _Sum]
+
+
 def make_report(
     title: str,
-    total: Figures,
-    by_scope: Mapping[Scope, Figures],
+    innermost: Mapping[Scope, Figures],
     by_node: Mapping[Node, Figures],
+    missing: Mapping[Node, Figures],
     gaps: Gaps,
     notes: list[str],
 ) -> Report:
-    heading, lines = "scope", _scope_lines(by_scope, total)
+    """`innermost` has what each scope holds itself, less the scopes within it."""
+    own = {scope: _Sum(figures) for scope, figures in innermost.items()}
+    for node, figures in missing.items():
+        own[node.scope[:MAX_NESTING]] = own.get(node.scope[:MAX_NESTING], _Sum()) + _Sum(missing=figures)
+    heading, lines = "scope", _scope_lines(own)
     if not lines:
-        heading, lines = "operator", _operator_lines(by_node)
-    partial = {figure for reasons in gaps.values() for figure in reasons}
-    rows = [[label, *(f"{count:,}" for count in astuple(figures))] for label, figures in lines]
-    totals = [f"{getattr(total, figure):,}{' *' if figure in partial else ''}" for figure in TITLES]
-    return Report(title, [[heading, *TITLES.values()], *rows, ["total", *totals]], _gap_notes(gaps) + notes)
+        heading, lines = "operator", _operator_lines(by_node, missing)
+    total = sum(own.values(), _Sum())
+    rows = [[label, *line.cells(total.missing)] for label, line in (*lines, ("total", total))]
+    return Report(title, [[heading, *TITLES.values()], *rows], _gap_notes(gaps) + notes)
 
 
-Line = tuple[str, Figures]
+def _cumulative(own: Mapping[Scope, _Sum]) -> dict[Scope, _Sum]:
+    totals: dict[Scope, _Sum] = {}
+    for scope, line in own.items():
+        for depth in range(1, len(scope) + 1):
+            totals[scope[:depth]] = totals[scope[:depth]] + line if scope[:depth] in totals else line
+    return totals
 
 
-def _scope_lines(by_scope: Mapping[Scope, Figures], total: Figures) -> list[Line]:
+def _scope_lines(own: Mapping[Scope, _Sum]) -> list[Line]:
     """As many levels as fit. Empty where the scopes would tell less than the operators."""
+    by_scope = _cumulative(own)
     children: dict[Scope, list[Scope]] = {}
-    for scope, figures in by_scope.items():
-        if figures.params or figures.macs:
+    for scope, line in by_scope.items():
+        if line.has_weights_or_work:
             children.setdefault(scope[:-1], []).append(scope)
 
     def lines_under(parent: Scope, depth: int) -> Iterator[Line]:
@@ -92,27 +130,30 @@ def _scope_lines(by_scope: Mapping[Scope, Figures], total: Figures) -> list[Line
         lines = deeper
     if not 0 < len(lines) <= _MOST_ROWS:
         return []
-    inside = sum((figures for scope, figures in by_scope.items() if len(scope) == 1), NOTHING)
-    outside = Figures(*(whole - part for whole, part in zip(astuple(total), astuple(inside), strict=True)))
-    return [*lines, ("(in no scope)", outside)] if outside.params or outside.macs else lines
+    outside = own.get((), _Sum())
+    return [*lines, ("(in no scope)", outside)] if outside.has_weights_or_work else lines
 
 
 def _stem(name: str) -> str:
     return re.sub(r"\d+", "0", name)
 
 
-def _operator_lines(by_node: Mapping[Node, Figures]) -> list[Line]:
-    by_operator: dict[str, Figures] = {}
+def _operator_lines(by_node: Mapping[Node, Figures], missing: Mapping[Node, Figures]) -> list[Line]:
+    by_operator: dict[str, _Sum] = {}
     for node, figures in by_node.items():
-        if figures != NOTHING:
-            by_operator[_name(node)] = by_operator.get(_name(node), NOTHING) + figures
-    lines = sorted(
-        by_operator.items(), key=lambda line: (-line[1].macs, -line[1].params, -line[1].activation_bytes)
-    )
+        if figures != NOTHING or node in missing:
+            line = _Sum(figures, missing.get(node, NOTHING))
+            by_operator[_name(node)] = by_operator.get(_name(node), _Sum()) + line
+
+    def weight(line: Line) -> tuple[int, ...]:
+        counted = line[1].counted
+        return -counted.macs, -counted.params, -line[1].missing.macs, -counted.activation_bytes
+
+    lines = sorted(by_operator.items(), key=weight)
     rest = lines[_MOST_ROWS // 2 :]
     if len(rest) < 2:
         return lines
-    return [*lines[: -len(rest)], (f"({len(rest):,} more)", sum((figures for _, figures in rest), NOTHING))]
+    return [*lines[: -len(rest)], (f"({len(rest):,} more)", sum((line for _, line in rest), _Sum()))]
 
 
 def _name(node: Node) -> str:
