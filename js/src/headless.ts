@@ -10,6 +10,7 @@ import { pictureOf } from "./paint/picture";
 import { DARK, LIGHT } from "./paint/theme";
 import { Drafter } from "./scene/drafter";
 import type { Size } from "./scene/scene";
+import { measure } from "./scene/text";
 import { pngScale } from "./ui/export";
 import { savedPage } from "./ui/page";
 
@@ -41,6 +42,7 @@ export function headless() {
     },
     layout: (graph: FlatGraph) => layoutFlat(graph),
     page: savedPage,
+    measure,
 
     /** The state in which `show` can be seen, and the groups that are open in it. */
     reveal(state: State, show: string[]) {

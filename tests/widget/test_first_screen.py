@@ -292,6 +292,16 @@ class TestRealModels:
     def test_minilm(self, minilm_path):
         self.assert_tells_the_architecture(minilm_path, "layer.1–5 × 5")
 
+    def test_what_the_inputs_data_reaches_is_never_folded_and_the_rest_is(self, minilm_path):
+        drawing = Drawing(opscope.show(minilm_path))
+        reached = set()
+        for node in drawing.model.main.nodes:
+            if node.kind == "input" or (
+                node.op != "Shape" and any(value.producer in reached for value in node.inputs)
+            ):
+                reached.add(node)
+        assert drawing.unfolded == reached
+
     def test_piper(self, piper_path):
         self.assert_tells_the_architecture(piper_path, None)
 

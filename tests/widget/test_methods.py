@@ -49,9 +49,14 @@ class TestFocus:
         view.focus("tokens")
         assert view._focus != first
 
-    @pytest.mark.parametrize("subject", ["nowhere", "", None, ()])
+    def test_it_takes_what_find_gives(self, view):
+        softmaxes = opscope.find(view.model, "op:Softmax")
+        view.focus(softmaxes)
+        assert Drawing(view).titles.count("Softmax") == len(softmaxes)
+
+    @pytest.mark.parametrize("subject", ["nowhere", "", None, []])
     def test_an_unknown_node(self, view, subject):
-        with pytest.raises(OpscopeError, match="has no node or group"):
+        with pytest.raises(OpscopeError, match=r"has no node or group|nothing to focus on"):
             view.focus(subject)
 
 
@@ -69,6 +74,17 @@ class TestOverlay:
         view.overlay({"tokens": -2, "logits": 1})
         ramp = Drawing(view).legend["ramp"]
         assert (ramp["low"], ramp["high"]) == ("−2", "2")
+
+    def test_the_largest_floats_get_the_ends_of_the_scale(self, view):
+        view.overlay({"tokens": -1.7e308, "logits": 1.7e308})
+        drawing = Drawing(view)
+        low, *_, high = drawing.legend["ramp"]["colors"]
+        assert [drawing.titled(title)["tint"]["color"] for title in ("tokens", "logits")] == [low, high]
+
+    def test_a_module_of_one_operator_names_it(self, view):
+        with pytest.warns(UserWarning, match=r"name no node \(1\): 'layers.0.mlp'"):
+            view.overlay({"layers.0.norm1": 3, "layers.0.mlp": 4})
+        assert view._overlay["entries"] == [(only(view, "scope:layers.0.norm1 kind:op").id, 3)]
 
     def test_labels_get_swatches_and_tallies(self, view):
         softmaxes = opscope.find(view.model, "op:Softmax")
@@ -164,6 +180,10 @@ class TestNotes:
         view.expanded = "all"
         assert notes(view) == {"Softmax": "weights"}
 
+    def test_a_list_is_refused(self, view):
+        with pytest.raises(OpscopeError, match="one node or group"):
+            view.annotate(["tokens", "logits"], "ends")
+
     def test_a_stack_takes_a_note(self, view):
         view.annotate("layers.1-3", "the rest")
         assert notes(view) == {"layers.1–3 × 3": "the rest"}
@@ -185,6 +205,12 @@ class TestTour:
             ("In", ["tokens"], None),
             ("Mix", softmaxes, ["layers.1"]),
         ]
+
+    def test_one_step_needs_no_list(self, view):
+        view.tour({"text": "Hello"})
+        assert [step["text"] for step in view._tour] == ["Hello"]
+        with pytest.raises(OpscopeError, match="a step is a text"):
+            view.tour(3)
 
     def test_no_steps_start_the_built_in_tour_and_an_empty_list_ends_it(self, view):
         view.tour()

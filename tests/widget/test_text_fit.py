@@ -1,4 +1,4 @@
-"""The text of a saved SVG fits its boxes, as Chromium sets it in real fonts."""
+"""The text of a saved picture fits its boxes, in real fonts. Chromium sets the SVG."""
 
 import base64
 import io
@@ -7,12 +7,14 @@ import subprocess
 from importlib.resources import files
 
 import networkx as nx
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import opscope
 from opscope import examples
+from tests.widget.drawing import Drawing
 
 NAMES = {
     "latin": ["W" * 40, "m" * 40, "@%" * 20, "0123456789" * 4, "il.," * 10, "fit  two   spaces"],
@@ -111,3 +113,21 @@ def test_a_png_has_cjk_characters_and_not_their_placeholders(tmp_path):
         opscope.show(nx.DiGraph([(name, "b")])).save(tmp_path / "view.png")
         pictures.add(Image.open(io.BytesIO((tmp_path / "view.png").read_bytes())).tobytes())
     assert len(pictures) == 2
+
+
+def test_one_unusual_character_leaves_the_rest_of_a_png_line_as_it_was(tmp_path):
+    need_a_cjk_font()
+    starts = []
+    for ending in ("T", "ᵀ", "层"):
+        view = opscope.show(nx.DiGraph([("a", "b")]))
+        view.annotate("a", f"every token against K{ending}")
+        view.save(tmp_path / "view.png")
+        note = Drawing(view).titled("a")["note"]
+        # The picture has a margin of 16, and two pixels to a point.
+        left, top = 2 * (16 + note["x"]), 2 * (16 + note["y"])
+        with Image.open(tmp_path / "view.png") as picture:
+            starts.append(
+                np.asarray(picture.crop((left + 10, top + 10, left + 200, top + 40)).convert("L"), int)
+            )
+    assert starts[0].std() > 10
+    assert max(np.abs(start - starts[0]).mean() for start in starts) < 1

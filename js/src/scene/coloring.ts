@@ -140,7 +140,8 @@ function byNumber(
   const isSigned = smallest < 0;
   const isLogarithmic = smallest > 0 && largest / all[all.length >> 1] >= WIDE_RANGE;
   const low = isSigned ? -largest : isLogarithmic ? smallest : 0;
-  const scale = isLogarithmic ? Math.log : (value: number) => value;
+  // Halved, so that the distance between the ends cannot overflow.
+  const scale = isLogarithmic ? Math.log : (value: number) => value / 2;
   const colors = isSigned ? DIVERGING : SEQUENTIAL;
   for (const [index, value] of values) {
     tints.set(index, {

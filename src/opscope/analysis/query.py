@@ -38,7 +38,7 @@ def find(model: Any, query: str) -> list[Node]:
     `family:`) or a test of an attribute (`strides=2`, `group>1`). A minus before it excludes.
     """
     if not isinstance(query, str):
-        raise WrongTypeError(f'a query is a string, such as "op:Conv", not a {type(query).__name__}')
+        raise WrongTypeError(f'a query is a string, such as "op:Conv", not {type(query).__name__}')
     if len(query) > _LONGEST_QUERY:
         raise OpscopeError(f"a query has at most {_LONGEST_QUERY:,} characters")
     loaded = load(model)

@@ -21,7 +21,8 @@ def overlay_entries(data: Mapping[Any, Any], subjects: Subjects) -> list[tuple[s
     entries: dict[str, float | str] = {}
     unknown, unusable = [], []
     for key, item in data.items():
-        nodes, reading = subjects.nodes_named(key), _reading(key, item)
+        nodes = subjects.nodes_named(key) or subjects.sole_operator(key)
+        reading = _reading(key, item)
         if not nodes:
             unknown.append(key)
         elif isinstance(reading, float) and not math.isfinite(reading):

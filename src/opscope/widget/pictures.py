@@ -1,17 +1,15 @@
 """SVG and PNG, with no browser."""
 
-import re
 import warnings
 from importlib.resources import files
 from typing import Any
 
 from opscope.ir import OpscopeError
 from opscope.widget import engine
+from opscope.widget.fallback_fonts import BEYOND_INTER, with_scripts_apart
 
 _PREVIEW_WIDTH = 900
 _TOOLBAR_HEIGHT = 40
-_TEXT_WITH_CJK = re.compile("<text(?=[^>]*>[^<]*[\u2e80-\ud7ff\uf900-\uffef])")
-_CJK_FONTS = "'Noto Sans CJK SC', 'Source Han Sans SC', 'PingFang SC', 'Microsoft YaHei', Inter"
 
 
 def svg(document: bytes, state: dict[str, Any]) -> bytes:
@@ -40,10 +38,11 @@ def _rasterized(svg: str, scale: float) -> bytes:
     # The font that the layout was measured with is a package, as a CI machine may have no font at all.
     # Looking through the system's fonts is slow, so only text beyond Latin, Greek and Cyrillic asks for them.
     font = files("fontpkg_inter").joinpath("files").joinpath("Inter[opsz,wght].ttf")
-    is_covered = all(ord(character) < 0x530 or character in "–…›−→" for character in set(svg))
-    # Left to itself, resvg sets such a line in the first font that has its characters, often a serif.
-    svg = _TEXT_WITH_CJK.sub(f'<text font-family="{_CJK_FONTS}"', svg)
+    is_covered = not BEYOND_INTER.search(svg)
     image = resvg_py.svg_to_bytes(
-        svg_string=svg, zoom=scale, font_files=[str(font)], skip_system_fonts=is_covered
+        svg_string=svg if is_covered else with_scripts_apart(svg),
+        zoom=scale,
+        font_files=[str(font)],
+        skip_system_fonts=is_covered,
     )
     return bytes(image)

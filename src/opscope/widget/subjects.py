@@ -82,6 +82,12 @@ class Subjects:
             return [self._model[key]]
         return [] if isinstance(subject, Node | Value) else self._by_name.get(key, [])
 
+    def sole_operator(self, path: Any) -> list[Node]:
+        """The operator of the module at `path`, if it has only one. The view labels it with that name."""
+        nodes = self._by_path.get(_dotted(path), []) if isinstance(path, str) else []
+        operators = [node for node in nodes if node.kind in ("op", "call")]
+        return operators if len(operators) == 1 else []
+
     def nodes_of(self, subject: Any) -> list[Node]:
         """A group stands for its nodes. A path may leave out its start, as `layers.17` does."""
         if nodes := self.nodes_named(subject):

@@ -14,7 +14,7 @@ _MOST_UNCOVERED = 12
 
 
 def tour_step(
-    given: str | Mapping[str, Any],
+    given: object,
     model: Model,
     subjects: Subjects,
     group_paths: Callable[[Any, list[str]], list[str]],

@@ -65,12 +65,15 @@ class GraphView(ViewTraits):
     def selected_nodes(self) -> list[Node]:
         return [self.model[id] for id in self.selected if id in self.model]
 
-    def focus(self, node: Node | str | Scope) -> None:
-        """Bring a node or group to the centre, and open what hides it."""
-        ids = [each.id for each in self._subjects.nodes_of(node)]
+    def focus(self, node: Node | str | Scope | Iterable[Node | str]) -> None:
+        """Bring a node, a list of them or a group to the centre, and open what hides it."""
+        listed = self._subjects.listed(node)
+        ids = self._subjects.ids(listed)
+        if not ids:
+            raise OpscopeError("there is nothing to focus on: give a node or a group")
         function = self._function_of(ids[0])
-        is_group = not self._subjects.nodes_named(node)
-        question = ("uncover", as_path(node)) if is_group else ("reveal", ids)
+        is_group = len(listed) == 1 and not self._subjects.nodes_named(listed[0])
+        question = ("uncover", as_path(listed[0])) if is_group else ("reveal", ids)
         found = self._ask(*question, function=function, _near=None)
         # A page may outlive its kernel, so the first serial must differ from the last that it saw.
         serial = self._focus["serial"] + 1 if self._focus else int.from_bytes(os.urandom(4), "big")
@@ -94,7 +97,8 @@ class GraphView(ViewTraits):
     def overlay(self, data: Mapping[Any, Any] | None, title: str = "Overlay") -> None:
         """Colour the nodes by your own numbers or labels, keyed by node, id or name. None takes it away.
 
-        A closed group shows its total. Keys that name no node give a warning.
+        A module of one operator names that operator. A closed group shows its total. Keys that name no node
+        give a warning.
         """
         entries = None if data is None else overlay_entries(data, self._subjects)
         with self._at_once():
@@ -104,6 +108,8 @@ class GraphView(ViewTraits):
 
     def annotate(self, target: Node | str | Scope, text: str | None) -> None:
         """Pin a note to a node or group, in place of any that it has. None takes it away."""
+        if isinstance(target, list):
+            raise WrongTypeError("a note goes on one node or group, not on a list")
         nodes = self._subjects.nodes_of(target)
         place = {"node": nodes[0].id} if self._subjects.nodes_named(target) else {"group": as_path(target)}
         # A weight may be drawn with a consumer outside its own group.
@@ -120,7 +126,8 @@ class GraphView(ViewTraits):
         them, by search) and `expand` (the groups that are open during the step). An empty list ends the tour.
         """
         resolved = []
-        for number, step in enumerate([steps] if isinstance(steps, str | Mapping) else steps or [], start=1):
+        is_one = isinstance(steps, str | Mapping) or not isinstance(steps, Iterable | None)
+        for number, step in enumerate([steps] if is_one else steps or [], start=1):
             try:
                 resolved.append(tour_step(step, self.model, self._subjects, self._group_paths_beside))
             except OpscopeError as error:
