@@ -38,12 +38,11 @@ class Report:
         lines = []
         for place, cells in enumerate(self.rows):
             tag = "th" if place in (0, len(self.rows) - 1) else "td"
-            figures = "".join(
-                f'<{tag} style="text-align:right;white-space:pre">{escape(cell)}</{tag}>' for cell in cells
+            row = "".join(
+                f'<{tag} style="text-align:{side};white-space:pre">{escape(cell)}</{tag}>'
+                for side, cell in zip(("left", *["right"] * len(TITLES)), cells, strict=True)
             )
-            lines.append(
-                f'<tr><{tag} style="text-align:left;white-space:pre">{escape(label)}</{tag}>{figures}</tr>'
-            )
+            lines.append(f"<tr>{row}</tr>")
         notes = "".join(f'<div style="white-space:pre-wrap">{escape(note)}</div>' for note in self.notes)
         table = f"<table><caption>{escape(self.title)}</caption>{''.join(lines)}</table>"
         # The classes keep MathJax from reading a name with dollar signs as a formula.
