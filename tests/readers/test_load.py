@@ -28,6 +28,7 @@ BAD_FILES = {
     "config": (b'{"hidden_size": 384}', "no format that opscope reads"),
     "noise": (b"\x07\x00 fn( \xfe" * 50, "no format that opscope reads"),
     "utf16": ("g () => () {}".encode("utf-16")[:-1], "UTF-16 text is damaged or cut off"),
+    "nul": ("def @main(%x) { %x }".encode("utf-16-le"), "NUL bytes"),
     "safetensors": (b'\x08\x01\0\0\0\0\0\0{"w":{}}', "safetensors"),
     "gguf": (b"GGUF\x03\0\0\0", "GGUF"),
     "hdf5": (b"\x89HDF\r\n\x1a\n", "HDF5"),
@@ -70,6 +71,11 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, name):
 def test_a_mistyped_path(path):
     with pytest.raises(OpscopeError, match="there is no such file" if path else "folder"):
         opscope.load(path)
+
+
+def test_a_url():
+    with pytest.raises(OpscopeError, match="opens no URL"):
+        opscope.load("https://example.invalid/model.onnx")
 
 
 def test_a_folder_and_a_pipe(tmp_path):

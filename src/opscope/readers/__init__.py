@@ -50,6 +50,8 @@ def _read(source: Any, format: str | None, options: Options) -> Model:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and not is_model_text(source)):
         path = os.fsdecode(source)
         try:
+            if path.startswith(("http://", "https://")):
+                raise OpscopeError("opscope opens no URL: download the file, and give its path")
             return _read(read_file(Path(os.path.expanduser(path))), format, options)
         except OpscopeError as error:
             error.args = (f"{printable(path, limit=1000)}: {error}",)

@@ -39,10 +39,11 @@ _MODEL_PROTO_TAGS = (
 )
 # A line that starts from a root, or ends in a suffix.
 _PATH_SIGNS = re.compile(r"\A(?:/(?![/*])|\.{1,2}[/\\]|~|[A-Za-z]:[/\\])|\.[A-Za-z]\w{0,15}\Z")
+_RELAYVIZ_SIGN = re.compile(rb'"format"\s*:\s*"relayviz"')
 _TEXT_SIGNS = (
     # First, as an ONNX model's strings may quote code in any language.
     ("onnx", re.compile(rb"\A(?:\xef\xbb\xbf)?\s*(?:<\s*)?(?:ir_version|opset_import|producer_name)\s*[:{]")),
-    ("relayviz", re.compile(rb'"format"\s*:\s*"relayviz"')),
+    ("relayviz", _RELAYVIZ_SIGN),
     ("relax", re.compile(rb"^[ \t]*@(I\.ir_module|R\.function|tvm\.script\.ir_module)", re.M)),
     ("onnx", re.compile(rb'\{\s*"irVersion"')),
     ("relay", re.compile(_RELAY_SIGNS)),
@@ -72,7 +73,7 @@ def format_of_content(content: Content) -> str:
     if not head and not data.removeprefix(b"\xef\xbb\xbf").strip():
         raise OpscopeError("it is empty")
     if head.startswith(b"{"):
-        if re.search(rb'"format"\s*:\s*"relayviz"', data):
+        if _RELAYVIZ_SIGN.search(data):
             return "relayviz"
         if b'"root_index"' in data:
             return "relax"
@@ -82,6 +83,8 @@ def format_of_content(content: Content) -> str:
             return "onnx"
     elif b"\0" not in head and (found := _format_of_text(data)):
         return found
+    if b"\0" in head and not is_binary(rest := head.replace(b"\0", b"")) and _format_of_text(rest):
+        raise OpscopeError("it is model text with NUL bytes in it, as UTF-16 has: save it as UTF-8")
     raise OpscopeError("it is in no format that opscope reads (ONNX, Relay, RelayViz, TFLite, Circle)")
 
 

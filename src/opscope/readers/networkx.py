@@ -15,6 +15,7 @@ from opscope.ir import Dim, Graph, Kind, Model, Node, OpscopeError, Scope, Shape
 from opscope.ir.errors import quoted
 from opscope.ir.limits import check_nesting, check_node_count
 from opscope.ir.scopes import scope_from_path
+from opscope.readers.content import Content
 from opscope.readers.options import Options
 
 # The attributes that describe a node. All others become its `attrs`.
@@ -25,9 +26,8 @@ _MAX_OMITTED_OPERANDS = 100
 
 def read(source: Any, options: Options) -> Model:
     if not hasattr(source, "is_directed"):
-        raise OpscopeError(
-            f"a {type(source).__name__} is not a networkx graph: give a DiGraph or MultiDiGraph"
-        )
+        kind = "file" if isinstance(source, Content) else type(source).__name__
+        raise OpscopeError(f"a {kind} is not a networkx graph: give a DiGraph or MultiDiGraph")
     if not source.is_directed():
         raise OpscopeError(
             "the networkx graph is undirected, so nothing tells inputs from outputs: "
