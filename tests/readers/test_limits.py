@@ -27,15 +27,17 @@ for path in sys.argv[1:]:
     try:
         print(opscope.load(path))
     except opscope.OpscopeError as error:
-        print(error)
+        print(repr(str(error)))
 """
 
 
-def messages(tmp_path, files):
-    """What loading each of `files` says, by its name."""
+def messages(tmp_path, files, size=None):
+    """What loading each of `files` says, by its name. Each is padded to `size` with a hole."""
     for name, make in files.items():
         data = make()
         (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        if size is not None:
+            os.truncate(tmp_path / name, size)
     # Each thread of the BLAS reserves address space.
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-u", "-c", LOAD_UNDER_CAPS, *(tmp_path / name for name in files)]
@@ -183,6 +185,12 @@ def test_gzip_bombs(tmp_path):
     # An empty last member hides the size from whoever reads only the trailer.
     files = {"members": lambda: member * count, "empty last": lambda: member * count + gzip.compress(b"")}
     assert not lacking(f"more than {MAX_DECOMPRESSED_BYTES:,} bytes", messages(tmp_path, files))
+
+
+def test_a_checkpoint_larger_than_the_memory_is_not_read(tmp_path):
+    files = {"pickle": lambda: b"\x80\x02}q", "zip": lambda: b"PK\x03\x04", "gguf": lambda: b"GGUF"}
+    said = messages(tmp_path, files, size=2**32)
+    assert all(f"it is a {name}" in message.lower() for name, message in said.items()), said
 
 
 def test_long_runs_of_one_sign_take_no_longer_than_other_text(tmp_path):

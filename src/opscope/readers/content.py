@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opscope.ir import OpscopeError
-from opscope.readers.foreign import HEAD_BYTES, refuse_foreign
+from opscope.readers.foreign import HEAD_BYTES, PICKLE_OR_ZIP, TAIL_BYTES, refuse_foreign
 from opscope.readers.gzipped import decompressed
 
 _FENCED = re.compile(r"(\s*)```.*(\n(?s:.*?))^```", re.M)
@@ -44,9 +44,14 @@ def read_file(path: Path) -> Content:
             raise OpscopeError("it is a pipe or a device, not a file")
         with path.open("rb", buffering=0) as file:
             # A file of weights alone may be larger than the memory.
-            refuse_foreign(file.read(HEAD_BYTES))
-            file.seek(0)
-            data = file.readall()
+            refuse_foreign(head := file.read(HEAD_BYTES))
+            if PICKLE_OR_ZIP.match(head):
+                # It will be refused, and its two ends tell with which advice.
+                file.seek(max(len(head), path.stat().st_size - TAIL_BYTES))
+                data = head + file.readall()
+            else:
+                file.seek(0)
+                data = file.readall()
     except (OSError, ValueError) as error:
         if isinstance(error, ValueError) or error.errno in _NO_SUCH_FILE:
             raise OpscopeError("there is no such file") from None

@@ -5,6 +5,9 @@ import re
 from opscope.ir import OpscopeError
 
 HEAD_BYTES = 4096
+# PyTorch's files. A zip archive lists its members, uncompressed, within so many bytes of its end.
+PICKLE_OR_ZIP = re.compile(rb"\x80[\x02-\x05][^\0]|PK\x03\x04")
+TAIL_BYTES = 65536
 
 _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
 _EXPORT = "export the model to ONNX"

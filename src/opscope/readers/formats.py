@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from opscope.ir import OpscopeError
 from opscope.readers.content import Content
-from opscope.readers.foreign import refuse_foreign
+from opscope.readers.foreign import PICKLE_OR_ZIP, refuse_foreign
 
 # Each module has `read(source, options) -> Model`, where source is a Content or the framework's object.
 READERS = {
@@ -22,7 +22,6 @@ READERS = {
 
 _FORMAT_BY_PACKAGE = {"onnx": "onnx", "onnx_ir": "onnx", "torch": "pytorch", "networkx": "networkx"}
 FORMAT_BY_IDENTIFIER = {b"TFL3": "tflite", b"CIR0": "circle"}
-_PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
 _RELAY_SIGNS = (
     rb"#\[version|\bdef\s+@|\bfn\s*[(\[]|\bfree_var\s+%|\blet\s+%|%\w+\s*=|\w\(%"
     rb'|"b64ndarrays":'
@@ -68,7 +67,7 @@ def format_of_content(content: Content) -> str:
     refuse_foreign(data)
     if data.startswith(_MODEL_PROTO_TAGS) and is_binary(data):
         return "onnx"
-    if data.startswith(_PICKLE_OR_ZIP):
+    if PICKLE_OR_ZIP.match(data):
         return "pytorch"
     if not head and not data.removeprefix(b"\xef\xbb\xbf").strip():
         raise OpscopeError("it is empty")

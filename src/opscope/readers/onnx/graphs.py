@@ -4,8 +4,8 @@ Each node's `_origin` is its message: a NodeProto, or a (Sparse)TensorProto for 
 `_read_node` runs for every node of the model, so all that repeats is looked up by its bytes.
 """
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import ChainMap, Counter
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -73,7 +73,8 @@ class GraphReader:
         self._weights = source.weights
         self._functions = {function_key(function): function for function in source.model.functions}
         self._function_names = _name_functions(self._functions)
-        self._opsets = read_opsets(source.model)
+        self._model_opsets = read_opsets(source.model)
+        self._opsets: Mapping[str, int] = self._model_opsets
         self._signatures: dict[tuple[str, str, str, int, int], _Signature] = {}
         self._types: dict[bytes, TypeFields] = {}
         self._attributes: dict[bytes, tuple[str, Any]] = {}
@@ -107,7 +108,7 @@ class GraphReader:
 
     def _read_function(self, key: FunctionKey, message: Any) -> Graph:
         self._count(len(message.node) + len(message.input) + len(message.output))
-        self._opsets = read_opsets(self._model) | read_opsets(message)
+        self._opsets = ChainMap(read_opsets(message), self._model_opsets)
         self._signatures = {}
         defaults = dict.fromkeys(message.attribute)
         for name, default in map(self._attribute, message.attribute_proto):

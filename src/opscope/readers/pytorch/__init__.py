@@ -11,6 +11,7 @@ from typing import Any
 from opscope.ir import Model, OpscopeError
 from opscope.ir.errors import printable
 from opscope.readers.content import Content
+from opscope.readers.foreign import TAIL_BYTES
 from opscope.readers.options import Options, import_framework
 
 
@@ -26,8 +27,7 @@ def read(source: Any, options: Options) -> Model:
 def _advice_for_file(content: Content) -> str:
     located = content.folder / content.name if content.folder else PurePath("model.pt")
     path = printable(repr(str(located)), limit=1000)
-    # A zip archive lists its members, uncompressed, at its end.
-    members = content.data[-65536:] if content.data.startswith(b"PK") else b""
+    members = content.data[-TAIL_BYTES:] if content.data.startswith(b"PK") else b""
     if b"archive_format" in members or b"serialized_exported_program" in members or located.suffix == ".pt2":
         what, line = "an exported PyTorch program", f"opscope.show(torch.export.load({path}))"
     elif b"/constants.pkl" in members:
