@@ -42,7 +42,7 @@ def new_page(browser):
 
 @pytest.fixture
 def saved(new_page, tmp_path):
-    """Opens a view, a model or an HTML file as a saved page, offline. An error or a request fails the test."""
+    """Opens a view, a model or an HTML file as a saved page, offline. Any error or request is a failure."""
     pages, faults = [], []
 
     def saved(source, script=None, **options):

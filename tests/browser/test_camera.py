@@ -1,7 +1,7 @@
 """Panning, zooming and the size of the view, in a saved page."""
 
+import pytest
 from playwright.sync_api import expect
-from pytest import approx
 
 import opscope
 from opscope import examples
@@ -15,10 +15,18 @@ def test_a_drag_pans_and_selects_nothing_and_fit_comes_back(saved):
     view = saved(examples.mlp())
     start = view.find("Softmax")
     view.drag((start.x, start.y), (-120, 70))
-    assert place(view.find("Softmax")) == approx((start.x - 120, start.y + 70, start.scale), abs=0.5)
+    assert place(view.find("Softmax")) == pytest.approx((start.x - 120, start.y + 70, start.scale), abs=0.5)
     expect(view.details).to_be_hidden()
     view.button("Fit").click()
-    assert place(view.find("Softmax")) == approx(place(start))
+    assert place(view.find("Softmax")) == pytest.approx(place(start))
+
+
+def test_a_fitted_graph_follows_a_resize_and_keeps_clear_of_the_details(saved):
+    view = saved(opscope.show(examples.mlp(), selected=["Softmax"]))
+    for width in (1200, 800):
+        view.page.set_viewport_size({"width": width, "height": 900})
+        assert view.find("Softmax").x == pytest.approx(view.details.bounding_box()["x"] / 2, abs=20)
+        view.button("Fit").click()
 
 
 def test_the_wheel_zooms_to_the_cursor(saved):
@@ -28,7 +36,7 @@ def test_the_wheel_zooms_to_the_cursor(saved):
     expect(view.tooltip).to_be_hidden()
     after = view.find("pixels")
     assert after.scale > 1.5 * before.scale
-    assert (after.x, after.y) == approx((before.x, before.y), abs=2)
+    assert (after.x, after.y) == pytest.approx((before.x, before.y), abs=2)
 
 
 def test_two_fingers_pinch(saved):
@@ -39,8 +47,8 @@ def test_two_fingers_pinch(saved):
         fingers = [{"x": before.x + side * spread, "y": before.y, "id": side + 1} for side in (-1, 1)]
         session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers if spread else []})
     after = view.find("fc2")
-    assert after.scale == approx(2 * before.scale, rel=0.02)
-    assert (after.x, after.y) == approx((before.x, before.y), abs=3)
+    assert after.scale == pytest.approx(2 * before.scale, rel=0.02)
+    assert (after.x, after.y) == pytest.approx((before.x, before.y), abs=3)
 
 
 def test_a_dense_screen_gets_all_its_pixels(saved):
@@ -65,10 +73,10 @@ def test_a_tall_model_starts_at_its_inputs_and_the_minimap_leads_to_its_end(save
 
 def test_direction_and_detail(saved):
     view = saved(examples.mlp(), width=1600)
-    assert view.find("pixels").x == approx(view.find("probabilities").x, abs=1)
+    assert view.find("pixels").x == pytest.approx(view.find("probabilities").x, abs=1)
     view.choose("View", "Left to right")
     first, last = view.find("pixels"), view.find("probabilities")
-    assert first.y == approx(last.y, abs=1)
+    assert first.y == pytest.approx(last.y, abs=1)
     assert first.x < last.x
     assert not any("transB" in text for text in view.texts())
     view.choose("View", "Full records")

@@ -5,7 +5,6 @@ import re
 import networkx as nx
 import pytest
 from playwright.sync_api import expect
-from pytest import approx
 
 import opscope
 from opscope import examples
@@ -174,7 +173,7 @@ def test_keys_open_close_zoom_and_work_the_menus(saved):
     view = saved(examples.transformer())
     count, start = view.box_count(), view.find("tokens")
     view.press("+", "Alt+ArrowUp")
-    assert view.find("embedding").scale == approx(1.25 * start.scale)
+    assert view.find("embedding").scale == pytest.approx(1.25 * start.scale)
     view.press("f", "ArrowDown", "ArrowDown", "Enter")
     assert "Gather" in view.texts()
     view.press("Backspace")

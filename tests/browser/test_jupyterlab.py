@@ -3,7 +3,6 @@
 import onnx
 import pytest
 from playwright.sync_api import expect
-from pytest import approx
 
 from opscope import examples
 from tests.browser.driver import eventually
@@ -48,7 +47,7 @@ def test_the_wheel_scrolls_the_notebook_unless_it_is_meant_for_the_graph(lab):
     lab.page.keyboard.up("Control")
     eventually(lab.page, lambda: view.find("Softmax").scale > before.scale, True)
     zoomed = view.find("Softmax")
-    assert (zoomed.x, zoomed.y) == approx((before.x, before.y), abs=2)
+    assert (zoomed.x, zoomed.y) == pytest.approx((before.x, before.y), abs=2)
 
     top = view.canvas.bounding_box()["y"]
     mouse.wheel(0, 60)
@@ -96,7 +95,7 @@ ipywidgets.VBox([text, ipywidgets.HBox([left, right])])""")
     expect(right.details).to_contain_text("fc1.Gemm")
     one, other = left.root.bounding_box(), right.root.bounding_box()
     assert one["y"] == other["y"]
-    assert one["width"] == approx(other["width"], abs=1)
+    assert one["width"] == pytest.approx(other["width"], abs=1)
     assert one["width"] > 400
     lab.page.get_by_placeholder("linked").fill("op:Relu")
     expect(left.part("count")).to_have_text("2 hits")
@@ -109,7 +108,7 @@ ipywidgets.Tab(views, titles=['first', 'second'])""")
     expected = first.find("Softmax")
     lab.page.get_by_role("tab", name="second").click()
     found = lab.view(1).find("Softmax")
-    assert (found.x, found.y, found.scale) == approx((expected.x, expected.y, expected.scale), abs=1)
+    assert (found.x, found.y, found.scale) == pytest.approx((expected.x, expected.y, expected.scale), abs=1)
 
 
 def test_a_new_model_redraws_in_place(lab):
@@ -146,7 +145,7 @@ def test_focus_centres_a_hidden_node_and_expand_opens_a_group(lab):
     lab.execute("view.focus('layers.2.mlp.Gelu')")
     eventually(lab.page, lambda: "Gelu" in view.texts(), True)
     found = view.find("Gelu")
-    assert (found.x, found.y) == approx(view.centre(), abs=3)
+    assert (found.x, found.y) == pytest.approx(view.centre(), abs=3)
     lab.execute("view.expand('layers.3.attention')")
     eventually(lab.page, lambda: "query" in view.texts(), True)
 
@@ -155,8 +154,11 @@ def test_changes_by_hand_reach_python(lab):
     view = lab.run(TRANSFORMER)
     view.double_click("mlp")
     lab.expect("'layers.0.mlp' in view.expanded", True)
-    view.search.press_sequentially("op:Gelu")
+    view.search.click()
+    lab.page.keyboard.type("op:Gelu")
     lab.expect("view.query", "op:Gelu")
+    view.choose("Colour", "dtype")
+    lab.expect("view.color_by", "dtype")
     grip = view.part("resizer").bounding_box()
     view.drag((grip["x"] + 200, grip["y"] + 3), (0, -200))
     lab.expect("abs(view.height - 500) < 4", True)

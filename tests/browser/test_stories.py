@@ -2,8 +2,8 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
-from pytest import approx
 
 import opscope
 from opscope import examples
@@ -47,7 +47,9 @@ def test_steps_keep_the_camera_and_carry_the_selection(saved):
     expect(view.root.get_by_role("tab", selected=True)).to_have_text("simplified")
     assert view.ringed() == ["nn.relu"]
     assert (before.x, before.y, before.scale) in [
-        approx((each.x, each.y, each.scale), abs=0.5) for each in view.drawn().texts if each.text == "nn.relu"
+        pytest.approx((each.x, each.y, each.scale), abs=0.5)
+        for each in view.drawn().texts
+        if each.text == "nn.relu"
     ]
     view.press("]")
     expect(view.root.get_by_role("tab", selected=True)).to_have_text("fused")

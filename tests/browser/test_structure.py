@@ -1,0 +1,127 @@
+"""Groups, stacks, chips, regions and functions, in a saved page."""
+
+import re
+
+import networkx as nx
+import pytest
+from playwright.sync_api import expect
+
+import opscope
+from opscope import examples
+
+CHIP = "+ 5 ops · 16 params"
+
+
+def test_a_group_opens_and_closes_under_the_cursor(saved):
+    view = saved(examples.transformer())
+    closed, count = view.box("attention"), view.box_count()
+    triangle = closed.x + 12, closed.y + 13
+    view.page.mouse.click(*triangle)
+    assert view.box_count() > count
+    opened = view.box("attention")
+    assert (opened.x, opened.y) == pytest.approx((closed.x, closed.y), abs=1)
+    assert "query" in view.texts()
+    view.page.mouse.click(*triangle)
+    assert view.box_count() == count
+    assert vars(view.box("attention")) == pytest.approx(vars(closed))
+
+
+@pytest.mark.parametrize(("motion", "moves"), [("no-preference", True), ("reduce", False)])
+def test_opening_is_animated_unless_motion_is_reduced(saved, motion, moves):
+    # The page's clock ticks by the frame, so a slow machine drops none.
+    clock = "performance.now = () => 40 * (document.querySelector('canvas')?.frames?.length ?? 0)"
+    view = saved(examples.transformer(), script=clock, reduced_motion=motion)
+    view.double_click("mlp")
+    assert "Gelu" in view.texts()
+    opacities = view.canvas.evaluate(
+        "(it) => it.frames.flatMap(({ texts }) => texts.find(({ text }) => text === 'Gelu')?.opacity ?? [])"
+    )
+    assert (min(opacities) < 1) == moves
+    assert opacities[-1] == 1
+
+
+def test_an_empty_graph_says_so(saved):
+    view = saved(nx.DiGraph())
+    view.press("ArrowDown", "o", "f", "t")
+    expect(view.root.get_by_text("This graph has no nodes.")).to_be_visible()
+
+
+def test_a_stack_tells_its_size_and_opens_into_its_members(saved):
+    view = saved(examples.transformer(), height=1200)
+    view.hover("layers.1–3 × 3")
+    expect(view.tooltip).to_contain_text("99")
+    view.double_click("layers.1–3 × 3")
+    assert {"layers.1", "layers.2", "layers.3"} <= set(view.texts())
+
+
+def test_open_all_close_all_and_the_first_screen(saved):
+    view = saved(examples.transformer())
+    first = view.texts()
+    view.choose("View", "Open all")
+    assert view.box_count() > 120
+    assert view.find("tokens").scale >= 0.75
+    view.choose("View", "Close all")
+    assert "layers.0–3 × 4" in view.texts()
+    view.choose("View", "First screen")
+    assert view.texts() == first
+
+
+def test_folded_operators_are_revealed_by_a_click_the_menu_and_a_search(saved):
+    view = saved(examples.compiler_passes()["simplified"])
+    count = view.box_count()
+    view.hover(CHIP)
+    expect(view.tooltip).to_contain_text("1 sqrt")
+    view.click(CHIP)
+    assert view.texts().count("sqrt") == 1
+    view.click("fold")
+    assert view.box_count() == count
+
+    view.choose("View", "Show folded operators")
+    assert view.box_count() >= count + 24
+    view.choose("View", "Show folded operators")
+    assert view.box_count() == count
+
+    view.search.fill("op:sqrt")
+    view.search.press("Enter")
+    assert view.ringed() == ["sqrt"]
+
+
+def test_regions_are_groups_with_named_branches_and_outer_values(saved):
+    view = saved(examples.control_flow())
+    assert {"body", "then_branch", "else_branch", "Relu", "Neg"} <= set(view.texts())
+    view.hover_line_below("Loop", -1)
+    expect(view.tooltip).to_contain_text("1 Relu")
+    expect(view.tooltip).to_contain_text("1 Neg")
+    view.double_click("then_branch")
+    assert "Relu" not in view.texts()
+    assert "Neg" in view.texts()
+
+
+def test_a_call_opens_its_function_with_a_way_back(saved):
+    view = saved(examples.recursion())
+    view.double_click("is_even")
+    view.double_click("is_odd")
+    crumbs = view.root.get_by_role("navigation")
+    expect(crumbs).to_contain_text("main › is_even › is_odd")
+    view.press("Backspace")
+    expect(crumbs).not_to_contain_text("is_odd")
+    view.button("main").click()
+    assert "factorial" in view.texts()
+
+    view.button("Functions").click()
+    items = view.root.get_by_role("menuitemcheckbox")
+    assert set(items.all_inner_texts()) == set(opscope.load(examples.recursion()).functions)
+    items.get_by_text("unused").click()
+    expect(crumbs).to_contain_text("main › unused")
+
+
+def test_a_double_click_in_a_call_graph_opens_the_function(saved):
+    view = saved(opscope.call_graph(examples.recursion()))
+    assert {"recursive", "mutually recursive", "unreachable", "× 2"} <= set(view.texts())
+    view.hover("square")
+    expect(view.tooltip).to_contain_text("ref_count")
+    expect(view.tooltip).not_to_contain_text(re.compile(r"\?|MACs"))
+    view.double_click("square")
+    assert "multiply" in view.texts()
+    view.button("call graph").click()
+    assert "unreachable" in view.texts()
