@@ -66,13 +66,31 @@ window.gestures = (() => {
     return { seconds, block: block / 1000, boxes: Number(root().dataset.boxes) };
   }
 
+  function tooltipAt(at) {
+    point("pointermove", at);
+    const tooltip = root().querySelector("[role=tooltip]");
+    return tooltip.hidden ? "" : tooltip.textContent;
+  }
+
+  /** Scattered over the middle of the drawing, each with another tooltip than the last, or none. */
+  function pointsToHover(count) {
+    const reach = Math.min(innerWidth / 2, 600 * scale());
+    const points = [];
+    let last = "";
+    for (let tried = 0; tried < 20 * count && points.length < count; tried++) {
+      const at = { x: middle().x + Math.sin(tried) * reach, y: 50 + ((tried * 97) % (innerHeight - 50)) };
+      const text = tooltipAt(at);
+      if (text !== last) points.push(at);
+      last = text;
+    }
+    return points;
+  }
+
   /** The first point, from the top, whose tooltip matches. */
   function pointWithTooltip(pattern) {
-    const tooltip = root().querySelector("[role=tooltip]");
     for (let y = 50; y < innerHeight; y += 8) {
       for (let x = 0; x < innerWidth; x += 24) {
-        point("pointermove", { x, y });
-        if (!tooltip.hidden && new RegExp(pattern).test(tooltip.textContent)) return { x, y };
+        if (new RegExp(pattern).test(tooltipAt({ x, y }))) return { x, y };
       }
     }
     throw new Error(`no box on the screen has a tooltip like ${pattern}`);
@@ -107,12 +125,11 @@ window.gestures = (() => {
 
     zoom: (frames) => frameCosts(frames, (frame) => wheel(-WHEEL_PIXELS * direction(frame))),
 
-    /** The pointer sweeps down across the middle of the drawing, which is narrow when seen from afar. */
-    hover: (frames) =>
-      frameCosts(frames, (frame) => {
-        const x = middle().x + Math.sin(frame) * Math.min(innerWidth / 4, 400 * scale());
-        point("pointermove", { x, y: 50 + ((innerHeight - 60) * frame) / frames });
-      }),
+    async hover(frames) {
+      const points = pointsToHover(frames);
+      await settled();
+      return frameCosts(frames, (frame) => point("pointermove", points[frame % points.length]));
+    },
 
     async openGroup(pattern) {
       const at = pointWithTooltip(pattern);

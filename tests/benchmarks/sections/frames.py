@@ -4,7 +4,8 @@ In a saved page of 1280 × 800 pixels, at the middle of the drawing, one event i
 A frame's cost is the main thread's time for the event, the view's painting, rasterising the canvas on the
 CPU (forced by reading a pixel), and the page's style, layout and paint. The compositor's work is left out,
 and so are frames in which nothing changed. The figures are 95th percentiles. A zoom swings between 0.67 and
-1.5 times the stated scale. Where that scale is below the one that fits MiniLM, MiniLM is fitted.
+1.5 times the stated scale. Where that scale is below the one that fits MiniLM, MiniLM is fitted. The pointer
+hovers over something else in each frame.
 """
 
 from statistics import quantiles
@@ -27,7 +28,7 @@ def frame_cost(run, page, model, zoom, gesture):
     if abs(scales["reached"] / max(ZOOMS[zoom], scales["fitted"]) - 1) > 0.01:
         raise RuntimeError(f"{model} is at a scale of {scales['reached']}, not {zoom}")
     costs = page.evaluate(f"gestures.{gesture}({FRAMES})")
-    if len(costs) < FRAMES / 5:
+    if len(costs) < FRAMES / 2:
         raise RuntimeError(f"{gesture} changed only {len(costs)} frames of {model} at {zoom}")
     run.photograph(page, f"frames-{model}-{zoom}-{gesture}")
     return quantiles(costs, n=20, method="inclusive")[-1]
