@@ -72,7 +72,7 @@ def run_cell():
     manager.shutdown_kernel(now=True)
 
 
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=name_of)
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=name_of)
 def test_python_examples(page, folder, run_cell):
     run_cell(f"import os\nos.chdir({str(folder)!r})\n%reset -f")
     for code in python_blocks(page):
