@@ -23,4 +23,4 @@ def _guess_family(node: Node) -> str | None:
     return _names_of_all_formats().get(_folded(name)) or family_of_compound_name(name)
 
 
-TABLE = Table(key=lambda node: "", families={}, guess_family=_guess_family)
+TABLE = Table(key=lambda node: "", families={}, guess_family=_guess_family, orders_signature=False)

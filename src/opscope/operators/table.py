@@ -60,6 +60,9 @@ class Table:
     trips: Mapping[str, Formula] = field(default_factory=dict)
     # Control operators that run one of their regions.
     branching: Collection[str] = ()
+    # Whether the order of a node's regions, and that of a function's inputs and outputs, mean anything.
+    orders_regions: bool = True
+    orders_signature: bool = True
 
 
 def by_name(rows: Mapping[str, T]) -> dict[str, T]:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from opscope.ir import Graph, Model, Node, Value
+from opscope.operators.formats import table_of
 
 # In place of an item: an omitted operand, or no partner.
 NONE = -1
@@ -58,8 +59,7 @@ class Flow:
                 stand_in = Node("function", name=name, attrs=graph.attrs)
                 self.functions[name] = item = self._add(stand_in, frame, None, NONE)
                 self._add_graph(graph, frame, None, item)
-                # A drawn graph's inputs and outputs are in no particular order.
-                self._boundaries[item] = [] if model.format == "networkx" else boundary(graph)
+                self._boundaries[item] = boundary(graph) if table_of(model).orders_signature else []
         self.main = self.functions[model.main.name]
         self._link()
         # By item: (user, slot) for each edge that leaves it.
@@ -114,8 +114,7 @@ class Flow:
                 continue
             item = self._add(node, frame, wrapper, holder)
             if node.regions:
-                # ONNX's regions are attributes, which have no order.
-                names = sorted(node.regions) if self.model.format == "onnx" else node.regions
+                names = node.regions if table_of(self.model).orders_regions else sorted(node.regions)
                 self._boundaries[item] = [end for name in names for end in boundary(node.regions[name])]
                 for region in node.regions.values():
                     self._add_graph(region, frame, wrapper, item)

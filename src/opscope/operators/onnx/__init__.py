@@ -157,4 +157,6 @@ TABLE = Table(
     packed=PACKED,
     trips=TRIPS,
     branching=words("If"),
+    # They are attributes.
+    orders_regions=False,
 )
