@@ -3,7 +3,7 @@
 In JupyterLab, with SqueezeNet. A view has drawn if it is ready and its canvas has more than one colour.
 Workers are those that the browser lists. Canvases, listeners and observers are those that the widget's code
 made and that are still alive after garbage collection. They are counted while the views show, and again after
-the outputs are cleared.
+the outputs are cleared, for up to 30 s until none is left.
 """
 
 import time
@@ -15,7 +15,8 @@ from tests.benchmarks.table import Table, duration
 WIDGETS = 30
 RUNS = 100
 KINDS = ("workers", "canvases", "listeners", "observers")
-SETTLING_SECONDS = 5
+# The count falls for some seconds after the outputs are cleared.
+SETTLING_SECONDS = 30
 
 _HAS_DRAWN = """(root) => {
     const canvas = root.querySelector("canvas");
