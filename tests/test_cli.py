@@ -302,4 +302,4 @@ def test_ctrl_c(tmp_path):
         assert "opened\n" in process.stdout
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate()
-    assert (process.returncode, errors) == (130, "opscope: interrupted\n")
+    assert (process.returncode, errors) == (-signal.SIGINT, "opscope: interrupted\n")

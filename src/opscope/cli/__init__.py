@@ -1,6 +1,7 @@
 """The `opscope` command. However it ends, the user sees at most one line about it, and no traceback."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,8 +10,8 @@ from opscope.cli.arguments import UsageError, parse
 from opscope.ir import OpscopeError
 
 _FAILED, _MISUSED = 1, 2
-# What a shell reports for SIGINT and SIGPIPE.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+# What a shell reports for SIGPIPE.
+_PIPE_CLOSED = 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -26,7 +27,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except OpscopeError as error:
         return _fail(str(error))
     except KeyboardInterrupt:
-        return _fail("interrupted", _INTERRUPTED)
+        _die_of_interrupt()
     except BrokenPipeError:
         _abandon_output()
         return _PIPE_CLOSED
@@ -45,6 +46,13 @@ def main(words: Sequence[str] | None = None) -> int:
 def _fail(message: str, status: int = _FAILED) -> int:
     terminal.remark(message)
     return status
+
+
+def _die_of_interrupt() -> None:
+    """So a shell's loop stops too. A normal exit would close V8 in mid-call, which prints a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    terminal.remark("interrupted")
+    signal.raise_signal(signal.SIGINT)
 
 
 def _abandon_output() -> None:
