@@ -13,7 +13,9 @@ import pytest
 import opscope
 from opscope.ir import limits
 from opscope.ir.limits import MAX_DECOMPRESSED_BYTES, MAX_NESTING, MAX_NODES
-from tests.readers.onnx_models import HEADER
+from tests.readers.onnx_models import FORMS, HEADER
+from tests.relayviz_support import SAMPLE
+from tests.support import RELAY_PROGRAMS
 
 TOO_MANY = MAX_NODES + 1
 OPERATORS_SLOT = 10
@@ -103,6 +105,16 @@ MANY_NODES = {
 
 def test_too_many_nodes(tmp_path):
     assert not lacking(f"more than {MAX_NODES:,} nodes", messages(tmp_path, MANY_NODES))
+
+
+def test_a_model_of_just_the_limit_is_not_refused_by_an_early_count(monkeypatch):
+    sources = [path.read_bytes() for path in RELAY_PROGRAMS.iterdir() if ".answers" not in path.name]
+    sources += [SAMPLE.read_bytes(), *(save(opscope.examples.control_flow()) for save in FORMS.values())]
+    for source in sources:
+        count = len(opscope.load(source).nodes())
+        with monkeypatch.context() as patched:
+            patched.setattr(limits, "MAX_NODES", count)
+            assert len(opscope.load(source).nodes()) == count
 
 
 def test_nodes_that_no_sign_foretells_stop_the_relay_parser(monkeypatch):
