@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -339,7 +341,7 @@ def test_call_tir_is_linked_to_its_kernel(resnet):
     assert (conv.kind, conv.op, conv.scope) == ("call", "relax.call_tir", ("stem",))
     assert [value.shape for value in kernel.inputs] == [value.shape for value in conv.inputs]
     assert [value.shape for value in kernel.outputs] == [conv.outputs[0].shape]
-    assert kernel.attrs["script"].count(f"def {conv.callee}(") == 1
+    assert re.findall(r"def (\w+)", kernel.attrs["script"]) == [conv.callee]
 
 
 def test_fused_functions_stay_global(resnet):
