@@ -1,5 +1,6 @@
 """A real Chromium that reaches nothing but this machine's loopback address."""
 
+import functools
 import re
 import shutil
 from pathlib import Path
@@ -30,12 +31,23 @@ def browser():
 
 @pytest.fixture(scope="module")
 def new_page(browser):
-    def new_page(width=1200, height=900, **options):
-        context = browser.new_context(viewport={"width": width, "height": height}, **options)
+    """Pages with the same options share a context, as Chromium opens a whole window for each."""
+
+    @functools.cache
+    def context_with(**options):
+        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options)
         context.set_default_timeout(PATIENCE_MILLISECONDS)
         context.route(_NOT_LOCAL, lambda route: route.abort())
         context.add_init_script(path=Path(__file__).with_name("probe.js"))
-        return context.new_page()
+        # The window would close with its last page.
+        context.new_page()
+        return context
+
+    def new_page(width=1200, height=900, reduced_motion="reduce", color_scheme="light", **options):
+        page = context_with(**options).new_page()
+        page.set_viewport_size({"width": width, "height": height})
+        page.emulate_media(reduced_motion=reduced_motion, color_scheme=color_scheme)
+        return page
 
     return new_page
 
@@ -50,7 +62,7 @@ def saved(new_page, tmp_path):
         if not isinstance(source, Path):
             path = tmp_path / f"{len(pages)}.html"
             (source if isinstance(source, opscope.GraphView) else opscope.show(source)).save(path)
-        page = new_page(**{"offline": True, "reduced_motion": "reduce"} | options)
+        page = new_page(offline=True, **options)
         pages.append(page)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -64,5 +76,5 @@ def saved(new_page, tmp_path):
 
     yield saved
     for page in pages:
-        page.context.close()
+        page.close()
     assert not faults

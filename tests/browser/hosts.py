@@ -98,7 +98,7 @@ def jupyter(page, folder, module, route):
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )
         yield Notebook(page)
-        page.context.close()
+        page.close()
 
 
 class Notebook:

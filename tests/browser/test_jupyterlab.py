@@ -16,7 +16,7 @@ TRANSFORMER = "view = opscope.show(examples.transformer(), preview=False)\nview"
 def lab(new_page, tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     onnx.save(examples.mlp(), folder / "mlp.onnx")
-    with jupyter(new_page(1400, 1100, reduced_motion="reduce"), folder, "jupyterlab", "lab/tree") as notebook:
+    with jupyter(new_page(1400, 1100), folder, "jupyterlab", "lab/tree") as notebook:
         notebook.execute("import ipywidgets, opscope\nfrom opscope import examples")
         yield notebook
 
@@ -248,7 +248,7 @@ def test_a_cell_that_runs_again_and_again_leaves_nothing_behind(lab):
         counts = """({
             workers: probe.workers.size,
             canvases: probe.canvases.filter((canvas) => canvas.deref()).length,
-            listeners: getEventListeners(window).resize.length,
+            listeners: ["resize", "keydown"].map((name) => getEventListeners(window)[name].length),
         })"""
         options = {"expression": counts, "includeCommandLineAPI": True, "returnByValue": True}
         return session.send("Runtime.evaluate", options)["result"]["value"]
@@ -264,4 +264,5 @@ def test_a_cell_that_runs_again_and_again_leaves_nothing_behind(lab):
     after = leftovers()
     assert after["workers"] == 1
     assert after["listeners"] == before["listeners"]
-    assert after["canvases"] <= before["canvases"]
+    # The browser itself holds on to the last few elements that it focused or hit.
+    assert after["canvases"] <= before["canvases"] + 2

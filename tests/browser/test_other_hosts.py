@@ -64,4 +64,4 @@ def test_marimo(new_page, tmp_path):
         view.expect_theme("light")
         page.emulate_media(color_scheme="dark")
         view.expect_theme("dark")
-        page.context.close()
+        page.close()

@@ -10,7 +10,7 @@ from opscope import examples
 
 
 def test_split_here_shows_the_cut_and_a_config_that_works(saved):
-    view = saved(examples.mlp(), permissions=["clipboard-read", "clipboard-write"])
+    view = saved(examples.mlp())
     view.click("Relu", 1)
     view.button("Split here").click()
     assert (view.find("fc2").opacity, view.find("fc3").opacity < 1) == (1, True)
