@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import opscope
 from opscope import examples
+from tests import synthetic
 
 IMAGE, SCRIPT = "<img src=x onerror=ran=1>", "</script><script>ran=1</script>"
 
@@ -37,6 +38,12 @@ def test_exported_pictures_show_what_the_view_shows(saved, tmp_path):
     root = ElementTree.parse(svg).getroot()
     assert png.startswith(b"\x89PNG")
     assert struct.unpack(">II", png[16:24]) == (2 * int(root.get("width")), 2 * int(root.get("height")))
+
+
+def test_a_picture_too_large_for_png_is_refused_with_advice(saved):
+    view = saved(opscope.show(synthetic.chain(3000), expanded="all"))
+    view.choose("Export", "PNG")
+    expect(view.root.get_by_role("alert")).to_contain_text("too large for PNG. Close some groups")
 
 
 def test_exported_html_keeps_what_was_done_by_hand(saved, tmp_path):
