@@ -4,6 +4,9 @@ import type { Graph } from "./graph";
 import type { Frame } from "./level";
 import type { Net } from "./nets";
 
+/** A wider margin, such as a note, would leave half of the frame empty. */
+const WIDEST_BALANCE = 130;
+
 /** `axis` is the x at which the spine starts. */
 export function findSides(frame: Frame | null, graph: Graph, x: Float64Array, channels: Net[][], axis: number) {
   let left = x.length ? Infinity : 0;
@@ -26,7 +29,8 @@ export function findSides(frame: Frame | null, graph: Graph, x: Float64Array, ch
   for (let entry = 0; entry < graph.firstBox; entry++) left = Math.min(left, x[entry] - frame.titleWidth);
   // What the title or the margins add to one side goes to the other too, as far as that centres the spine.
   right = Math.max(right, 2 * Math.min(centre, axis) - left);
-  left = Math.min(left, 2 * Math.max(centre, axis) - right);
+  const balanced = 2 * Math.max(centre, axis) - right;
+  if (balanced < left && left - balanced <= WIDEST_BALANCE) left = balanced;
   const width = Math.max(right - left, frame.minWidth);
   return { left: Math.max(right - width, Math.min(left, centre - width / 2)), width };
 }

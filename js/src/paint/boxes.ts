@@ -88,7 +88,7 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
   if (box.status === "removed")
     pen.path({ stroke }, (path) => polyline(path, [titleLeft, top, titleLeft + titleWidth(box), top]));
   if (box.status) drawBadge(pen, x + 1, y + 1, STATUS_SIGNS[box.status], stroke, theme);
-  else if (box.changes) drawBadge(pen, x + 1, y + 1, `Δ${box.changes}`, theme.status.changed, theme);
+  else if (box.changes) drawBadge(pen, x + 8, y + 1, `Δ${box.changes}`, theme.status.changed, theme);
   if (scale < SMALL_TEXT_SCALE) return;
 
   if (box.isRecord) pen.path({ stroke: colors.stroke }, (path) => polyline(path, [x, top + 12, x + width, top + 12]));

@@ -183,7 +183,11 @@ export class Faces {
       if (value < 0 || drawn[model.producer[value]] || folding.role[model.producer[value]] === Role.Drawn) return;
       const { literal, params, flow } = model.form(model.producer[value]);
       const { shape, dtype } = model.type(value);
-      const role = model.form(node).inputNames[slot];
+      const slotName = model.form(node).inputNames[slot];
+      // `x2` or a kernel's own parameter tells less than the end of the weight's name.
+      const role =
+        (/^(|x\d|other|[lr]hs|.*\..*)$/.test(slotName) && /(weight|bias)$/.exec(model.valueName(value))?.[0]) ||
+        slotName;
       const isFolded = folding.role[model.producer[value]] === Role.Folded;
       if (literal && !params) literals.push(shorten(role ? `${role} = ${literal}` : literal, LONGEST_LINE - 6));
       else if (!isFolded || (dtype.includes("float") && /^[\d×]+$/.test(shape ?? ""))) {
