@@ -3,6 +3,7 @@
 import type { AnyModel, AnyWidget } from "@anywidget/types";
 import { STATE_KEYS, type State } from "./graph/state";
 import type { Host, Statistics } from "./ui/host";
+import { Loaded } from "./ui/loaded";
 import { Viewer } from "./ui/viewer";
 
 type Traits = State & { _document: DataView };
@@ -15,6 +16,39 @@ interface StatisticsReply {
 const PATIENCE_MILLISECONDS = 4000;
 const NO_ANSWER = "Weight statistics need a running kernel, and none has answered. It may be busy.";
 
+// Both are keyed by identity, as some hosts evaluate the bundle once for all widgets.
+const documents = new WeakMap<DataView, Uint8Array>();
+const headStarts = new Map<Uint8Array, Loaded>();
+
+function documentOf(model: AnyModel<Traits>): Uint8Array {
+  const view = model.get("_document");
+  if (!documents.has(view)) documents.set(view, new Uint8Array(view.buffer, view.byteOffset, view.byteLength));
+  return documents.get(view) as Uint8Array;
+}
+
+function stateOf(model: AnyModel<Traits>): State {
+  return Object.fromEntries(STATE_KEYS.map((key) => [key, model.get(key)])) as unknown as State;
+}
+
+/** The kernel says that a display is coming, and the worker lays out while the kernel draws the preview. */
+function startEarly(model: AnyModel<Traits>): void {
+  const document = documentOf(model);
+  if (headStarts.has(document)) return;
+  const loaded = new Loaded(document);
+  headStarts.set(document, loaded);
+  // The view that takes it reports a failure.
+  loaded.scene(stateOf(model)).catch(() => {});
+  setTimeout(() => {
+    if (headStarts.get(document) === loaded) takeHeadStart(document)?.stop();
+  }, PATIENCE_MILLISECONDS);
+}
+
+function takeHeadStart(document: Uint8Array): Loaded | null {
+  const loaded = headStarts.get(document) ?? null;
+  headStarts.delete(document);
+  return loaded;
+}
+
 function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
   const waiting = new Map<string, (answer: Statistics | string) => void>();
   const onReply = ({ request, answer }: StatisticsReply) => {
@@ -23,17 +57,11 @@ function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
   };
   model.on("msg:custom", onReply);
   signal.addEventListener("abort", () => model.off("msg:custom", onReply));
-  let document: { view: DataView; bytes: Uint8Array } | undefined;
 
   return {
     ownsPage: false,
-    document() {
-      const view = model.get("_document");
-      if (document?.view !== view)
-        document = { view, bytes: new Uint8Array(view.buffer, view.byteOffset, view.byteLength) };
-      return document.bytes;
-    },
-    state: () => Object.fromEntries(STATE_KEYS.map((key) => [key, model.get(key)])) as unknown as State,
+    document: () => documentOf(model),
+    state: () => stateOf(model),
     update(changes) {
       for (const [key, value] of Object.entries(changes)) model.set(key as keyof State, value);
       try {
@@ -62,10 +90,13 @@ function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
 }
 
 export const widget: AnyWidget<Traits> = {
+  initialize({ model }) {
+    model.on("msg:custom", (message) => message.displaying && startEarly(model));
+  },
   render({ model, el }) {
     const lifetime = new AbortController();
     el.classList.add("opscope-widget");
-    el.append(new Viewer(hostOf(model, lifetime.signal), lifetime.signal).root);
+    el.append(new Viewer(hostOf(model, lifetime.signal), lifetime.signal, takeHeadStart(documentOf(model))).root);
     return () => lifetime.abort();
   },
 };

@@ -1,27 +1,25 @@
 // One view. State flows one way: the host's state gives a scene, and both give what each part shows.
 // The classes of this folder have `#` members, as the bundler can shorten those names.
 
-import { getOrCreate } from "../graph/collections";
-import { Folding } from "../graph/folding";
-import { Model } from "../graph/model";
+import type { Folding } from "../graph/folding";
+import type { Model } from "../graph/model";
 import { type Found, search } from "../graph/query";
 import { expanding, type State } from "../graph/state";
-import { inflatePages, type WirePage } from "../graph/wire";
+import type { WirePage } from "../graph/wire";
 import { type Emphasis, emphasisOf, withCut } from "../paint/emphasis";
 import { DARK, LIGHT, type Theme } from "../paint/theme";
-import { sceneKey } from "../scene/drafter";
 import { counterpart, type Hit } from "../scene/queries";
 import type { Box, Scene } from "../scene/scene";
 import { Actions } from "./actions";
 import { Bars } from "./bars";
 import { Details } from "./details";
 import { element, withAttributes } from "./dom";
-import { Drafting } from "./drafting";
 import { Framer, type Intent } from "./framer";
 import { attachGestures } from "./gestures";
 import type { Host } from "./host";
 import { isHostDark, watchHostTheme } from "./host-theme";
 import { attachKeys } from "./keyboard";
+import { Loaded } from "./loaded";
 import { Minimap } from "./minimap";
 import { pointingAt } from "./pointing";
 import { resizer } from "./resizer";
@@ -46,14 +44,6 @@ export interface Shown {
   cut: number;
 }
 
-interface Loaded {
-  document: Uint8Array;
-  pages: Promise<WirePage[]>;
-  drafting: Drafting;
-  foldings: Map<number, Folding>;
-  latest?: { key: string; scene: Scene };
-}
-
 const MESSAGE_MILLISECONDS = 6000;
 
 export class Viewer {
@@ -72,7 +62,7 @@ export class Viewer {
   readonly #notice = withAttributes(element("div", "notice"), { role: "alert", hidden: "" });
   readonly #empty = withAttributes(element("div", "notice", "This graph has no nodes."), { hidden: "" });
   readonly #live = withAttributes(element("div", "live"), { "aria-live": "polite" });
-  #loaded: Loaded | null = null;
+  #loaded: Loaded | null;
   #pending: { intent: Intent | null; show: string[] } = { intent: null, show: [] };
   #work: "idle" | "running" | "stale" = "idle";
   #found: (Found & { model: Model; query: string }) | null = null;
@@ -84,8 +74,10 @@ export class Viewer {
   constructor(
     readonly host: Host,
     private readonly signal: AbortSignal,
+    headStart: Loaded | null = null,
   ) {
     const { root } = this;
+    this.#loaded = headStart;
     this.surface = new Surface(() => this.#onPainted(), signal);
     this.#minimap = new Minimap(this.surface);
     this.toolbar = new Toolbar(this);
@@ -116,7 +108,7 @@ export class Viewer {
     host.subscribe(() => this.refresh(), signal);
     watchHostTheme(() => this.refresh(), signal);
     signal.addEventListener("abort", () => {
-      this.#loaded?.drafting.stop();
+      this.#loaded?.stop();
       this.#loaded = this.shown = this.#found = null;
       root.remove();
     });
@@ -147,7 +139,7 @@ export class Viewer {
       this.root.dataset.state = "error";
       this.#notice.hidden = false;
       this.#notice.textContent = `opscope could not draw this model. ${error}`;
-      this.#loaded?.drafting.stop();
+      this.#loaded?.stop();
       this.#loaded = this.shown = null;
     }
     this.#work = "idle";
@@ -203,34 +195,28 @@ export class Viewer {
 
   async #catchUp(): Promise<void> {
     const loaded = this.#load();
-    let state = this.host.state();
+    const state = this.host.state();
     let { intent, show } = this.#pending;
     this.#pending = { intent: null, show: [] };
     if (state._focus && state._focus.serial !== this.#focusSerial) {
       this.#focusSerial = state._focus.serial;
       intent = { centre: state._focus.nodes, isExact: true };
     }
-    if (show.length || loaded.latest?.key !== sceneKey(state)) {
-      this.root.dataset.state = "loading";
-      const scene = await loaded.drafting.draw({ state, show });
-      if (show.length) state = this.#adopt(scene, state);
-      loaded.latest = { key: sceneKey(state), scene };
-    }
-    const [pages, { scene }] = [await loaded.pages, loaded.latest];
+    if (show.length || !loaded.has(state) || !this.shown) this.root.dataset.state = "loading";
+    const scene = await loaded.scene(state, show);
+    if (show.length) loaded.standsFor(this.#adopt(scene, state));
+    const pages = await loaded.pages;
     if (this.signal.aborted) return;
-    const folding = getOrCreate(loaded.foldings, scene.page, () => new Folding(new Model(pages[scene.page])));
+    const folding = loaded.folding(pages, scene.page);
     this.#display(pages, folding, scene, this.host.state(), intent);
   }
 
   #load(): Loaded {
     const document = this.host.document();
     if (this.#loaded?.document !== document) {
-      this.#loaded?.drafting.stop();
+      this.#loaded?.stop();
       this.#notice.hidden = true;
-      const pages = inflatePages(document);
-      // A failure is reported where the pages are awaited, which may be after the worker's own failure.
-      pages.catch(() => {});
-      this.#loaded = { document, pages, drafting: new Drafting(document, pages), foldings: new Map() };
+      this.#loaded = new Loaded(document);
     }
     return this.#loaded;
   }

@@ -167,6 +167,8 @@ class GraphView(ViewTraits):
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         bundle = super()._repr_mimebundle_(**kwargs)
         if bundle and self.preview:
+            # The browser lays out while the picture is drawn.
+            self.send({"displaying": True})
             try:
                 picture = pictures.preview(self._document, self._state())
                 bundle[0]["image/png"] = base64.b64encode(picture).decode()

@@ -1,0 +1,50 @@
+// One document on its way to the screen: its pages on this thread, and its scenes from the worker.
+
+import { getOrCreate } from "../graph/collections";
+import { Folding } from "../graph/folding";
+import { Model } from "../graph/model";
+import type { State } from "../graph/state";
+import { inflatePages, type WirePage } from "../graph/wire";
+import { sceneKey } from "../scene/drafter";
+import type { Scene } from "../scene/scene";
+import { Drafting } from "./drafting";
+
+export class Loaded {
+  readonly pages: Promise<WirePage[]>;
+  readonly #drafting: Drafting;
+  readonly #foldings = new Map<number, Folding>();
+  #key = "";
+  #scene!: Promise<Scene>;
+
+  constructor(readonly document: Uint8Array) {
+    this.pages = inflatePages(document);
+    // A failure is reported where the pages are awaited, which may be after the worker's own failure.
+    this.pages.catch(() => {});
+    this.#drafting = new Drafting(document, this.pages);
+  }
+
+  has(state: State): boolean {
+    return this.#key === sceneKey(state);
+  }
+
+  scene(state: State, show: string[] = []): Promise<Scene> {
+    if (show.length || !this.has(state)) {
+      this.#scene = Promise.resolve(this.#scene).then(() => this.#drafting.draw({ state, show }));
+      this.standsFor(state);
+    }
+    return this.#scene;
+  }
+
+  /** The latest scene is the one that `state` gives. */
+  standsFor(state: State): void {
+    this.#key = sceneKey(state);
+  }
+
+  folding(pages: WirePage[], page: number): Folding {
+    return getOrCreate(this.#foldings, page, () => new Folding(new Model(pages[page])));
+  }
+
+  stop(): void {
+    this.#drafting.stop();
+  }
+}
