@@ -283,8 +283,12 @@ def test_a_mutated_document_is_a_model_or_an_error(text):
     assert {check_mutant(text, seed) for seed in seeds(400)} == {True, False}
 
 
-def test_an_onnx_operator_whose_name_is_not_unicode():
-    document = original(X, call("\ud800", 0)) | {"source_format": "onnx"}
+@pytest.mark.parametrize("op", ["\ud800", "aten.\ud800.default", "aten.add.\ud800", "relax.\ud800"])
+@pytest.mark.parametrize(("format", "framework"), [("onnx", "onnx"), ("relay", "tvm"), ("pytorch", "torch")])
+def test_an_operator_whose_name_is_not_unicode(op, format, framework):
+    # A framework is asked about its operators only once it is imported.
+    pytest.importorskip(framework)
+    document = original(X, call(op, 0)) | {"source_format": format}
     assert read_mutant(document, seed=0)
 
 

@@ -65,7 +65,8 @@ def _key(node: Node) -> str:
 
 def _describe(model: Model, node: Node) -> str:
     registry = getattr(getattr(sys.modules.get("tvm"), "ir", None), "Op", None)
-    if registry is None or node.op not in registry.list_op_names():
+    # TVM raises on a name that is not valid Unicode, and its own are all ASCII.
+    if registry is None or not node.op.isascii() or node.op not in registry.list_op_names():
         return ""
     # Relax registers no descriptions, but its Python functions have them.
     function = sys.modules.get("tvm.relax.op") if node.op.startswith("relax.") else None
