@@ -5,6 +5,7 @@ The status is 1 if something of ours could not be measured. A missed target is o
 """
 
 import argparse
+import compileall
 import os
 import platform
 import sys
@@ -16,7 +17,7 @@ from pathlib import Path
 
 from tests.benchmarks.run import Run
 from tests.benchmarks.table import Table
-from tests.support import SHARED, SHARED_IS_ABSENT
+from tests.support import ROOT, SHARED, SHARED_IS_ABSENT
 
 # Each has `measure(run)`, and `CHOICES` for --only. Its docstring is its title and its method.
 SECTIONS = {
@@ -83,6 +84,8 @@ def describe_machine():
 def main():
     names, options = parse_arguments()
     sys.stdout.reconfigure(line_buffering=True)
+    # As pip does when it installs, which it has done for the peers.
+    compileall.compile_dir(ROOT / "src", quiet=1)
     print(describe_machine())
     broken = []
     for name in names:
