@@ -6,7 +6,7 @@ from typing import Any
 
 from opscope.ir import Model, Node
 from opscope.ir.floats import tidy
-from opscope.operators.onnx.attrs import ATTRS, NEWEST_OPSET, opset
+from opscope.operators.onnx.attrs import ATTRS, opset
 from opscope.operators.onnx.costs import MACS, PACKED, TRIPS
 from opscope.operators.table import Table, by_name, families, first_sentence, words
 
@@ -125,11 +125,12 @@ def _defaults(model: Model, node: Node) -> dict[str, Any]:
 
 @lru_cache(maxsize=1024)
 def _schema_defaults(op: str, version: int, domain: str) -> dict[str, Any]:
-    from onnx import defs, helper
+    from onnx import helper
 
-    # A model may use an operator ahead of its opset.
-    versions = [known for known in (version, NEWEST_OPSET) if defs.has(op, known, domain)]
-    attributes = defs.get_schema(op, versions[0], domain).attributes if versions else {}
+    from opscope.readers.onnx.schemas import find_schema
+
+    schema = find_schema(op, domain, version)
+    attributes = schema.attributes if schema else {}
     stored = {name: it.default_value for name, it in attributes.items() if it.default_value.type}
     return {name: _plain(helper.get_attribute_value(default)) for name, default in stored.items()}
 

@@ -7,14 +7,14 @@ from opscope.operators.reading import Reading, fixed, require
 from opscope.operators.table import Rules, by_name
 from opscope.operators.uniform import Padding, axis_in
 
-NEWEST_OPSET = 2**31 - 1
+_NEWEST_OPSET = 2**31 - 1
 _CHANNELS_LAST = ("NhwcConv", "NhwcFusedConv", "NhwcMaxPool")
 
 
 def opset(model: Model, domain: str = "") -> int:
     opsets = model.attrs.get("opsets")
     version = opsets.get(domain) if isinstance(opsets, dict) else None
-    return version if isinstance(version, int) and 0 < version < NEWEST_OPSET else NEWEST_OPSET
+    return version if isinstance(version, int) and 0 < version < _NEWEST_OPSET else _NEWEST_OPSET
 
 
 def channels_last(op: Reading) -> bool:
