@@ -1,10 +1,10 @@
-// Builds src/opscope/widget/bundle.js. With --check, fails if the committed file differs.
+// Builds src/opscope/export/bundle.js. With --check, fails if the committed file differs.
 
 import { readFile, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { build, transform } from "esbuild";
 
-const target = new URL("../src/opscope/widget/bundle.js", import.meta.url);
+const target = new URL("../src/opscope/export/bundle.js", import.meta.url);
 
 const stylesAsText = {
   name: "styles-as-text",

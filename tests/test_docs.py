@@ -14,7 +14,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from opscope import examples
-from tests.readers.tflite_files import File, enum, table
+from tests.formats.tflite_files import File, enum, table
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

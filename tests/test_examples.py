@@ -4,7 +4,7 @@ import pytest
 
 import opscope
 from opscope import examples
-from tests.readers.onnx_models import run
+from tests.formats.onnx_models import run
 
 
 @pytest.mark.parametrize(

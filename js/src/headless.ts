@@ -1,4 +1,4 @@
-// The entry for Python's embedded engine (widget/engine.py). Arguments and results travel as JSON.
+// The entry for Python's embedded engine (export/engine.py). Arguments and results travel as JSON.
 
 import { isGroup } from "./graph/hierarchy";
 import { search } from "./graph/query";

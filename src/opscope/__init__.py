@@ -15,15 +15,15 @@ if _TYPE_CHECKING:
     from opscope.analysis.query import find
     from opscope.analysis.spans import fill_spans, set_span
     from opscope.analysis.split import Split, split
+    from opscope.export.dot import to_dot
+    from opscope.export.flat_layout import layout
+    from opscope.export.networkx import to_networkx
+    from opscope.export.relayviz import to_relayviz
+    from opscope.formats.tvm.passes import record_passes
     from opscope.ir import Graph, Model, Node, OpscopeError, Span, Value
-    from opscope.readers import load
-    from opscope.readers.tvm_passes import record_passes
-    from opscope.widget.flat_layout import layout
+    from opscope.loading import load
     from opscope.widget.magic import load_ipython_extension as load_ipython_extension
     from opscope.widget.view import GraphView, show
-    from opscope.writers.dot import to_dot
-    from opscope.writers.networkx import to_networkx
-    from opscope.writers.relayviz import to_relayviz
 
 __all__ = [
     "CallGraph",
@@ -65,14 +65,14 @@ _NAMES_BY_MODULE = {
     "analysis.spans": ("fill_spans", "set_span"),
     "analysis.split": ("Split", "split"),
     "ir": ("Graph", "Model", "Node", "OpscopeError", "Span", "Value"),
-    "readers": ("load",),
-    "readers.tvm_passes": ("record_passes",),
-    "widget.flat_layout": ("layout",),
+    "loading": ("load",),
+    "formats.tvm.passes": ("record_passes",),
+    "export.flat_layout": ("layout",),
     "widget.magic": ("load_ipython_extension",),
     "widget.view": ("GraphView", "show"),
-    "writers.dot": ("to_dot",),
-    "writers.networkx": ("to_networkx",),
-    "writers.relayviz": ("to_relayviz",),
+    "export.dot": ("to_dot",),
+    "export.networkx": ("to_networkx",),
+    "export.relayviz": ("to_relayviz",),
 }
 
 if not _TYPE_CHECKING:

@@ -9,7 +9,7 @@ from opscope.analysis.split.sequence import order_from_outputs
 from opscope.ir import Graph, Node, Value, add_constant, add_input, add_output, build_model
 from opscope.ir.model import walk
 from opscope.ir.order import dependencies
-from opscope.widget.split_page import split_page
+from opscope.pages.split_page import split_page
 from tests import synthetic
 from tests.support import RELAY_PROGRAMS
 

@@ -89,7 +89,7 @@ def torch_model(function, *shapes):
 
 def flatbuffer_model(format, op, *operands, result=(1,), options=None, **fields):
     """Operands are as for `onnx_proto`. `fields` are those of the table named `options`."""
-    from tests.readers.tflite_files import File, table
+    from tests.formats.tflite_files import File, table
 
     file = File()
     slots = []

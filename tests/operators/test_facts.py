@@ -12,7 +12,7 @@ import pytest
 import opscope
 from opscope import operators
 from opscope.ir import Graph, Node, Value, add_constant, add_input, build_model
-from opscope.operators.formats import table_of
+from opscope.operators.tables import table_of
 from tests.operators.builders import (
     ints,
     onnx_model,

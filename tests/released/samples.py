@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from opscope import examples
-from tests.readers.tflite_files import control_flow_file
+from tests.formats.tflite_files import control_flow_file
 from tests.support import RELAY_PROGRAMS, SHARED
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 
+from opscope.export import engine
 from opscope.ir.model import walk
-from opscope.widget import engine
 
 # As in js/src/scene: `DRAWN`, and the height of a frame's title.
 _DRAWN = 1 << 30

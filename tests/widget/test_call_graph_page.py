@@ -1,5 +1,5 @@
 import opscope
-from opscope.widget.call_graph_page import call_graph_page
+from opscope.pages.call_graph_page import call_graph_page
 from tests.relayviz_support import assert_round_trip
 from tests.support import RELAY_PROGRAMS
 

@@ -5,8 +5,8 @@ import pytest
 
 import opscope
 from opscope import OpscopeError, diff
-from opscope.widget.diff_page import diff_page
-from opscope.widget.step_pages import step_pages
+from opscope.pages.diff_page import diff_page
+from opscope.pages.step_pages import step_pages
 from tests import synthetic
 from tests.analysis.edits import Draft
 from tests.support import RELAY_PROGRAMS

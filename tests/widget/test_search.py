@@ -9,7 +9,7 @@ import pytest
 
 import opscope
 from opscope import Span, examples
-from opscope.widget import engine
+from opscope.export import engine
 from tests.support import RELAY_PROGRAMS, ROOT
 
 HITS = json.loads((ROOT / "tests" / "data" / "queries.json").read_text(encoding="utf-8"))

@@ -1,4 +1,4 @@
-// What Python sends, as deflated JSON. The encoder is src/opscope/widget/wire.py.
+// What Python sends, as deflated JSON. The encoder is src/opscope/pages/wire.py.
 
 export type Kind = "input" | "output" | "constant" | "op" | "call" | "function" | "control" | "tuple" | "item" | "ref";
 export type Status = "added" | "removed" | "changed";

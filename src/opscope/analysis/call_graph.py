@@ -10,7 +10,7 @@ import networkx as nx
 from opscope.ir import Graph, Model, Node
 from opscope.ir.errors import UnknownNameError, WrongTypeError, printable, quoted, suggestion
 from opscope.ir.model import walk
-from opscope.readers import load
+from opscope.loading import load
 
 
 def call_graph(model: Any) -> CallGraph:

@@ -6,7 +6,7 @@ from typing import Any
 from opscope import operators
 from opscope.ir import Node
 from opscope.ir.errors import WrongTypeError
-from opscope.readers import load
+from opscope.loading import load
 
 
 @dataclass(frozen=True)

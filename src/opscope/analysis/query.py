@@ -10,7 +10,7 @@ from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import WrongTypeError, printable
 from opscope.ir.scopes import scope_path
 from opscope.ir.text import attribute_text, shape_text
-from opscope.readers import load
+from opscope.loading import load
 
 _Test = Callable[[Node], bool]
 _Matcher = Callable[[str], object]

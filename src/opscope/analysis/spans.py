@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from opscope.ir import Graph, Model, Node, OpscopeError, Span, Value
 from opscope.ir.errors import WrongTypeError
 from opscope.ir.scopes import scope_of_span
-from opscope.readers import load
+from opscope.loading import load
 
 Target = TypeVar("Target")
 

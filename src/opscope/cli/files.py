@@ -32,7 +32,7 @@ def temporary_page(model: Path) -> Path:
 
 
 def write_stages(pipeline: "Split", folder: Path, model: Path) -> list[Path]:
-    from opscope.widget.saving import write_whole
+    from opscope.export.saving import write_whole
 
     stages = pipeline.runnable()
     paths = [

@@ -4,13 +4,12 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from opscope.ir import Graph, Model, Node, Value
-from opscope.operators.formats import table_of
 from opscope.operators.names import family_of_compound_name, most_important
 from opscope.operators.reading import Reading, UnknownError
+from opscope.operators.tables import table_of
 
 # A larger function is no one operator, and looking through it at every call would be quadratic.
 _MOST_FUSED_NODES = 200
-_FUSED_MARKS = ("Primitive", "Composite", "Compiler", "Codegen", "script")
 _FAMILY_BY_KIND = {
     "tuple": "shape",
     "item": "shape",
@@ -40,8 +39,6 @@ def known_family(model: Model, node: Node) -> str | None:
             op = Reading(model, node)
             if _is_matrix_of_weights(op.operand(0)) and table.lookups[key](op) in (0, -2):
                 return "embedding"
-    if key == "prim_func":
-        return family_of_compound_name(node.name)
     return table.families.get(key) or table.guess_family(node)
 
 
@@ -57,12 +54,12 @@ def _fused_body(model: Model, call: Node) -> Graph | None:
     if "body" in call.regions:
         return call.regions["body"]
     callee = model.functions.get(call.callee or "")
-    is_fused = callee is not None and (model.format == "onnx" or any(m in callee.attrs for m in _FUSED_MARKS))
-    return callee if is_fused else None
+    return callee if callee is not None and table_of(model).is_fused(callee) else None
 
 
 def _family_of_call(model: Model, call: Node) -> str:
-    if model.format == "onnx" and (named := table_of(model).families.get(call.op)):
+    table = table_of(model)
+    if table.names_calls_as_operators and (named := table.families.get(call.op)):
         return named
     found: list[str | None] = []
     pending, visits = [call], 0
@@ -106,21 +103,15 @@ def description(model: Model, node: Node) -> str:
 
 def flow(model: Model, node: Node) -> Literal["data", "shape", "source"]:
     """Whether the result depends on the operands' contents, on their types alone, or on something else."""
-    if model.format == "networkx" or node.kind == "ref":
+    table = table_of(model)
+    if table.is_drawn or node.kind == "ref":
         return "source"
     if node.kind != "op":
         return "data"
-    table = table_of(model)
     key = table.key(node)
     if key in table.sources:
         return "source"
-    return "shape" if key in table.shape_only or _reads_metadata(node, key) else "data"
-
-
-def _reads_metadata(node: Node, key: str) -> bool:
-    if key == "getattr":
-        return str(node.attrs.get("arg1")) in ("shape", "dtype", "device", "ndim")
-    return key.startswith("inspect.")
+    return "shape" if key in table.shape_only or table.reads_types(node) else "data"
 
 
 def shape_only_operands(model: Model, node: Node) -> tuple[int, ...]:

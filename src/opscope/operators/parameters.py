@@ -1,7 +1,7 @@
 """Which constants are learned parameters.
 
-PyTorch says so itself. Elsewhere it is told from a constant's type and name and from the slots that it
-fills; its data is never read.
+Some formats say so themselves. Elsewhere it is told from a constant's type and name and from the slots
+that it fills; its data is never read.
 """
 
 import re
@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from opscope.ir import Model, Node, Value
 from opscope.operators.facts import family, known_family
-from opscope.operators.formats import table_of
 from opscope.operators.reading import Reading, UnknownError
 from opscope.operators.sizes import size_of
 from opscope.operators.table import CONTRACTIONS, words
+from opscope.operators.tables import table_of
 
 # Bounds on the search for a constant's uses, which keep it constant in time.
 _MOST_USES = 32
@@ -31,12 +31,12 @@ def is_parameter(model: Model, node: Node) -> bool:
     """Whether `node` is a constant that was learned: not a buffer, literal, size, mask or scale."""
     if node.kind != "constant" or len(node.outputs) != 1 or node.op == "Variable":
         return False
-    if model.format == "pytorch":
-        return node.op == "parameter"
+    table = table_of(model)
+    if table.is_parameter is not None:
+        return table.is_parameter(node)
     value = node.outputs[0]
     if value.dtype in ("", "bool", "string") or _BUFFER_NAME.search(value.name[-40:]):
         return False
-    table = table_of(model)
     uses = list(_uses(model, value))
     learned = [user for user, slot in uses if slot not in table.settings.get(table.key(user), ())]
     if uses and all(map(_multiplies_scales, learned)):

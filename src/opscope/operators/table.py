@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from opscope.ir import Model, Node
+from opscope.ir import Graph, Model, Node
 from opscope.ir.polynomial import Polynomial
 from opscope.operators.reading import Reading
 
@@ -63,6 +63,22 @@ class Table:
     # Whether the order of a node's regions, and that of a function's inputs and outputs, mean anything.
     orders_regions: bool = True
     orders_signature: bool = True
+    # A graph drawn by hand: nothing in it is folded, and a node may state its own size.
+    is_drawn: bool = False
+    # Whether a constant was learned, where the format says so itself.
+    is_parameter: Callable[[Node], bool] | None = None
+    # Whether a function's input is a weight, where weights may be passed in.
+    is_weight_input: Callable[[Node], bool] = lambda node: False
+    # Whether an operator outside `shape_only` reads nothing but its operands' types.
+    reads_types: Callable[[Node], bool] = lambda node: False
+    # Whether a function is one operator, so that its calls take its family.
+    is_fused: Callable[[Graph], bool] = lambda function: False
+    # Whether a call that is named like an operator is that operator.
+    names_calls_as_operators: bool = False
+    # Whether a call of nothing that the model holds only builds a value of a data type.
+    is_constructor: Callable[[Node], bool] = lambda call: False
+    # The source of a kernel, less what only names it.
+    nameless_script: Callable[[str], str] = lambda script: script
 
 
 def by_name(rows: Mapping[str, T]) -> dict[str, T]:

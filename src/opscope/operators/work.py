@@ -5,12 +5,11 @@ import re
 from opscope.ir import Model, Node, Value
 from opscope.ir.polynomial import Polynomial
 from opscope.operators.facts import flow, known_family
-from opscope.operators.formats import table_of
 from opscope.operators.reading import Reading, UnknownError
 from opscope.operators.sizes import tensors_of, total_bytes
 from opscope.operators.table import CONTRACTIONS, Formula
+from opscope.operators.tables import table_of
 
-# In Relay and in Relax.
 _CALLED_ROLES = ("function", "func")
 _ZERO = Polynomial()
 _HOLDS_TENSORS = re.compile(r"tensor|buffer|seq|optional|map|list|object|any|\[|^\??$", re.IGNORECASE)
@@ -66,7 +65,7 @@ def called_value(node: Node) -> Value | None:
 
 def is_constructor(model: Model, call: Node) -> bool:
     """Whether a call of nothing that the model holds only builds a value of a data type."""
-    return model.format == "relay" and not call.op.startswith("@")
+    return table_of(model).is_constructor(call)
 
 
 def _applied(formula: Formula, model: Model, node: Node) -> Polynomial:

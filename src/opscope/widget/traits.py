@@ -11,11 +11,12 @@ from typing import Any, NoReturn
 import anywidget
 import traitlets
 
+from opscope.export import engine
 from opscope.ir import Graph, OpscopeError
 from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
-from opscope.widget import engine, wire
-from opscope.widget.page import Page
-from opscope.widget.sources import pages_of
+from opscope.pages import wire
+from opscope.pages.page import Page
+from opscope.pages.sources import pages_of
 from opscope.widget.subjects import Subjects
 
 _LEAST_HEIGHT = 160

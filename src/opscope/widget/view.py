@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from opscope.export import engine, pictures, saving
 from opscope.ir import Node, OpscopeError, Scope, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted, suggestion
 from opscope.ir.model import walk
-from opscope.widget import engine, pictures, saving
+from opscope.pages.sources import pages_of
 from opscope.widget.overlay import overlay_entries
-from opscope.widget.sources import pages_of
 from opscope.widget.statistics import statistics
 from opscope.widget.subjects import as_path
 from opscope.widget.tour import tour_step

@@ -15,7 +15,7 @@ LARGEST_PAGE = 1_500_000
 
 def measure(run):
     table = Table("File", "Bytes")
-    size = len(files("opscope.widget").joinpath("bundle.js").read_bytes())
+    size = len(files("opscope.export").joinpath("bundle.js").read_bytes())
     table.row("bundle.js", size, target=f"≤ {LARGEST_BUNDLE:,}", met=size <= LARGEST_BUNDLE)
     for name in run.pick(MODELS, usual=["llama_126"]):
         size = saved_page(name, run.folder).stat().st_size

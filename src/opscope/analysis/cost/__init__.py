@@ -13,14 +13,16 @@ from opscope.analysis.cost.report import Report, make_report, reasons_text
 from opscope.analysis.cost.running import count_run
 from opscope.analysis.cost.weights import count_weights
 from opscope.analysis.dims import MOST_NAMES_LISTED, checked_dims, listed, symbols_of
+from opscope.formats import format_of
 from opscope.ir import Model, Node, Scope
+from opscope.ir.collector import collector_paused
 from opscope.ir.errors import printable, quoted
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
 from opscope.ir.order import first_mentions
 from opscope.ir.scopes import scope_path
+from opscope.loading import load
 from opscope.operators.parameters import has_unstored_kernels
-from opscope.readers import collector_paused, load
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,6 +133,8 @@ def _notes(
     if unused:
         notes.append(f"Not counted, as {quoted(main.name)} never calls them: the functions {listed(unused)}.")
     if (total.macs and not total.params) or has_unstored_kernels(model):
-        advice = " Bind them with load(mod, params)." if model.format in ("relay", "relax") else ""
-        notes.append(f"Weights that are inputs or are made at run time do not count as parameters.{advice}")
+        advice = format_of(model).binding_advice
+        notes.append(
+            f"Weights that are inputs or are made at run time do not count as parameters. {advice}".strip()
+        )
     return notes

@@ -15,8 +15,9 @@ from opscope.analysis.diff.pairing import match_models
 from opscope.analysis.diff.rewrites import Rewrite, Rewriting
 from opscope.analysis.diff.wording import difference_row, rewrite_text, tally
 from opscope.ir import Model, Node
+from opscope.ir.collector import collector_paused
 from opscope.ir.errors import printable, quoted
-from opscope.readers import collector_paused, load
+from opscope.loading import load
 
 _MOST_LINES = 8
 _LONGEST_LINE = 200

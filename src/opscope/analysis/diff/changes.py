@@ -70,7 +70,9 @@ class Comparison:
         for first, second in wrappers.items():
             differences = (
                 *_attribute_differences(first.call.attrs, second.call.attrs),
-                *_attribute_differences(function_attrs(first.body), function_attrs(second.body), "function "),
+                *_attribute_differences(
+                    function_attrs(old.model, first.body), function_attrs(new.model, second.body), "function "
+                ),
             )
             if differences:
                 changes[first.call, second.call] = Change(first.call, second.call, differences)
@@ -180,7 +182,7 @@ class Comparison:
                 continue
             first, second = old.model.functions[old.nodes[a].name], new.model.functions[name]
             if differences := _attribute_differences(
-                function_attrs(first), function_attrs(second), "function "
+                function_attrs(old.model, first), function_attrs(new.model, second), "function "
             ):
                 outputs = [end for end in new.sources[b] if new.nodes[end].kind == "output"]
                 for item in [call for call, _ in new.users[b]] or outputs[:1]:

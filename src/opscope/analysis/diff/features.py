@@ -36,7 +36,7 @@ class Features:
             op: Hashable
             if flow.is_function(item):
                 op = ("definition", item == flow.main, kernels.get(node.name))
-                detail = frozen(function_attrs(flow.model.functions[node.name]))
+                detail = frozen(function_attrs(flow.model, flow.model.functions[node.name]))
             elif flow.is_function(holder := flow.holder[item]) and flow.nodes[holder].name in kernels:
                 op, detail = (node.kind, kernels[flow.nodes[holder].name]), None
             elif node.kind == "constant":

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from opscope.ir import Graph, Model, Node, Value
-from opscope.operators.formats import table_of
+from opscope.operators.tables import table_of
 
 # In place of an item: an omitted operand, or no partner.
 NONE = -1

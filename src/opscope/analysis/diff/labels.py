@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from opscope.analysis.diff.flow import is_kernel
 from opscope.ir import Graph, Model, Node, OpscopeError
 from opscope.ir.constants import small_data
-from opscope.operators.tvm.kernels import nameless_script
+from opscope.operators.tables import table_of
 
 _WEIGHT_OPS = ("parameter", "buffer", "param")
 # How many elements a list of axes or sizes may have. Longer int32 lists are quantized biases.
@@ -81,7 +81,7 @@ def literal_of(node: Node) -> Any:
         return node.attrs.get("value")
 
 
-def function_attrs(graph: Graph) -> dict[str, Any]:
+def function_attrs(model: Model, graph: Graph) -> dict[str, Any]:
     """The attributes of a function, less what only repeats its name or another attribute."""
     attrs = {
         key: value
@@ -89,7 +89,7 @@ def function_attrs(graph: Graph) -> dict[str, Any]:
         if not (isinstance(value, str) and value == graph.name)
     }
     if isinstance(attrs.get("script"), str):
-        attrs["script"] = nameless_script(attrs["script"])
+        attrs["script"] = table_of(model).nameless_script(attrs["script"])
     return attrs
 
 
@@ -113,7 +113,7 @@ def kernel_keys(model: Model, other: Model) -> dict[str, Hashable]:
     """For each kernel, a key that its counterpart in `other` has too: its code, else its name."""
     codes, other_codes = (
         {
-            name: function_attrs(graph).get("script")
+            name: function_attrs(side, graph).get("script")
             for name, graph in side.functions.items()
             if is_kernel(graph)
         }

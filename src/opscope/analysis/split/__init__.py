@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from importlib import import_module
 from numbers import Integral
 from typing import Any
 
@@ -11,13 +10,14 @@ from opscope.analysis.split.cuts import CutConfig, Operators
 from opscope.analysis.split.sequence import assign_stages, sequence_of
 from opscope.analysis.split.sizes import Sizes
 from opscope.analysis.split.stages import Connection, Partition
+from opscope.formats import FORMATS, format_of
 from opscope.ir import Model, Node, OpscopeError
+from opscope.ir.collector import collector_paused
 from opscope.ir.errors import printable, quoted
-from opscope.readers import collector_paused, load
+from opscope.loading import load
 
 Cut = Mapping[str, Any] | Node | str
 
-_RUNNABLE_FORMATS = ("onnx", "pytorch", "relay")
 _MOST_PRINTED_STAGES = 16
 
 
@@ -36,20 +36,21 @@ class Split:
         self._sizes = sizes
 
     def runnable(self) -> list[Any]:
-        """Each stage as an ONNX ModelProto, an fx.GraphModule or Relay text, as the model was."""
+        """Each stage in the form that the model's own framework runs."""
         model = self._partition.model
-        if model.format not in _RUNNABLE_FORMATS:
+        write_stage = format_of(model).write_stage
+        if write_stage is None:
+            *others, last = (format.title for format in FORMATS.values() if format.write_stage)
             raise OpscopeError(
-                f"stages can be made runnable for ONNX, PyTorch and Relay, and this model's format is "
-                f"{quoted(model.format)}. Its .stages can still be shown and examined"
+                f"stages can be made runnable for {', '.join(others)} and {last}, and this model's "
+                f"format is {quoted(model.format)}. Its .stages can still be shown and examined"
             )
         if model._source is None:
             raise OpscopeError(
                 f"this model no longer has its {model.format} original, as when it is read from a RelayViz "
                 "file. To get runnable stages, split the original with these .cuts"
             )
-        writer = import_module(f"opscope.writers.stages.{model.format}")
-        return [writer.write_stage(stage) for stage in self.stages]
+        return [write_stage(stage) for stage in self.stages]
 
     @cached_property
     def _costs(self) -> list[str]:

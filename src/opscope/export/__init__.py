@@ -1,0 +1,1 @@
+"""Models and views as files: HTML, pictures, DOT, RelayViz and networkx, and the embedded engine."""

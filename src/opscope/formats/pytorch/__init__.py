@@ -1,0 +1,39 @@
+"""PyTorch."""
+
+import re
+from collections.abc import Mapping
+
+from opscope.formats.content import Content
+from opscope.formats.foreign import PICKLE_OR_ZIP, TAIL_BYTES
+from opscope.formats.options import Options
+from opscope.formats.record import Format, Match, certain_if, deferred, is_from
+
+_ARCHIVE_MEMBER = re.compile(rb"archive_format|serialized_exported_program|/constants\.pkl|/data\.pkl")
+
+
+def _match_content(content: Content) -> Match:
+    """Its files are known only so as to say how to open them."""
+    if content.data.startswith(b"PK\x03\x04"):
+        # The list of members may be longer than the tail, but `torch.save` writes its pickle first.
+        ends = content.head + content.data[-TAIL_BYTES:]
+        return certain_if(_ARCHIVE_MEMBER.search(ends) or content.name.endswith(".pt2"))
+    return certain_if(PICKLE_OR_ZIP.match(content.data))
+
+
+def _match_object(source: object, options: Options) -> Match:
+    is_state_dict = isinstance(source, Mapping) and any(
+        is_from(item, "torch") and hasattr(item, "dtype") for item in source.values()
+    )
+    return certain_if(is_from(source, "torch") or is_state_dict)
+
+
+FORMAT = Format(
+    "pytorch",
+    "PyTorch",
+    read=deferred(f"{__name__}.reader:read"),
+    table=f"{__name__}.operators:TABLE",
+    match_content=_match_content,
+    match_object=_match_object,
+    has_objects=True,
+    write_stage=deferred(f"{__name__}.stages:write_stage"),
+)

@@ -1,0 +1,144 @@
+"""A FlatBuffer to records. Weights stay views of the file."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from flatbuffers.number_types import Int32Flags
+from numpy.typing import NDArray
+
+from opscope.formats.tflite.buffer import BINDING_ERRORS, DAMAGED, Buffer
+from opscope.formats.tflite.options import builtin_options, flexible_options
+from opscope.formats.tflite.records import File, Operator, Signature, Subgraph, Tensor
+from opscope.formats.tflite.schema import Schema
+from opscope.ir import OpscopeError, Quantization
+from opscope.ir.errors import quoted
+from opscope.ir.limits import check_node_count
+
+_BUILTIN_CODE_SLOT = 10
+# An offset of 0 means none, and 1 is the converter's mark for one that it has not filled in.
+_FIRST_REAL_OFFSET = 2
+
+
+def decode(data: bytes, schema: Schema) -> File:
+    try:
+        return _Decoder(Buffer(data), schema).file()
+    except BINDING_ERRORS as error:
+        raise OpscopeError(f"{DAMAGED}: it points outside its {len(data):,} bytes") from error
+
+
+class _Decoder:
+    def __init__(self, buffer: Buffer, schema: Schema) -> None:
+        self._buffer = buffer
+        self._schema = schema
+        self._root = root = schema.table("Model").GetRootAs(buffer.bytes, 0)
+        self._subgraphs = list(buffer.tables(root, "Subgraphs"))
+        check_node_count(sum(subgraph.OperatorsLength() for subgraph in self._subgraphs))
+        self._codes = [self._operator_code(code) for code in buffer.tables(root, "OperatorCodes")]
+        self._contents = [self._content(stored) for stored in buffer.tables(root, "Buffers")]
+
+    def file(self) -> File:
+        buffer, root = self._buffer, self._root
+        subgraphs = [self._subgraph(subgraph) for subgraph in self._subgraphs]
+        signatures = [self._signature(signature) for signature in buffer.tables(root, "SignatureDefs")]
+        attrs = {"version": root.Version(), "description": buffer.text(root.Description())}
+        for entry in buffer.tables(root, "Metadata"):
+            name = buffer.text(entry.Name())
+            if name == "min_runtime_version":
+                content = self._content_at(entry.Buffer(), f"the metadata {quoted(name)}")
+                attrs[name] = buffer.text(content.tobytes()).rstrip("\0")
+        return File(subgraphs, signatures, attrs)
+
+    def _operator_code(self, code: Any) -> tuple[str, bool]:
+        # Not `BuiltinCode()`: the tflite package has changed that to ignore small codes.
+        codes = (code.DeprecatedBuiltinCode(), code._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags))
+        # TFLite takes the larger of the two, which would make ADD of Circle's negative codes.
+        number = next((negative for negative in codes if negative < 0), max(codes))
+        name = self._schema.enum("BuiltinOperator").get(number, f"BUILTIN_{number}")
+        return (self._buffer.text(code.CustomCode()) or name, True) if name == "CUSTOM" else (name, False)
+
+    def _content(self, stored: Any) -> NDArray[np.uint8]:
+        if stored.Offset() >= _FIRST_REAL_OFFSET:
+            return self._buffer.stretch(stored.Offset(), stored.Size())
+        return self._buffer.array(stored, "Data")
+
+    def _content_at(self, index: int, user: str) -> NDArray[np.uint8]:
+        if index < len(self._contents):
+            return self._contents[index]
+        # Buffer 0 is always the empty one, so a file need not have it.
+        if index == 0:
+            return np.empty(0, np.uint8)
+        raise OpscopeError(f"{user} uses buffer {index}, but there are {len(self._contents)} buffers")
+
+    def _subgraph(self, subgraph: Any) -> Subgraph:
+        buffer = self._buffer
+        tables = list(buffer.tables(subgraph, "Tensors"))
+        tensors = [self._tensor(table) for table in tables]
+        # No dimensions mean a scalar or an unknown rank. Only newer converters set the flag that tells.
+        shapeless = [at for at, tensor in enumerate(tensors) if not tensor.shape and tensor.content is None]
+        if shapeless and any(table.HasRank() for table in tables):
+            for at in shapeless:
+                if not tables[at].HasRank():
+                    tensors[at] = replace(tensors[at], shape=None)
+        return Subgraph(
+            buffer.text(subgraph.Name()),
+            tensors,
+            [self._operator(at, table) for at, table in enumerate(buffer.tables(subgraph, "Operators"))],
+            buffer.numbers(subgraph, "Inputs"),
+            buffer.numbers(subgraph, "Outputs"),
+        )
+
+    def _tensor(self, tensor: Any) -> Tensor:
+        buffer = self._buffer
+        name, code = buffer.text(tensor.Name()), tensor.Type()
+        content = self._content_at(tensor.Buffer(), f"the tensor {quoted(name)}")
+        dims = [] if content.size else buffer.numbers(tensor, "ShapeSignature")
+        return Tensor(
+            name,
+            self._schema.enum("TensorType").get(code, f"type_{code}").lower(),
+            tuple(None if dim < 0 else dim for dim in dims or buffer.numbers(tensor, "Shape")),
+            self._quantization(tensor.Quantization()),
+            tensor.IsVariable(),
+            content if content.size else None,
+            self._packing(tensor) if content.size else "",
+        )
+
+    def _packing(self, tensor: Any) -> str:
+        if tensor.Sparsity() is not None:
+            return "sparse"
+        return "compressed" if hasattr(tensor, "CompressionType") and tensor.CompressionType() else ""
+
+    def _quantization(self, table: Any) -> Quantization | None:
+        scale = () if table is None else tuple(self._buffer.numbers(table, "Scale"))
+        if not scale:
+            return None
+        zero_point = tuple(self._buffer.numbers(table, "ZeroPoint")) or (0,)
+        if len(zero_point) == 1:
+            zero_point *= len(scale)
+        return Quantization(scale, zero_point, table.QuantizedDimension() if len(scale) > 1 else None)
+
+    def _operator(self, position: int, operator: Any) -> Operator:
+        buffer, index = self._buffer, operator.OpcodeIndex()
+        if index >= len(self._codes):
+            raise OpscopeError(
+                f"operator {position} uses operator code {index}, but there are {len(self._codes)} codes"
+            )
+        op, is_custom = self._codes[index]
+        options = builtin_options(operator, buffer, self._schema)
+        if is_custom:
+            custom = buffer.array(operator, "CustomOptions")
+            if operator.LargeCustomOptionsOffset() >= _FIRST_REAL_OFFSET:
+                custom = buffer.stretch(
+                    operator.LargeCustomOptionsOffset(), operator.LargeCustomOptionsSize()
+                )
+            options.update(flexible_options(custom, "custom_options", buffer))
+        inputs, outputs = buffer.numbers(operator, "Inputs"), buffer.numbers(operator, "Outputs")
+        return Operator(op, is_custom, inputs, outputs, options)
+
+    def _signature(self, signature: Any) -> Signature:
+        buffer = self._buffer
+        inputs, outputs = (
+            {buffer.text(entry.Name()): entry.TensorIndex() for entry in buffer.tables(signature, side)}
+            for side in ("Inputs", "Outputs")
+        )
+        return Signature(buffer.text(signature.SignatureKey()), signature.SubgraphIndex(), inputs, outputs)

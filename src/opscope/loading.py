@@ -1,0 +1,38 @@
+"""`load`: any source to a Model."""
+
+import os
+from typing import Any
+
+from opscope import formats
+from opscope.formats.options import Options
+from opscope.ir import Model
+from opscope.ir.collector import collector_paused
+from opscope.ir.copying import copy_model
+from opscope.ir.inherit import inherit_spans_and_scopes
+
+
+def load(
+    source: Any,
+    example_inputs: Any = None,
+    *,
+    format: str | None = None,
+    dynamic_shapes: Any = None,
+    fill_spans: bool | None = None,
+) -> Model:
+    """Read a model from a path, bytes, model text or a framework's object, which is left unchanged.
+
+    `example_inputs` and `dynamic_shapes` are for exporting a PyTorch module; for TVM the second argument
+    is the params. The format comes from the content unless `format` names it. Nodes with no span or
+    scope take their consumers', unless `fill_spans` is False, or is None with OPSCOPE_SPANFILLING=0.
+    A Model is returned as it is, or as a filled copy with `fill_spans=True`.
+    """
+    if isinstance(source, Model):
+        if not fill_spans:
+            return source
+        model = copy_model(source)
+    else:
+        with collector_paused():
+            model = formats.read(source, format, Options(example_inputs, dynamic_shapes))
+    if fill_spans or (fill_spans is None and os.environ.get("OPSCOPE_SPANFILLING") != "0"):
+        inherit_spans_and_scopes(model)
+    return model

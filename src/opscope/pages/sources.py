@@ -1,0 +1,48 @@
+"""What `show` takes, as pages."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from opscope.formats import is_model_object
+from opscope.ir import Model, OpscopeError
+from opscope.loading import load
+from opscope.pages.page import Page
+
+_ANALYSES = "opscope.analysis."
+
+
+def pages_of(source: Any, example_inputs: Any = None, **load_options: Any) -> list[Page]:
+    """Each analysis is imported only when it is shown."""
+    if type(source).__module__.startswith(_ANALYSES) and not isinstance(source, Mapping):
+        return [_page_of_analysis(source)]
+    if _is_steps(source):
+        from opscope.pages.step_pages import step_pages
+
+        return step_pages(source, lambda step: load(step, example_inputs, **load_options))
+    return [Page(load(source, example_inputs, **load_options))]
+
+
+def _is_steps(source: Any) -> bool:
+    if not isinstance(source, Mapping) or isinstance(source, Model) or is_model_object(source):
+        return False
+    # A dict of weights is a mapping too, and `load` says what to do with it.
+    return not any(hasattr(step, "dtype") for step in source.values())
+
+
+def _page_of_analysis(result: object) -> Page:
+    from opscope.analysis.call_graph import CallGraph
+    from opscope.analysis.diff import Diff
+    from opscope.analysis.split import Split
+    from opscope.pages.call_graph_page import call_graph_page
+    from opscope.pages.diff_page import diff_page
+    from opscope.pages.split_page import split_page
+
+    if isinstance(result, CallGraph):
+        return call_graph_page(result)
+    if isinstance(result, Split):
+        return split_page(result)
+    if isinstance(result, Diff):
+        return diff_page(result)
+    raise OpscopeError(
+        f"a {type(result).__name__} cannot be drawn: print it, or show the model that it is about"
+    )

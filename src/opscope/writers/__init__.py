@@ -1,1 +1,0 @@
-"""A `Model` in the forms that other tools read."""
