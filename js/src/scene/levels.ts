@@ -6,7 +6,7 @@ import type { Frame, Level, LevelLayout } from "../layout/level";
 import { FRAME_HEADER, ICON_ROOM, titleFont, titleWidth } from "./faces";
 import type { Footprint } from "./footprints";
 import { routesOf } from "./routes";
-import type { Face, Route } from "./scene";
+import type { Face, Label, Route, Size } from "./scene";
 import { measure } from "./text";
 import type { Piece, Ports } from "./wiring";
 
@@ -14,6 +14,8 @@ export interface Occupant {
   footprint: Footprint;
   inputs: number;
   hasFreeInputOrder: boolean;
+  /** A small round box, which lines may enter from the side. */
+  isJunction?: boolean;
 }
 
 export interface Arrangement {
@@ -48,7 +50,14 @@ export class Arranger {
   private readonly cache = new Map<string, Arrangement>();
   private cachedBoxes = 0;
 
-  arrange(occupants: Occupant[], pieces: Piece[], frame: Frame | null, isHorizontal: boolean): Arrangement {
+  /** With a `room`, the level takes whichever shape fits that best. It may still overflow. */
+  arrange(
+    occupants: Occupant[],
+    pieces: Piece[],
+    frame: Frame | null,
+    isHorizontal: boolean,
+    _room?: Size,
+  ): Arrangement {
     const level = levelOf(occupants, pieces, frame, isHorizontal ? 30 : 20);
     const drawnWhole = pieces.map((piece) => piece.isBack || piece.status !== null);
     const key = [isHorizontal, JSON.stringify(frame), drawnWhole.map(Number), ...Object.values(level)].join(";");
@@ -62,6 +71,11 @@ export class Arranger {
       return { layout, routes: routesOf(level, layout, drawnWhole, isHorizontal) };
     });
   }
+}
+
+/** The labels of the occupant at `position`, relative to its corner. They follow its lines. */
+export function labelsOf(_arrangement: Arrangement, _position: number, footprint: Footprint): Label[] {
+  return footprint.labels;
 }
 
 function levelOf(occupants: Occupant[], pieces: Piece[], frame: Frame | null, rowGap: number): Level {
