@@ -93,14 +93,6 @@ export function headless() {
       const start = nodes.slice(0, PREVIEWED_START).map((node) => model.id(node));
       return picture({ ...top, _near: { nodes: start, steps: 0 } }, viewport);
     },
-
-    // These two let the tests hold the committed bundle to what Python finds, and to the rules of a drawing.
-    search(state: State) {
-      const { model } = drafter.folding(state);
-      const { hits, queryError } = search(model, state.query);
-      return queryError || hits.map((node) => model.id(node));
-    },
-    scene: (state: State) => drafter.draw({ state, show: [] }),
   };
 
   return (name: keyof typeof calls, json: string): string =>

@@ -7,8 +7,8 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 
-from opscope.export import engine
 from opscope.ir.model import walk
+from tests.probe import probe
 
 # As in js/src/scene: `DRAWN`, and the height of a frame's title.
 _DRAWN = 1 << 30
@@ -19,7 +19,7 @@ _SLACK = 0.51
 class Drawing:
     def __init__(self, view):
         self.model = view.model
-        self.scene = engine.call("scene", view._state(), document=view._document)
+        self.scene = probe.call("scene", view._state(), document=view._document)
         self.page = json.loads(zlib.decompress(view._document))[self.scene["page"]]
         self.boxes = self.scene["boxes"][1:]
         self.legend = self.scene["legend"]

@@ -9,7 +9,7 @@ import pytest
 
 import opscope
 from opscope import Span, examples
-from opscope.export import engine
+from tests.probe import probe
 from tests.support import RELAY_PROGRAMS, ROOT
 
 HITS = json.loads((ROOT / "tests" / "data" / "queries.json").read_text(encoding="utf-8"))
@@ -69,7 +69,7 @@ def in_python(view, query):
 
 
 def in_the_search_box(view, query):
-    found = engine.call("search", view._state() | {"query": query}, document=view._document)
+    found = probe.call("search", view._state() | {"query": query}, document=view._document)
     if isinstance(found, str):
         raise opscope.OpscopeError(found)
     return sorted(found)

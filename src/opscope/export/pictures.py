@@ -33,16 +33,13 @@ def preview(document: bytes, state: dict[str, Any]) -> bytes:
 
 
 def _rasterized(svg: str, scale: float) -> bytes:
-    import resvg_py
-
     # The font that the layout was measured with is a package, as a CI machine may have no font at all.
     # Looking through the system's fonts is slow, so only text beyond Latin, Greek and Cyrillic asks for them.
     font = files("fontpkg_inter").joinpath("files").joinpath("Inter[opsz,wght].ttf")
     is_covered = not BEYOND_INTER.search(svg)
-    image = resvg_py.svg_to_bytes(
+    return engine.rasterize(
         svg_string=svg if is_covered else with_scripts_apart(svg),
         zoom=scale,
         font_files=[str(font)],
         skip_system_fonts=is_covered,
     )
-    return bytes(image)

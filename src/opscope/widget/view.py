@@ -42,7 +42,7 @@ class GraphView(ViewTraits):
     `height` and `preview`.
     """
 
-    _esm = f"{engine.bundle()}export default opscopeBundle().widget;"
+    _esm = engine.widget_module()
 
     def __init__(self, model: Any, example_inputs: Any = None, **options: Any) -> None:
         known = (*_LOAD_OPTIONS, *_PLACE_OPTIONS, *_STYLE_OPTIONS)
@@ -50,6 +50,8 @@ class GraphView(ViewTraits):
             if name not in known:
                 hint = suggestion(name, known) or f" The options are {', '.join(known)}."
                 raise WrongTypeError(f"unknown option {quoted(name)}.{hint}")
+        if options.get("preview", True):
+            engine.start()
         pages = pages_of(
             model, example_inputs, **{key: options[key] for key in _LOAD_OPTIONS if key in options}
         )
