@@ -7,8 +7,10 @@ framework and never raise on an odd or malformed node: they give less, and never
 from opscope.ir.polynomial import Polynomial
 from opscope.operators.facts import description, family, flow, shape_only_operands, uniform_attrs
 from opscope.operators.parameters import is_parameter, parameter_count
+from opscope.operators.primitives import primitive
 from opscope.operators.sizes import value_bytes
 from opscope.operators.table import FAMILIES
+from opscope.operators.titles import title
 from opscope.operators.work import macs, output_bytes
 
 __all__ = [
@@ -21,7 +23,9 @@ __all__ = [
     "macs",
     "output_bytes",
     "parameter_count",
+    "primitive",
     "shape_only_operands",
+    "title",
     "uniform_attrs",
     "value_bytes",
 ]

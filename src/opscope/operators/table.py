@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from opscope.ir import Graph, Model, Node
 from opscope.ir.polynomial import Polynomial
 from opscope.operators.reading import Reading
+from opscope.operators.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
@@ -42,6 +43,7 @@ class Table:
     families: Mapping[str, str]
     # The family of an operator that `families` lacks, or None. An operator with a family is known.
     guess_family: Callable[[Node], str | None] = lambda node: None
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
     attrs: Mapping[str, Rules] = field(default_factory=dict)
     macs: Mapping[str, Formula] = field(default_factory=dict)
     describe: Callable[[Model, Node], str] = lambda model, node: ""

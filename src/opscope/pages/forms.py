@@ -14,6 +14,7 @@ from opscope.ir import Model, Node, Value
 from opscope.ir.constants import small_data
 from opscope.ir.text import attribute_text, shape_text
 from opscope.operators.tables import table_of
+from opscope.operators.titles import named_role, shared_title, slot_roles, wording
 
 _LONGEST_ATTRIBUTE = 2000
 _LONGEST_LITERAL = 200
@@ -85,16 +86,19 @@ class Forms:
         return len(self.types) - 1
 
     def _own_facts(self, node: Node) -> tuple[Any, ...]:
-        """Kind, callee, literal, parameters, and a mark that tells the node from others like it."""
+        """Kind, callee, literal, parameters, role, and a mark that tells the node from others like it."""
         if node.kind == "constant" and node.outputs:
             count = operators.parameter_count(self._model, node)
-            return node.kind, None, _literal(node), count, _is_setting(node.outputs[0], count)
+            value = node.outputs[0]
+            return node.kind, None, _literal(node), count, named_role(value), _is_setting(value, count)
         is_weight = node.kind == "input" and table_of(self._model).is_weight_input(node)
-        return node.kind, node.callee, "", 0, node if node.regions else bool(is_weight)
+        role = named_role(node.outputs[0]) if is_weight else ""
+        return node.kind, node.callee, "", 0, role, node if node.regions else bool(is_weight)
 
     def _form(self, node: Node, attrs: Hashable, own: tuple[Any, ...] | None) -> dict[str, Any]:
         model = self._model
-        _, _, literal, params, mark = own or ("", "", "", 0, False)
+        _, _, literal, params, role, mark = own or ("", "", "", 0, "", False)
+        words = wording(model, node)
         output_types = [self._tokens[value] for value in node.outputs]
         setting = literal if node.kind == "constant" and mark else ""
         structure = (node.kind, node.op, node.domain, node.callee, attrs, setting, *output_types)
@@ -102,6 +106,12 @@ class Forms:
             "kind": node.kind,
             "op": node.op,
             "callee": node.callee,
+            "title": shared_title(model, node),
+            "heading": words.heading,
+            "detail": words.detail,
+            "primitive": operators.primitive(model, node),
+            "role": role,
+            "slotRoles": slot_roles(node),
             "family": operators.family(model, node),
             "flow": "weight" if node.kind == "input" and mark else operators.flow(model, node),
             "lends": operators.shape_only_operands(model, node),

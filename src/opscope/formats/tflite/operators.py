@@ -1,5 +1,6 @@
 """TFLite's operators and Circle's. Tensors have their channels last."""
 
+from opscope.formats.tflite.primitives import TfliteVocabulary
 from opscope.ir import Node
 from opscope.ir.floats import tidy
 from opscope.ir.polynomial import Polynomial
@@ -193,6 +194,7 @@ def _family_of_stablehlo(node: Node) -> str | None:
 TABLE = Table(
     key=lambda node: node.op,
     families=_FAMILIES,
+    vocabulary=TfliteVocabulary(),
     guess_family=_family_of_stablehlo,
     attrs=_ATTRS,
     macs=_MACS,

@@ -6,6 +6,7 @@ from typing import Any
 
 from opscope.formats.onnx.operators.attrs import ATTRS, opset
 from opscope.formats.onnx.operators.costs import MACS, PACKED, TRIPS
+from opscope.formats.onnx.operators.primitives import OnnxVocabulary
 from opscope.ir import Model, Node
 from opscope.ir.floats import tidy
 from opscope.operators.table import Table, by_name, families, first_sentence, words
@@ -146,6 +147,7 @@ def _plain(default: Any) -> Any:
 TABLE = Table(
     key=_key,
     families=_FAMILIES,
+    vocabulary=OnnxVocabulary(),
     attrs=ATTRS,
     macs=MACS,
     describe=_describe,

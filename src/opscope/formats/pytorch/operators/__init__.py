@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from opscope.formats.pytorch.operators.attrs import ATTRS
 from opscope.formats.pytorch.operators.costs import MACS, TRIPS
+from opscope.formats.pytorch.operators.primitives import TorchVocabulary
 from opscope.ir import Model, Node
 from opscope.operators.table import Table, by_name, families, first_sentence, words
 
@@ -174,6 +175,7 @@ def _reads_types(node: Node) -> bool:
 TABLE = Table(
     key=lambda node: _key_of(node.op),
     families=_FOLDED_FAMILIES,
+    vocabulary=TorchVocabulary(),
     guess_family=_family_from_tags,
     is_parameter=lambda constant: constant.op == "parameter",
     reads_types=_reads_types,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from opscope.formats.tvm.layers.names import is_named_as_weight
 from opscope.formats.tvm.operators.attrs import ATTRS, layout
 from opscope.formats.tvm.operators.kernels import kernel_macs, nameless_script
+from opscope.formats.tvm.operators.primitives import TvmVocabulary
 from opscope.ir import Model, Node
 from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas
@@ -128,6 +129,7 @@ def _guess_family(node: Node) -> str | None:
 RELAX_TABLE = Table(
     key=_key,
     families=_FAMILIES,
+    vocabulary=TvmVocabulary(),
     guess_family=_guess_family,
     is_weight_input=lambda node: is_named_as_weight(node.name),
     reads_types=_inspects,
