@@ -3,24 +3,28 @@
 import { groupBy, range } from "../graph/collections";
 import type { Model } from "../graph/model";
 import { type Expansion, expanding, type TourStep } from "../graph/state";
-import { pictureOf } from "../paint/picture";
 import { toScreen } from "../scene/camera";
 import { nodesOfBox } from "../scene/queries";
 import type { Point } from "../scene/scene";
-import { base64Of, download, pngScale, rasterize } from "./export";
-import { spoken } from "./keyboard";
-import { savedPage } from "./page";
-import type { Shown, Viewer } from "./viewer";
+import type { Notices } from "./notices";
+import type { Session } from "./session";
+import type { Shown } from "./shown";
+import { spoken } from "./spoken";
+import type { Surface } from "./surface";
 
 export class Actions {
   /** The functions that led to the present one. */
   #entered: string[] = [];
 
-  constructor(private readonly viewer: Viewer) {}
+  constructor(
+    private readonly session: Session,
+    private readonly surface: Surface,
+    private readonly notices: Notices,
+  ) {}
 
   /** Actions can be asked for before anything is shown, and then do nothing. */
   #when(action: (shown: Shown) => void): void {
-    if (this.viewer.shown) action({ ...this.viewer.shown, state: this.viewer.host.state() });
+    if (this.session.shown) action({ ...this.session.shown, state: this.session.host.state() });
   }
 
   selectBox(index: number, mode: "replace" | "add" | "toggle"): void {
@@ -29,9 +33,10 @@ export class Actions {
       const ids = new Set(nodesOfBox(scene, index).map((node) => model.id(node)));
       const others = mode === "replace" ? [] : state.selected.filter((id) => !ids.has(id));
       const wasSelected = state.selected.length - others.length === ids.size;
-      this.viewer.setCursor(scene.boxes[index]);
-      this.viewer.host.update({ selected: mode === "toggle" && wasSelected ? others : [...others, ...ids] });
-      this.viewer.announce(spoken(shown, index));
+      this.surface.framing = null;
+      this.session.setCursor(scene.boxes[index]);
+      this.session.host.update({ selected: mode === "toggle" && wasSelected ? others : [...others, ...ids] });
+      this.notices.announce(spoken(shown, index));
     });
   }
 
@@ -39,7 +44,7 @@ export class Actions {
     this.#when(({ model }) => {
       const place = (other: number) => String(model.span(other)?.slice(0, 2));
       const selected = range(0, model.size).filter((other) => place(other) === place(node));
-      this.viewer.host.update({ selected: selected.map((other) => model.id(other)) });
+      this.session.host.update({ selected: selected.map((other) => model.id(other)) });
     });
   }
 
@@ -49,7 +54,7 @@ export class Actions {
       const ids = [model.id(node)];
       const isOutOfReach = state._near && scene.boxOf[node] < 0;
       const changes = { selected: ids, function: model.functionOf(node).name, ...(isOutOfReach && { _near: null }) };
-      this.viewer.change(changes, { centre: ids }, ids);
+      this.session.change(changes, { centre: ids }, ids);
     });
   }
 
@@ -60,8 +65,8 @@ export class Actions {
       const closing = new Set(scene.boxes.slice(index, box.end).map((inner) => inner.key));
       const expanded =
         box.shape === "frame" ? scene.expanded.filter((key) => !closing.has(key)) : [...scene.expanded, box.key];
-      const { x, y, width } = toScreen(this.viewer.surface.camera, box);
-      this.viewer.change(expanding(state, scene, expanded), { keep: box, at: at ?? { x: x + width / 2, y } });
+      const { x, y, width } = toScreen(this.surface.camera, box);
+      this.session.change(expanding(state, scene, expanded), { keep: box, at: at ?? { x: x + width / 2, y } });
     });
   }
 
@@ -72,8 +77,8 @@ export class Actions {
       const isOpen = state._revealed.includes(id);
       const _revealed = isOpen ? state._revealed.filter((other) => other !== id) : [...state._revealed, id];
       const show = isOpen ? [] : [box.node, ...folding.foldedBehind([box.node])].map((node) => model.id(node));
-      const { x, y } = toScreen(this.viewer.surface.camera, box);
-      this.viewer.change({ _revealed, ...expanding(state, scene, scene.expanded) }, { keep: box, at: { x, y } }, show);
+      const { x, y } = toScreen(this.surface.camera, box);
+      this.session.change({ _revealed, ...expanding(state, scene, scene.expanded) }, { keep: box, at: { x, y } }, show);
     });
   }
 
@@ -90,7 +95,7 @@ export class Actions {
   /** Close the group around the cursor, or go back to the calling function. */
   leave(): void {
     this.#when(({ scene, model }) => {
-      const index = this.viewer.cursor();
+      const index = this.session.cursor();
       const frame = index <= 0 ? 0 : scene.boxes[index].shape === "frame" ? index : scene.boxes[index].parent;
       const caller = this.trail(model, scene.function).at(-2);
       if (frame > 0) this.toggle(frame);
@@ -100,16 +105,16 @@ export class Actions {
 
   expand(expansion: Expansion): void {
     this.#when(({ state, scene }) =>
-      this.viewer.change(expanding(state, scene, expansion), expansion === "all" ? null : { restart: true }),
+      this.session.change(expanding(state, scene, expansion), expansion === "all" ? null : { restart: true }),
     );
   }
 
   reset(): void {
-    this.viewer.change({ _expanded: {}, _revealed: [], _near: null, _trace: null }, { restart: true });
+    this.session.change({ _expanded: {}, _revealed: [], _near: null, _trace: null }, { restart: true });
   }
 
   enter(name: string): void {
-    this.viewer.host.update({ function: name, selected: [], _near: null, _trace: null });
+    this.session.host.update({ function: name, selected: [], _near: null, _trace: null });
   }
 
   /** The breadcrumb to `present`. Coming back to a function cuts it short there. */
@@ -121,19 +126,19 @@ export class Actions {
   }
 
   trace(direction: "upstream" | "downstream"): void {
-    this.viewer.host.update({ _trace: this.viewer.host.state()._trace === direction ? null : direction });
+    this.session.host.update({ _trace: this.session.host.state()._trace === direction ? null : direction });
   }
 
   isolate(steps: number | null): void {
     this.#when(({ state }) => {
       const nodes = state._near?.nodes ?? state.selected;
       const { near: _, ..._expanded } = state._expanded;
-      if (nodes.length) this.viewer.host.update({ _expanded, _near: steps === null ? null : { nodes, steps } });
+      if (nodes.length) this.session.host.update({ _expanded, _near: steps === null ? null : { nodes, steps } });
     });
   }
 
   nextHit(direction: number): void {
-    this.#when((shown) => this.#goToNext(shown, this.viewer.hitsOf(shown.model, shown.state.query).hits, direction));
+    this.#when((shown) => this.#goToNext(shown, this.session.hitsOf(shown.model, shown.state.query).hits, direction));
   }
 
   nextChange(direction: number): void {
@@ -163,7 +168,7 @@ export class Actions {
       const { name, main, graphs } = pages[target];
       const hasFunction = graphs.some((graph) => graph.owner < 0 && graph.name === scene.function);
       const step = typeof state.step === "number" ? target : name;
-      this.viewer.host.update({
+      this.session.host.update({
         step,
         selected,
         function: hasFunction ? scene.function : main,
@@ -182,48 +187,7 @@ export class Actions {
         selected: nodes,
         ...(expand && expanding({ ...state, ...place }, { ...place, page: scene.page }, expand)),
       };
-      this.viewer.change(changes, { present: nodes }, show);
+      this.session.change(changes, { present: nodes }, show);
     });
-  }
-
-  /** Escape: put away the most recent thing that is in the way. */
-  dismiss(): void {
-    const { bars, tour, host, shown } = this.viewer;
-    const state = host.state();
-    if (!bars.help.hidden) bars.toggleHelp();
-    else if (tour.isRunning) tour.stop();
-    else if (state._near) this.isolate(null);
-    else if (shown && (state.selected.length || state._trace)) host.update({ selected: [], _trace: null });
-    else this.viewer.surface.canvas.blur();
-  }
-
-  toggleFullScreen(): void {
-    const { root } = this.viewer;
-    const change = root.matches(":fullscreen") ? document.exitFullscreen() : root.requestFullscreen?.();
-    (change ?? Promise.reject()).catch(() =>
-      this.viewer.say("This page does not allow full screen. Drag the lower edge to make the view taller."),
-    );
-  }
-
-  async export(suffix: "svg" | "png" | "html"): Promise<void> {
-    const { shown, host } = this.viewer;
-    if (!shown) return;
-    const { title } = shown.model.page;
-    if (suffix === "html") {
-      return download(
-        title,
-        suffix,
-        new Blob([savedPage(title, base64Of(host.document()), host.state())], { type: "text/html" }),
-      );
-    }
-    const picture = pictureOf(shown.scene, title, { theme: shown.theme, emphasis: shown.emphasis });
-    if (suffix === "svg") return download(title, suffix, new Blob([picture.svg], { type: "image/svg+xml" }));
-    const { scale, warning } = pngScale(picture);
-    if (warning) this.viewer.say(warning);
-    if (!scale) return;
-    await rasterize(picture, scale).then(
-      (png) => download(title, suffix, png),
-      () => this.viewer.say("This browser could not make the PNG. Export an SVG instead."),
-    );
   }
 }

@@ -1,36 +1,21 @@
-// What lies over the canvas: steps and changes, the neighbourhood, the legend and the list of keys.
+// What lies over the canvas: steps and changes, the neighbourhood and the legend.
 
 import { counted, shorten } from "../graph/format";
 import { drawLegend, legendSize } from "../paint/legend";
 import { SvgPen } from "../paint/svg-pen";
 import { FONT_FAMILY } from "../scene/text";
-import { button, type Content, element, refill, table, withAttributes } from "./dom";
-import { KEY_HELP } from "./keyboard";
-import type { Shown, Viewer } from "./viewer";
+import type { Context, Part } from "./context";
+import { button, type Content, element, refill, withAttributes } from "./dom";
+import type { Shown } from "./shown";
 
-export class Bars {
+export class Bars implements Part {
   /** A second row of the toolbar, for the views that need one. */
   readonly strip = withAttributes(element("div", "strip"), { hidden: "" });
   readonly legend = element("div", "legend");
-  readonly help = withAttributes(
-    element(
-      "div",
-      "help",
-      button("×", () => this.toggleHelp(), "close", "Close"),
-      element("h3", "", "Keys"),
-      table(KEY_HELP),
-    ),
-    { role: "dialog", "aria-label": "Keys", hidden: "" },
-  );
   #stripSubject = "";
   #legendSubject = "";
 
-  constructor(private readonly viewer: Viewer) {}
-
-  toggleHelp(): void {
-    this.help.hidden = !this.help.hidden;
-    this.viewer.surface.focus();
-  }
+  constructor(private readonly context: Context) {}
 
   update(shown: Shown): void {
     this.#updateStrip(shown);
@@ -38,7 +23,7 @@ export class Bars {
   }
 
   #updateStrip({ pages, scene, model, state }: Shown): void {
-    const { actions } = this.viewer;
+    const { actions } = this.context;
     const changes = Object.keys(model.page.marks).length;
     const subject = JSON.stringify([pages.map((page) => page.name), scene.page, changes, state._near?.steps]);
     if (subject === this.#stripSubject) return;
@@ -84,7 +69,7 @@ export class Bars {
         ),
       );
     }
-    refill(this.strip, parts, this.viewer.surface.canvas);
+    refill(this.strip, parts, this.context.surface.canvas);
     this.strip.hidden = !parts.length;
     const current = this.strip.querySelector<HTMLElement>("[aria-selected=true]");
     current?.parentElement?.scrollTo({ left: current.offsetLeft - 120 });

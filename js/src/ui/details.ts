@@ -4,10 +4,11 @@ import { cutAfter } from "../graph/cuts";
 import { Role } from "../graph/folding";
 import { counted, nodeTitle, shorten, spanPlace, typeText } from "../graph/format";
 import { heldBy, nodesOfBox } from "../scene/queries";
+import type { Context, Part } from "./context";
 import { button, type Content, element, fill, refill, table, withAttributes } from "./dom";
 import { changeRows, contentRows, costRows, ownName, uniformRows, withConstants } from "./facts";
 import { statisticsContent } from "./histogram";
-import type { Shown, Viewer } from "./viewer";
+import type { Shown } from "./shown";
 
 const MOST_SLOTS = 60;
 const MOST_LINKS = 8;
@@ -26,31 +27,30 @@ function breakable(path: string): Content[] {
     .flatMap((part) => [part, part && element("wbr", "")]);
 }
 
-export class Details {
+export class Details implements Part {
   readonly root = withAttributes(element("aside", "details"), { "aria-label": "Details", hidden: "" });
   #subject: unknown[] = [];
-  /** The selection for which the user closed the panel. Choosing a box by hand opens it again. */
-  dismissed: string[] | null = null;
 
-  constructor(private readonly viewer: Viewer) {}
+  constructor(private readonly context: Context) {}
 
   update(shown: Shown): void {
+    const { session } = this.context;
     const { state, scene, model } = shown;
     const nodes = model.nodesOf(state.selected);
-    const isHidden = !nodes.length || state._tour_step >= 0 || String(this.dismissed) === String(state.selected);
+    const isHidden = !nodes.length || state._tour_step >= 0 || String(session.dismissed) === String(state.selected);
     this.root.hidden = isHidden;
-    if (!nodes.length || !isHidden) this.dismissed = null;
+    if (!nodes.length || !isHidden) session.dismissed = null;
     const subject = isHidden ? [] : [String(nodes), scene, state._trace, shown.cut];
     if (subject.length === this.#subject.length && subject.every((part, index) => part === this.#subject[index]))
       return;
     const isNew = subject[0] !== this.#subject[0];
     this.#subject = subject;
     const close = () => {
-      this.dismissed = state.selected;
-      this.viewer.refresh();
+      session.dismissed = state.selected;
+      session.refresh();
     };
     const content = isHidden ? [] : [button("×", close, "close", "Close details"), ...this.#describe(shown, nodes)];
-    refill(this.root, content, this.viewer.surface.canvas);
+    refill(this.root, content, this.context.surface.canvas);
     if (isNew) this.root.scrollTop = 0;
   }
 
@@ -60,7 +60,7 @@ export class Details {
     const [only] = emphasis.selected.size === 1 && !emphasis.holding.size ? emphasis.selected : [];
     const box = only !== undefined && nodesOfBox(scene, only).length === nodes.length ? scene.boxes[only] : null;
     const toggle =
-      box && button(box.shape === "frame" ? "Close" : "Open", () => this.viewer.actions.toggle(only as number));
+      box && button(box.shape === "frame" ? "Close" : "Open", () => this.context.actions.toggle(only as number));
     const owner = box && box.node >= 0 ? box.node : -1;
     return [
       element("h3", "", box ? box.title : counted(nodes.length, "node")),
@@ -108,7 +108,7 @@ export class Details {
       element("p", "", ...breakable(ownName(model, node))),
       element("p", "muted", shorten(model.scopeParts(model.page.scopeOf[node]).join(" › "), LONGEST_NAME)),
       description && element("p", "description", description),
-      this.#tools(shown, node, called && button("Open function", () => this.viewer.actions.enter(called.name))),
+      this.#tools(shown, node, called && button("Open function", () => this.context.actions.enter(called.name))),
       this.#cutConfig(shown, node),
       section("Changes", table(changeRows(model, node))),
       section("Inputs", capped(inputs)),
@@ -128,7 +128,9 @@ export class Details {
   #links({ model }: Shown, nodes: number[], arrow: string, most: number): Content {
     const links = nodes
       .slice(0, most)
-      .map((node) => button(arrow + shorten(nodeTitle(model, node), 40), () => this.viewer.actions.goTo(node), "link"));
+      .map((node) =>
+        button(arrow + shorten(nodeTitle(model, node), 40), () => this.context.actions.goTo(node), "link"),
+      );
     return element(
       "span",
       "links",
@@ -138,7 +140,7 @@ export class Details {
   }
 
   #tools({ model, state, cut }: Shown, node: number, first: Content): Content {
-    const { actions } = this.viewer;
+    const { actions } = this.context;
     const pressed = (text: string, isOn: boolean, onClick: () => void) =>
       withAttributes(button(text, onClick), { "aria-pressed": isOn });
     const mayCut = node >= 0 && cutAfter(model, node) !== null;
@@ -149,7 +151,7 @@ export class Details {
       pressed("Upstream", state._trace === "upstream", () => actions.trace("upstream")),
       pressed("Downstream", state._trace === "downstream", () => actions.trace("downstream")),
       pressed("Only nearby", state._near !== null, () => actions.isolate(state._near ? null : DEFAULT_STEPS)),
-      mayCut && pressed("Split here", cut === node, () => this.viewer.showCut(cut === node ? -1 : node)),
+      mayCut && pressed("Split here", cut === node, () => this.context.session.showCut(cut === node ? -1 : node)),
     );
   }
 
@@ -161,7 +163,7 @@ export class Details {
       // Selected too, so that Ctrl+C works where the page may not use the clipboard.
       getSelection()?.selectAllChildren(text);
       navigator.clipboard?.writeText(config).then(
-        () => this.viewer.say("Copied"),
+        () => this.context.notices.say("Copied"),
         () => {},
       );
     };
@@ -179,7 +181,9 @@ export class Details {
         : [...new Set(sources)].filter((other) => folding.role[other] !== Role.Folded && isWeight(other));
     return weights.slice(0, MOST_WEIGHTS).map((weight) => {
       const body = element("div", "statistics", element("p", "muted", "Asking the kernel…"));
-      this.viewer.host.statistics(scene.page, model.id(weight), (answer) => fill(body, statisticsContent(answer)));
+      this.context.session.host.statistics(scene.page, model.id(weight), (answer) =>
+        fill(body, statisticsContent(answer)),
+      );
       return section("Weight", element("p", "", ...breakable(model.name(weight))), body);
     });
   }
@@ -196,7 +200,7 @@ export class Details {
         span[3] && element("i", "muted", " inherited from a consumer"),
       ),
       span[2] && element("pre", "", span[2]),
-      button("Select all from here", () => this.viewer.actions.selectSameSource(node), "link"),
+      button("Select all from here", () => this.context.actions.selectSameSource(node), "link"),
     );
   }
 }

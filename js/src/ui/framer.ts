@@ -13,25 +13,27 @@ import {
   visibleArea,
 } from "../scene/camera";
 import { countByBox, counterpart, visitBoxes } from "../scene/queries";
-import { type Box, boundsOf, centreOf, type Point, type Rect, type Scene, type Size } from "../scene/scene";
-import type { Shown, Viewer } from "./viewer";
-
-/** Why the next scene was asked for. */
-export type Intent =
-  { keep: Box; at: Point } | { centre: string[]; isExact?: boolean } | { present: string[] } | { restart: true };
+import { type Box, boundsOf, centreOf, type Rect, type Scene, type Size } from "../scene/scene";
+import type { Session } from "./session";
+import type { Intent, Shown } from "./shown";
+import type { Surface } from "./surface";
 
 const MARGIN = 24;
 const MOST_ANIMATED = 600;
 const DOUBLE_CLICK_MILLISECONDS = 350;
 
 export class Framer {
-  constructor(private readonly viewer: Viewer) {}
+  constructor(
+    private readonly session: Session,
+    private readonly surface: Surface,
+    /** Panels that may lie over the canvas. */
+    private readonly covers: HTMLElement[],
+  ) {}
 
   /** The part of the canvas that no panel covers. */
   #clearSize(): Size {
-    const { surface, details, tour } = this.viewer;
-    let { width, height } = surface.size;
-    for (const { root } of [details, tour]) {
+    let { width, height } = this.surface.size;
+    for (const root of this.covers) {
       if (root.hidden || root.offsetWidth < 200) continue;
       if (root.offsetTop > 0) height = Math.min(height, root.offsetTop);
       else width = Math.min(width, root.offsetLeft);
@@ -40,13 +42,13 @@ export class Framer {
   }
 
   fit(): void {
-    const scene = this.viewer.shown?.scene;
-    if (scene) this.viewer.surface.frameWith(() => fitting(scene.boxes[0], this.#clearSize()));
+    const scene = this.session.shown?.scene;
+    if (scene) this.surface.frameWith(() => fitting(scene.boxes[0], this.#clearSize()));
   }
 
   /** Pan as little as shows `rect`, or its start if it is too large. */
   bringIntoView(rect: Rect): void {
-    const { surface } = this.viewer;
+    const { surface } = this;
     const { camera } = surface;
     const clear = this.#clearSize();
     const seen = toScreen(camera, rect);
@@ -58,18 +60,19 @@ export class Framer {
 
   /** The details panel has just opened. If it hides the selected box, move that aside, though not during a double-click. */
   uncoverSelection(): void {
-    const { shown, surface } = this.viewer;
-    const box = shown?.scene.boxes[this.viewer.cursor()];
+    const { surface } = this;
+    const { shown } = this.session;
+    const box = shown?.scene.boxes[this.session.cursor()];
     if (!box || box.shape === "frame") return;
     const { x, y } = centreOf(toScreen(surface.camera, box));
     const clear = this.#clearSize();
     if ((x < clear.width && y < clear.height) || x > surface.size.width || y > surface.size.height) return;
-    setTimeout(() => this.viewer.shown?.scene === shown.scene && this.bringIntoView(box), DOUBLE_CLICK_MILLISECONDS);
+    setTimeout(() => this.session.shown?.scene === shown.scene && this.bringIntoView(box), DOUBLE_CLICK_MILLISECONDS);
   }
 
   /** Place the camera on `now`, which took the place of `before`. */
   reframe(now: Shown, before: Shown | null, intent: Intent | null): void {
-    const { surface } = this.viewer;
+    const { surface } = this;
     const { scene } = now;
     const isSamePlace =
       before?.pages === now.pages &&
@@ -89,7 +92,7 @@ export class Framer {
   }
 
   #restart(scene: Scene): void {
-    this.viewer.surface.frameWith(() => firstView(scene, this.#clearSize()));
+    this.surface.frameWith(() => firstView(scene, this.#clearSize()));
   }
 
   #boundsOfNodes({ scene, model }: Shown, ids: string[]): Rect | null {
@@ -98,7 +101,7 @@ export class Framer {
   }
 
   #centre(shown: Shown, ids: string[], isExact = false): void {
-    const { surface } = this.viewer;
+    const { surface } = this;
     const bounds = this.#boundsOfNodes(shown, ids);
     if (!bounds) return this.#restart(shown.scene);
     const scale = surface.camera.scale >= LEGIBLE_SCALE ? surface.camera.scale : 1;
@@ -110,7 +113,7 @@ export class Framer {
   }
 
   #present(shown: Shown, ids: string[]): void {
-    const { surface } = this.viewer;
+    const { surface } = this;
     const framing = () => {
       const clear = this.#clearSize();
       const bounds = this.#boundsOfNodes(shown, ids);
@@ -122,7 +125,7 @@ export class Framer {
   }
 
   #keepAcrossSteps(before: Shown, now: Shown): void {
-    const { surface } = this.viewer;
+    const { surface } = this;
     const { camera } = surface;
     const [from, to] = [before, now].map((shown) => this.#boundsOfNodes(shown, shown.state.selected));
     if (from && to) return surface.moveTo(pinning(centreOf(to), centreOf(toScreen(camera, from)), camera.scale));
@@ -131,8 +134,8 @@ export class Framer {
     surface.moveTo(isHorizontal ? { ...camera, y: camera.y + dy } : { ...camera, x: camera.x + dx });
   }
 
-  #keepAcrossScenes(before: Scene, scene: Scene, intent: { keep: Box; at: Point } | null): void {
-    const { surface } = this.viewer;
+  #keepAcrossScenes(before: Scene, scene: Scene, intent: Extract<Intent, { keep: Box }> | null): void {
+    const { surface } = this;
     const camera = surface.camera;
     const seen: Box[] = [];
     visitBoxes(before, visibleArea(camera, surface.size), (box, index) => !index || seen.push(box) < MOST_ANIMATED);

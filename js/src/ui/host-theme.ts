@@ -1,8 +1,15 @@
 // Whether the page around the view is dark, by the signs that each notebook host sets.
 
+import type { State } from "../graph/state";
+import { DARK, LIGHT, type Theme } from "../paint/theme";
+
 const DARK_SCHEME = "(prefers-color-scheme: dark)";
 
-export function isHostDark(): boolean {
+export function themeOf({ theme }: State): Theme {
+  return theme === "dark" || (theme === "auto" && isHostDark()) ? DARK : LIGHT;
+}
+
+function isHostDark(): boolean {
   const { body, documentElement } = document;
   const { jpThemeLight, vscodeThemeKind } = body.dataset;
   if (jpThemeLight) return jpThemeLight === "false";

@@ -1,27 +1,19 @@
 // The keys. All that the pointer can do on the canvas has one.
 
-import { nodeTitle, shorten, typeText } from "../graph/format";
 import { centreOf, type Scene } from "../scene/scene";
-import type { Shown, Viewer } from "./viewer";
+import type { Context } from "./context";
+import type { Framer } from "./framer";
+import type { Help } from "./help";
+import type { Shown } from "./shown";
+import type { Toolbar } from "./toolbar";
+import type { Tour } from "./tour";
 
-export const KEY_HELP = [
-  ["↓ ↑", "Follow an edge forwards, backwards (→ ← when left to right)"],
-  ["← →", "The box beside this one"],
-  ["Shift + arrow", "Add to the selection"],
-  ["Alt + arrow", "Pan"],
-  ["Enter", "Open a group, a function or a chip"],
-  ["Backspace", "Close the group around, or go back a function"],
-  ["O, C", "Open all, close all"],
-  ["+ −", "Zoom"],
-  ["F, 0", "Fit, first screen"],
-  ["/", "Search; Enter goes through the hits"],
-  ["U, D, N", "Trace upstream, downstream; show only what is near"],
-  ["[ ]", "Previous, next step"],
-  ["K, J", "Previous, next change"],
-  ["T", "Start a tour; ← → go through it"],
-  ["Esc", "Close, or clear the selection"],
-  ["Ctrl + wheel", "Zoom; after a click, the wheel alone"],
-];
+interface Controls extends Context {
+  framer: Framer;
+  tour: Tour;
+  help: Help;
+  toolbar: Toolbar;
+}
 
 const ARROWS: Record<string, [number, number]> = {
   ArrowLeft: [-1, 0],
@@ -32,8 +24,8 @@ const ARROWS: Record<string, [number, number]> = {
 const PAN_STEP = 80;
 const ZOOM_STEP = 1.25;
 
-export function attachKeys(viewer: Viewer, signal: AbortSignal): void {
-  const { root, surface } = viewer;
+export function attachKeys(root: HTMLElement, controls: Controls, signal: AbortSignal): void {
+  const { surface } = controls;
   const isForHost = ({ key, ctrlKey, metaKey, shiftKey, target }: KeyboardEvent) =>
     key === "s" ? ctrlKey || metaKey : key === "Enter" && (ctrlKey || metaKey || shiftKey) && target === surface.canvas;
   // Jupyter takes every key unless the focused element itself has this attribute. It keeps those that save and
@@ -44,11 +36,12 @@ export function attachKeys(viewer: Viewer, signal: AbortSignal): void {
       target.toggleAttribute("data-lm-suppress-shortcuts", !isForHost(event));
   };
   window.addEventListener("keydown", claim, { capture: true, signal });
-  root.addEventListener("keydown", (event) => isForHost(event) || onKey(viewer, event));
+  root.addEventListener("keydown", (event) => isForHost(event) || onKey(controls, event));
 }
 
-function onKey(viewer: Viewer, event: KeyboardEvent): void {
-  const { actions, tour, shown, surface } = viewer;
+function onKey(controls: Controls, event: KeyboardEvent): void {
+  const { actions, tour, session, surface } = controls;
+  const { shown } = session;
   if (!shown || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
   const isOnCanvas = event.target === surface.canvas;
   const arrow = ARROWS[event.key];
@@ -59,9 +52,9 @@ function onKey(viewer: Viewer, event: KeyboardEvent): void {
     "+": zoom(ZOOM_STEP),
     "=": zoom(ZOOM_STEP),
     "-": zoom(1 / ZOOM_STEP),
-    f: () => viewer.framer.fit(),
+    f: () => controls.framer.fit(),
     0: () => actions.reset(),
-    "/": () => viewer.toolbar.search.focus(),
+    "/": () => controls.toolbar.search.focus(),
     u: () => actions.trace("upstream"),
     d: () => actions.trace("downstream"),
     n: () => actions.isolate(shown.state._near ? null : 2),
@@ -70,31 +63,41 @@ function onKey(viewer: Viewer, event: KeyboardEvent): void {
     k: () => actions.nextChange(-1),
     j: () => actions.nextChange(1),
     t: () => tour.start(),
-    "?": () => viewer.bars.toggleHelp(),
-    escape: () => actions.dismiss(),
+    "?": () => controls.help.toggle(),
+    escape: () => dismiss(controls),
     backspace: () => actions.leave(),
-    ...(isOnCanvas && { enter: () => actions.activate(viewer.cursor()) }),
+    ...(isOnCanvas && { enter: () => actions.activate(session.cursor()) }),
   };
   const command = commands[event.key.toLowerCase()];
   if (command) command();
   else if (arrow?.[0] && tour.isRunning && !event.altKey) tour.move(arrow[0]);
   else if (!arrow || !isOnCanvas) return;
   else if (event.altKey) surface.panBy(-arrow[0] * PAN_STEP, -arrow[1] * PAN_STEP);
-  else moveCursor(viewer, shown, arrow, event.shiftKey);
+  else moveCursor(controls, shown, arrow, event.shiftKey);
   event.preventDefault();
   event.stopPropagation();
 }
 
-function moveCursor(viewer: Viewer, shown: Shown, [dx, dy]: [number, number], extend: boolean): void {
+/** Escape: put away the most recent thing that is in the way. */
+function dismiss({ help, tour, actions, session: { host }, surface }: Controls): void {
+  const state = host.state();
+  if (!help.root.hidden) help.toggle();
+  else if (tour.isRunning) tour.stop();
+  else if (state._near) actions.isolate(null);
+  else if (state.selected.length || state._trace) host.update({ selected: [], _trace: null });
+  else surface.canvas.blur();
+}
+
+function moveCursor(controls: Controls, shown: Shown, [dx, dy]: [number, number], extend: boolean): void {
   const { scene } = shown;
   const [sideways, onwards] = scene.isHorizontal ? [dy, dx] : [dx, dy];
-  const from = viewer.cursor();
+  const from = controls.session.cursor();
   const firstLeaf = (start: number) => scene.boxes.findIndex((box, index) => index >= start && box.shape !== "frame");
   let to = firstLeaf(Math.max(0, from));
   if (from > 0 && to === from) to = onwards ? alongEdge(scene, from, onwards) : beside(scene, from, sideways);
   if (to < 0) return;
-  viewer.actions.selectBox(to, extend ? "add" : "replace");
-  viewer.framer.bringIntoView(scene.boxes[to]);
+  controls.actions.selectBox(to, extend ? "add" : "replace");
+  controls.framer.bringIntoView(scene.boxes[to]);
 }
 
 function nearest(candidates: number[], distance: (index: number) => number): number {
@@ -121,23 +124,4 @@ function beside(scene: Scene, from: number, direction: number): number {
     box.shape !== "frame" && offset(index, across) * direction > 1 ? index : [],
   );
   return nearest(candidates, (index) => Math.abs(offset(index, across)) + 4 * Math.abs(offset(index, along)));
-}
-
-/** What the live region says of a box. */
-export function spoken({ scene, model, folding }: Shown, index: number): string {
-  const { key, shape, title, suffix, lines, node } = scene.boxes[index];
-  if (key)
-    return [`${shape === "frame" ? "Open" : "Closed"} group ${title}`, suffix, ...lines].filter(Boolean).join(", ");
-  const results = model.results(node);
-  const users = model.outputs(node).flatMap((value) => folding.users(value));
-  const parts = [
-    nodeTitle(model, node),
-    model.name(node),
-    results.length ? typeText(model, results[0]) : "",
-    `used by ${users.length}`,
-  ];
-  return [...new Set(parts)]
-    .filter(Boolean)
-    .map((part) => shorten(part, 120))
-    .join(", ");
 }

@@ -2,41 +2,70 @@
 
 import { toScene } from "../scene/camera";
 import { type Hit, hitTest } from "../scene/queries";
-import type { Point } from "../scene/scene";
+import type { Point, Scene } from "../scene/scene";
+import type { Context, Part } from "./context";
 import type { Pointing } from "./gestures";
-import type { Viewer } from "./viewer";
+import type { Shown } from "./shown";
+import { Tooltip } from "./tooltip";
 
 const LINE_TOLERANCE = 4;
 
-export function pointingAt(viewer: Viewer): Pointing {
-  const { surface, actions, tooltip } = viewer;
-  const hitAt = (point: Point): Hit | null =>
-    viewer.shown && hitTest(viewer.shown.scene, toScene(surface.camera, point), LINE_TOLERANCE / surface.camera.scale);
-  // The second click of a double-click must not undo what the first one opened.
-  let firstClickActed = false;
+export class Pointer implements Pointing, Part {
+  readonly tooltip = new Tooltip();
+  #hover: Hit | null = null;
+  #scene: Scene | null = null;
+  /** The second click of a double-click must not undo what the first one opened. */
+  #firstClickActed = false;
 
-  return {
-    hover(point) {
-      const hit = point && hitAt(point);
-      viewer.hoverOver(hit);
-      surface.canvas.style.cursor = hit && hit.part !== "frame" && hit.part !== "wire" ? "pointer" : "";
-      if (point) tooltip.place(point, surface.size);
-    },
-    click(point, event) {
-      if (event.detail > 1) return;
-      const hit = hitAt(point);
-      const adds = event.shiftKey || event.ctrlKey || event.metaKey;
-      firstClickActed = hit?.part === "toggle" || hit?.part === "chip";
-      if (hit?.part === "toggle") actions.toggle(hit.box, point);
-      else if (hit?.part === "chip") actions.toggleChip(hit.box);
-      else if (hit?.part === "box") actions.selectBox(hit.box, adds ? "toggle" : "replace");
-      else if (hit?.part === "wire" && viewer.shown)
-        actions.selectBox(viewer.shown.scene.nets[hit.net].source, adds ? "toggle" : "replace");
-      else if (!adds) viewer.host.update({ selected: [], _trace: null });
-    },
-    doubleClick(point) {
-      const hit = hitAt(point);
-      if (hit && hit.part !== "wire" && !firstClickActed) actions.activate(hit.box, point);
-    },
-  };
+  constructor(private readonly context: Context) {}
+
+  update(shown: Shown): void {
+    if (shown.scene !== this.#scene) this.#hoverOver(shown, null);
+    this.#scene = shown.scene;
+    this.#repaint(shown);
+  }
+
+  hover(point: Point | null): void {
+    const { session, surface } = this.context;
+    const hit = point && this.#hitAt(point);
+    if (session.shown) this.#hoverOver(session.shown, hit);
+    surface.canvas.style.cursor = hit && hit.part !== "frame" && hit.part !== "wire" ? "pointer" : "";
+    if (point) this.tooltip.place(point, surface.size);
+  }
+
+  click(point: Point, event: MouseEvent): void {
+    if (event.detail > 1) return;
+    const { session, actions } = this.context;
+    const hit = this.#hitAt(point);
+    const adds = event.shiftKey || event.ctrlKey || event.metaKey;
+    this.#firstClickActed = hit?.part === "toggle" || hit?.part === "chip";
+    if (hit?.part === "toggle") actions.toggle(hit.box, point);
+    else if (hit?.part === "chip") actions.toggleChip(hit.box);
+    else if (hit?.part === "box") actions.selectBox(hit.box, adds ? "toggle" : "replace");
+    else if (hit?.part === "wire" && session.shown)
+      actions.selectBox(session.shown.scene.nets[hit.net].source, adds ? "toggle" : "replace");
+    else if (!adds) session.host.update({ selected: [], _trace: null });
+  }
+
+  doubleClick(point: Point): void {
+    const hit = this.#hitAt(point);
+    if (hit && hit.part !== "wire" && !this.#firstClickActed) this.context.actions.activate(hit.box, point);
+  }
+
+  #hitAt(point: Point): Hit | null {
+    const { shown } = this.context.session;
+    const { camera } = this.context.surface;
+    return shown && hitTest(shown.scene, toScene(camera, point), LINE_TOLERANCE / camera.scale);
+  }
+
+  #hoverOver(shown: Shown, hit: Hit | null): void {
+    if (JSON.stringify(hit) === JSON.stringify(this.#hover)) return;
+    this.#hover = hit;
+    this.tooltip.describe(shown.scene, shown.folding, shown.state._overlay, hit);
+    this.#repaint(shown);
+  }
+
+  #repaint({ scene, theme, emphasis }: Shown): void {
+    this.context.surface.show(scene, { theme, emphasis, hover: this.#hover });
+  }
 }

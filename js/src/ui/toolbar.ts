@@ -5,9 +5,15 @@ import { sumParams } from "../graph/figures";
 import { counted, shortCount, shorten } from "../graph/format";
 import type { Model } from "../graph/model";
 import type { ColorBy, State } from "../graph/state";
+import type { Context, Part } from "./context";
 import { button, element, refill, withAttributes } from "./dom";
+import { exportMenu } from "./export-menu";
+import type { Framer } from "./framer";
+import { toggleFullScreen } from "./full-screen";
+import type { Help } from "./help";
 import { type Choice, Menu } from "./menu";
-import type { Shown, Viewer } from "./viewer";
+import type { Shown } from "./shown";
+import type { Tour } from "./tour";
 
 const COLOR_NAMES: Record<ColorBy, string> = {
   family: "operator",
@@ -22,7 +28,7 @@ const COLOR_NAMES: Record<ColorBy, string> = {
 const SEARCH_HELP = "Words, op:Conv, name:, scope:, span:, dtype:, shape:*x768, strides=2, /regex/. A minus excludes.";
 const MOST_CRUMBS = 3;
 
-export class Toolbar {
+export class Toolbar implements Part {
   readonly search = withAttributes(element("input", ""), {
     type: "text",
     role: "searchbox",
@@ -39,13 +45,12 @@ export class Toolbar {
   readonly root: HTMLElement;
   #place: unknown[] = [];
 
-  constructor(private readonly viewer: Viewer) {
-    const { actions } = viewer;
+  constructor(
+    private readonly context: Context,
+    private readonly parts: { framer: Framer; tour: Tour; help: Help },
+  ) {
+    const { actions, session, surface } = context;
     this.#functions.root.hidden = true;
-    const exports = (["svg", "png", "html"] as const).map((suffix) => ({
-      label: suffix.toUpperCase(),
-      run: () => void actions.export(suffix),
-    }));
     this.root = element(
       "div",
       "toolbar",
@@ -57,16 +62,16 @@ export class Toolbar {
         this.#functions.root,
         this.#colors.root,
         new Menu("View", () => this.#viewChoices()).root,
-        button("Fit", () => viewer.framer.fit()),
-        new Menu("Export", () => exports).root,
+        button("Fit", () => parts.framer.fit()),
+        exportMenu(context).root,
       ),
     );
-    this.search.addEventListener("input", () => viewer.host.update({ query: this.search.value }));
+    this.search.addEventListener("input", () => session.host.update({ query: this.search.value }));
     this.search.addEventListener("keydown", (event) => {
       if (event.key === "Enter") actions.nextHit(event.shiftKey ? -1 : 1);
       if (event.key !== "Escape") return;
-      viewer.host.update({ query: "" });
-      viewer.surface.focus();
+      session.host.update({ query: "" });
+      surface.focus();
     });
   }
 
@@ -79,7 +84,7 @@ export class Toolbar {
     this.#colors.button.replaceChildren("Colour", element("span", "wide-only", `: ${COLOR_NAMES[state.color_by]}`));
     this.#functions.root.hidden = model.functions.size < 2;
 
-    const trail = this.viewer.actions.trail(model, scene.function);
+    const trail = this.context.actions.trail(model, scene.function);
     if (this.#place[0] === model && this.#place[1] === String(trail)) return;
     this.#place = [model, String(trail)];
     const crumbs = trail.slice(-MOST_CRUMBS).flatMap((name) => {
@@ -88,30 +93,30 @@ export class Toolbar {
         " › ",
         name === scene.function
           ? element("span", "muted", text)
-          : button(text, () => this.viewer.actions.enter(name), "link"),
+          : button(text, () => this.context.actions.enter(name), "link"),
       ];
     });
     const title = element("b", "", shorten(model.page.title, 60));
-    refill(this.#crumbs, [title, trail.length > MOST_CRUMBS && " › …", ...crumbs], this.viewer.surface.canvas);
+    refill(this.#crumbs, [title, trail.length > MOST_CRUMBS && " › …", ...crumbs], this.context.surface.canvas);
     this.#summary.textContent = ` · ${summaryOf(model, scene.function)}`;
     this.#summary.title = summaryOf(model, scene.function);
   }
 
   #option<Key extends keyof State>(label: string, key: Key, on: State[Key], off = on): Choice {
-    const isChecked = this.viewer.host.state()[key] === on;
-    return { label, isChecked, run: () => this.viewer.host.update({ [key]: isChecked ? off : on }) };
+    const isChecked = this.context.session.host.state()[key] === on;
+    return { label, isChecked, run: () => this.context.session.host.update({ [key]: isChecked ? off : on }) };
   }
 
   #colorChoices(): Choice[] {
     const modes = (Object.keys(COLOR_NAMES) as ColorBy[]).filter(
-      (mode) => mode !== "overlay" || this.viewer.host.state()._overlay,
+      (mode) => mode !== "overlay" || this.context.session.host.state()._overlay,
     );
     return modes.map((mode) => this.#option(COLOR_NAMES[mode], "color_by", mode));
   }
 
   #viewChoices(): (Choice | null)[] {
-    const { actions, bars } = this.viewer;
-    const hasOwnTour = this.viewer.host.state()._tour.length > 0;
+    const { actions } = this.context;
+    const hasOwnTour = this.context.session.host.state()._tour.length > 0;
     return [
       { label: "Open all", aside: "O", run: () => actions.expand("all") },
       { label: "Close all", aside: "C", run: () => actions.expand([]) },
@@ -127,15 +132,18 @@ export class Toolbar {
       {
         label: hasOwnTour ? "Start the tour" : "Tour in execution order",
         aside: "T",
-        run: () => this.viewer.tour.start(),
+        run: () => this.parts.tour.start(),
       },
-      { label: "Full screen", run: () => actions.toggleFullScreen() },
-      { label: "Keys", aside: "?", run: () => bars.toggleHelp() },
+      { label: "Full screen", run: () => toggleFullScreen(this.context) },
+      { label: "Keys", aside: "?", run: () => this.parts.help.toggle() },
     ];
   }
 
   #functionChoices(): Choice[] {
-    const { shown, actions } = this.viewer;
+    const {
+      session: { shown },
+      actions,
+    } = this.context;
     if (!shown) return [];
     const hitsByFunction = groupBy(shown.hits, (node) => shown.model.functionOf(node));
     return Array.from(shown.model.functions.values(), (graph) => ({

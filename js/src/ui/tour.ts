@@ -3,34 +3,35 @@
 import { nodeTitle, shorten, typeText } from "../graph/format";
 import type { TourStep } from "../graph/state";
 import { nodesOfBox } from "../scene/queries";
+import type { Context, Part } from "./context";
 import { button, element, refill, withAttributes } from "./dom";
-import type { Shown, Viewer } from "./viewer";
+import type { Shown } from "./shown";
 
 const MOST_SHAPES = 3;
 
-export class Tour {
+export class Tour implements Part {
   readonly root = withAttributes(element("div", "tour"), { role: "region", "aria-label": "Tour", hidden: "" });
   #entered = "";
   #length = 0;
 
-  constructor(private readonly viewer: Viewer) {}
+  constructor(private readonly context: Context) {}
 
   get isRunning(): boolean {
-    return this.viewer.host.state()._tour_step >= 0;
+    return this.context.session.host.state()._tour_step >= 0;
   }
 
   start(): void {
-    this.viewer.host.update({ _tour_step: 0 });
-    this.viewer.surface.focus();
+    this.context.session.host.update({ _tour_step: 0 });
+    this.context.surface.focus();
   }
 
   stop(): void {
-    this.viewer.host.update({ _tour_step: -1, selected: [] });
+    this.context.session.host.update({ _tour_step: -1, selected: [] });
   }
 
   move(by: number): void {
-    const next = this.viewer.host.state()._tour_step + by;
-    if (next >= 0 && next < this.#length) this.viewer.host.update({ _tour_step: next });
+    const next = this.context.session.host.state()._tour_step + by;
+    if (next >= 0 && next < this.#length) this.context.session.host.update({ _tour_step: next });
   }
 
   update(shown: Shown): void {
@@ -45,7 +46,7 @@ export class Tour {
     this.#entered = subject;
     this.root.hidden = !step && !isOwn;
     this.root.classList.toggle("opscope-tour-idle", !step);
-    const { canvas } = this.viewer.surface;
+    const { canvas } = this.context.surface;
     if (!step) return refill(this.root, [button("Start the tour", () => this.start(), "button primary")], canvas);
 
     const [back, next] = [button("Back", () => this.move(-1)), button("Next", () => this.move(1), "button primary")];
@@ -56,8 +57,8 @@ export class Tour {
       [element("p", "", step.text), controls, button("×", () => this.stop(), "close", "End the tour")],
       canvas,
     );
-    this.viewer.actions.present(step);
-    this.viewer.announce(step.text);
+    this.context.actions.present(step);
+    this.context.notices.announce(step.text);
   }
 }
 

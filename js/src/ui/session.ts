@@ -1,0 +1,154 @@
+// From the host's state to what is shown. It knows no part of the screen, and tells one listener.
+// The classes of this folder have `#` members, as the bundler can shorten those names.
+
+import type { Folding } from "../graph/folding";
+import type { Model } from "../graph/model";
+import { type Found, search } from "../graph/query";
+import { expanding, type State } from "../graph/state";
+import type { WirePage } from "../graph/wire";
+import { emphasisOf, withCut } from "../paint/emphasis";
+import { counterpart } from "../scene/queries";
+import type { Box, Scene } from "../scene/scene";
+import type { Host } from "./host";
+import { themeOf } from "./host-theme";
+import { Loaded } from "./loaded";
+import type { Intent, Shown } from "./shown";
+
+export interface SessionListener {
+  /** A new scene is being laid out. */
+  onLoading(): void;
+  onShown(now: Shown, before: Shown | null, intent: Intent | null): void;
+  onFailure(error: unknown): void;
+}
+
+export class Session {
+  shown: Shown | null = null;
+  /** The selection for which the user closed the details. Choosing a box by hand opens them again. */
+  dismissed: string[] | null = null;
+
+  #loaded: Loaded | null;
+  #pending: { intent: Intent | null; show: string[] } = { intent: null, show: [] };
+  #work: "idle" | "running" | "stale" = "idle";
+  #found: (Found & { model: Model; query: string }) | null = null;
+  #cursorBox: Box | null = null;
+  #focusSerial = 0;
+  #cut = -1;
+
+  constructor(
+    readonly host: Host,
+    private readonly listener: SessionListener,
+    private readonly signal: AbortSignal,
+    headStart: Loaded | null,
+  ) {
+    this.#loaded = headStart;
+    host.subscribe(() => this.refresh(), signal);
+    signal.addEventListener("abort", () => this.#unload());
+  }
+
+  get isIdle(): boolean {
+    return this.#work === "idle";
+  }
+
+  /** Change the state, and say what the next scene must show and where its camera goes. */
+  change(changes: Partial<State>, intent: Intent | null, show: string[] = []): void {
+    this.#pending = { intent, show };
+    this.host.update(changes);
+    this.refresh();
+  }
+
+  /** Bring the screen up to date. Changes that come while a layout runs are gathered into one more round. */
+  async refresh(): Promise<void> {
+    const wasIdle = this.isIdle;
+    this.#work = "stale";
+    if (!wasIdle) return;
+    try {
+      // Several traits may change in one message.
+      await Promise.resolve();
+      while (this.#work === "stale" && !this.signal.aborted) {
+        this.#work = "running";
+        await this.#catchUp();
+      }
+    } catch (error) {
+      this.#unload();
+      this.listener.onFailure(error);
+    }
+    this.#work = "idle";
+  }
+
+  hitsOf(model: Model, query: string): Found {
+    if (this.#found?.model !== model || this.#found.query !== query)
+      this.#found = { model, query, ...search(model, query) };
+    return this.#found;
+  }
+
+  /** The box that the keyboard is on: the last one chosen by hand if still selected, else the first selected. */
+  cursor(): number {
+    if (!this.shown) return -1;
+    const { scene, emphasis } = this.shown;
+    const chosen = this.#cursorBox ? counterpart(scene, this.#cursorBox) : -1;
+    const candidates = [...emphasis.selected, ...emphasis.holding];
+    const isSelected = candidates.some((index) => chosen >= index && chosen < scene.boxes[index].end);
+    return isSelected ? chosen : (candidates[0] ?? -1);
+  }
+
+  setCursor(box: Box): void {
+    this.#cursorBox = box;
+    this.dismissed = null;
+    this.refresh();
+  }
+
+  showCut(node: number): void {
+    this.#cut = node;
+    this.refresh();
+  }
+
+  async #catchUp(): Promise<void> {
+    const loaded = this.#load();
+    const state = this.host.state();
+    let { intent, show } = this.#pending;
+    this.#pending = { intent: null, show: [] };
+    if (state._focus && state._focus.serial !== this.#focusSerial) {
+      this.#focusSerial = state._focus.serial;
+      intent = { centre: state._focus.nodes, isExact: true };
+    }
+    if (show.length || !loaded.has(state) || !this.shown) this.listener.onLoading();
+    const scene = await loaded.scene(state, show);
+    if (show.length) loaded.standsFor(this.#adopt(scene, state));
+    const pages = await loaded.pages;
+    if (this.signal.aborted) return;
+    const before = this.shown;
+    this.shown = this.#assemble(pages, loaded.folding(pages, scene.page), scene, this.host.state());
+    this.listener.onShown(this.shown, before, intent);
+  }
+
+  #load(): Loaded {
+    const document = this.host.document();
+    if (this.#loaded?.document !== document) {
+      this.#loaded?.stop();
+      this.#loaded = new Loaded(document);
+    }
+    return this.#loaded;
+  }
+
+  #unload(): void {
+    this.#loaded?.stop();
+    this.#loaded = this.shown = this.#found = null;
+  }
+
+  /** To show a hidden node, the scene opened groups and chips. They stay open. */
+  #adopt(scene: Scene, state: State): State {
+    const changes = { ...expanding(state, scene, scene.expanded), _revealed: scene.revealed };
+    this.host.update(changes);
+    return { ...state, ...changes };
+  }
+
+  #assemble(pages: WirePage[], folding: Folding, scene: Scene, state: State): Shown {
+    const { model } = folding;
+    if (this.shown?.model !== model) [this.#cursorBox, this.#cut] = [null, -1];
+    if (this.#cut >= 0 && !state.selected.includes(model.id(this.#cut))) this.#cut = -1;
+    const { hits, queryError } = this.hitsOf(model, state.query);
+    const plain = emphasisOf(scene, folding, state, hits);
+    const emphasis = this.#cut >= 0 ? withCut(plain, scene, folding, this.#cut) : plain;
+    return { pages, model, folding, scene, state, theme: themeOf(state), emphasis, hits, queryError, cut: this.#cut };
+  }
+}
