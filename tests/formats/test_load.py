@@ -93,7 +93,7 @@ def test_an_unknown_object(source):
 
 
 def test_an_unknown_format_name():
-    with pytest.raises(OpscopeError, match="choose from onnx"):
+    with pytest.raises(OpscopeError, match=r"choose from circle, .*onnx"):
         opscope.load(MODEL, format="caffe")
 
 

@@ -102,7 +102,7 @@ def test_inline_weights_are_in_memory_once(tmp_path):
     ]
     onnx.save(helper.make_model(helper.make_graph(nodes, "g", [], [], [big])), tmp_path / "m.onnx")
     code = """if True:
-        import re, sys, opscope, opscope.formats.onnx
+        import re, sys, opscope, opscope.formats.onnx.reader
         peak = lambda: 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
         before = peak()
         opscope.load(sys.argv[1])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import opscope
+from opscope.ir import OpscopeError
 
 if TYPE_CHECKING:
     from opscope.widget.view import GraphView
@@ -12,11 +12,13 @@ if TYPE_CHECKING:
 
 def relay(line: str, cell: str) -> GraphView:
     """Draw the Relay text in this cell: a module, a function or a bare expression."""
+    from opscope.widget.view import show
+
     if line.strip():
-        raise opscope.OpscopeError("%%relay takes no arguments: start the Relay text on the next line")
+        raise OpscopeError("%%relay takes no arguments: start the Relay text on the next line")
     # As bytes, a short cell cannot be taken for a path. The first line is the magic's own, so that
     # an error's line number is the one that the notebook shows.
-    return opscope.show(f"\n{cell}".encode(errors="replace"), format="relay")
+    return show(f"\n{cell}".encode(errors="replace"), format="relay")
 
 
 def load_ipython_extension(shell: Any) -> None:
