@@ -4,7 +4,7 @@ A format's `__init__` holds only its record and how it is recognised, as every f
 pick one. What does the work is named with `deferred`, and imported when it is first used.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import IntEnum
 from pkgutil import resolve_name
@@ -12,7 +12,7 @@ from typing import Any
 
 from opscope.formats.content import Content
 from opscope.formats.options import Options
-from opscope.ir import Model
+from opscope.ir import Model, Node
 
 
 class Match(IntEnum):
@@ -41,6 +41,11 @@ class Format:
     has_objects: bool = False
     # One stage of a split, as something that the framework runs.
     write_stage: Callable[[Model], Any] | None = None
+    # Works out every shape again, in place, from those of the inputs. Gives the nodes that cannot take their
+    # operands, and why. Without it, sizes are only put in for their symbols.
+    infer_again: Callable[[Model], dict[Node, str]] | None = None
+    # The names that the source gives to dimensions whose sizes were inferred instead.
+    replaced_symbols: Callable[[Model], Collection[str]] = lambda model: ()
     # How to make weights that are inputs count as parameters.
     binding_advice: str = ""
 

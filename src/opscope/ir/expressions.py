@@ -1,6 +1,10 @@
-"""Dimensions that are expressions, such as `floor(h/2) + 1`. They are parsed and walked, never run."""
+"""Dimensions that are expressions, such as `floor(h/2) + 1`. They are parsed and walked, never run.
+
+Any other string is a symbol. Inside an expression, one that is no identifier is quoted: `2*'batch size'`.
+"""
 
 import ast
+import keyword
 import math
 import operator
 import re
@@ -14,6 +18,9 @@ _HIGHEST_POWER = 8
 _LARGEST_VALUE = 2**128
 
 SYMBOL = re.compile(r"[^\W\d][\w.]*")
+# No printer of expressions leaves the spaces out of a difference of names.
+_HYPHENATED = re.compile(r"[^\W\d]\w*(-[^\W\d]\w*)+")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\[\\'nrtxuU])*'|"(?:[^"\\]|\\[\\nrtxuU])*\"""")
 
 _OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction | int]] = {
     ast.Add: operator.add,
@@ -31,7 +38,9 @@ _FUNCTIONS: dict[str, Callable[..., Fraction | int]] = {
     **dict.fromkeys(("mod", "floormod", "pythonmod"), operator.mod),
     **dict.fromkeys(("int64", "int32", "trunctoint"), math.trunc),
     "ceildiv": lambda left, right: -(-left // right),
-    "inttruediv": operator.truediv,
+    **dict.fromkeys(("inttruediv", "floattruediv"), operator.truediv),
+    **dict.fromkeys(("tofloat", "identity"), lambda value: value),
+    "roundtoint": round,
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
     "abs": abs,
@@ -47,8 +56,10 @@ def names_in(dim: str) -> tuple[str, ...]:
     names, pending = [], [tree]
     while pending:
         match pending.pop():
-            case ast.Name() | ast.Attribute() as name:
-                names.append(ast.unparse(name))
+            case ast.Name() | ast.Attribute() as written:
+                names.append(ast.unparse(written))
+            case ast.Constant(value=str(name)):
+                names.append(name)
             case ast.Call(args=arguments):
                 pending += arguments
             case other:
@@ -59,26 +70,39 @@ def names_in(dim: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def parsed(dim: str) -> ast.expr | None:
     """None for a plain name, and for whatever is not arithmetic."""
-    if len(dim) > _LONGEST_EXPRESSION or SYMBOL.fullmatch(dim) or not re.fullmatch(r"[\w.,()+*/% -]+", dim):
+    if len(dim) > _LONGEST_EXPRESSION or SYMBOL.fullmatch(dim) or _HYPHENATED.fullmatch(dim):
         return None
+    bare = _QUOTED.sub("x", dim)
     # Python warns of `1if`, and no printer writes such a thing.
-    if re.search(r"\b\d+[^\W\d]", dim):
+    if not re.fullmatch(r"[\w.,()+*/% -]+", bare) or re.search(r"\b\d+\.?[^\W\d]", bare):
         return None
     try:
         tree = ast.parse(dim.strip(), mode="eval").body
         return tree if _is_arithmetic(tree) else None
-    except (SyntaxError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 
-def _function_name(call: ast.Call) -> str:
+def as_operand(dim: int | str) -> str:
+    """`dim` as it may stand beside any operator."""
+    if isinstance(dim, int):
+        return str(dim) if dim >= 0 else f"({dim})"
+    tree = parsed(dim)
+    if tree is not None:
+        return dim if isinstance(tree, ast.Call) else f"({dim})"
+    # Python would normalize the letters of a name that is not ASCII.
+    is_name = dim.isascii() and all(it.isidentifier() and not keyword.iskeyword(it) for it in dim.split("."))
+    return dim if is_name else repr(dim)
+
+
+def function_name(call: ast.Call) -> str:
     return ast.unparse(call.func).rpartition(".")[2].lower()
 
 
 def _is_arithmetic(tree: ast.AST) -> bool:
     match tree:
         case ast.Constant(value=value):
-            return type(value) is int
+            return type(value) in (int, float, str)
         case ast.Name() | ast.Attribute():
             return bool(SYMBOL.fullmatch(ast.unparse(tree)))
         case ast.UnaryOp(op=ast.USub(), operand=operand):
@@ -88,7 +112,7 @@ def _is_arithmetic(tree: ast.AST) -> bool:
         case ast.BinOp(left=left, op=op, right=right):
             return type(op) in _OPERATORS and _is_arithmetic(left) and _is_arithmetic(right)
         case ast.Call(args=arguments, keywords=[]):
-            return _function_name(tree) in _FUNCTIONS and all(map(_is_arithmetic, arguments))
+            return function_name(tree) in _FUNCTIONS and all(map(_is_arithmetic, arguments))
     return False
 
 
@@ -105,11 +129,47 @@ def evaluated(symbol: str, dims: Mapping[str, int]) -> int | None:
     return int(value) if value.denominator == 1 else None
 
 
+def substituted(dim: int | str, dims: Mapping[str, int]) -> int | str:
+    """A dimension with the sizes of `dims` put in for its symbols."""
+    if isinstance(dim, int) or dim in dims:
+        return dim if isinstance(dim, int) else dims[dim]
+    if dims.keys().isdisjoint(names_in(dim)):
+        return dim
+    size = evaluated(dim, dims)
+    if size is not None and size >= 0:
+        return size
+    return ast.unparse(_Substitution(dims).visit(ast.parse(dim.strip(), mode="eval")))
+
+
+class _Substitution(ast.NodeTransformer):
+    def __init__(self, dims: Mapping[str, int]) -> None:
+        self._dims = dims
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        match node:
+            case ast.Call():
+                return ast.Call(node.func, [self.visit(it) for it in node.args], [])  # type: ignore[misc]
+            case ast.Constant(value=str(name)):
+                return ast.Constant(self._dims.get(name, name))
+            case ast.Name() | ast.Attribute() if ast.unparse(node) in self._dims:
+                return ast.Constant(self._dims[ast.unparse(node)])
+            case ast.Attribute():
+                return node
+        return self.generic_visit(node)
+
+
 def _value(tree: ast.expr, dims: Mapping[str, int]) -> Fraction:
     value: Fraction | int
     match tree:
         case ast.Constant(value=int(number)):
             value = number
+        case ast.Constant(value=str(name)):
+            value = dims[name]
+        case ast.Constant(value=float(factor)):
+            value = Fraction(factor)
+        case ast.BinOp(left=left, op=op, right=right) if _is_float(tree):
+            # Rounded as the framework rounds it: in binary, 0.7 is a little less than it reads.
+            value = Fraction(float(_OPERATORS[type(op)](_value(left, dims), _value(right, dims))))
         case ast.UnaryOp(operand=operand):
             value = -_value(operand, dims)
         case ast.BinOp(left=left, op=ast.Pow(), right=right):
@@ -117,9 +177,18 @@ def _value(tree: ast.expr, dims: Mapping[str, int]) -> Fraction:
         case ast.BinOp(left=left, op=op, right=right):
             value = _OPERATORS[type(op)](_value(left, dims), _value(right, dims))
         case ast.Call(args=arguments):
-            value = _FUNCTIONS[_function_name(tree)](*(_value(argument, dims) for argument in arguments))
+            value = _FUNCTIONS[function_name(tree)](*(_value(argument, dims) for argument in arguments))
         case _:
             value = dims[ast.unparse(tree)]
     if max(abs(value.numerator), value.denominator) > _LARGEST_VALUE:
         raise OverflowError
     return Fraction(value)
+
+
+def _is_float(tree: ast.expr) -> bool:
+    match tree:
+        case ast.BinOp(left=left, op=op, right=right):
+            return type(op) in _OPERATORS and (_is_float(left) or _is_float(right))
+        case ast.Call():
+            return function_name(tree) in ("tofloat", "floattruediv")
+    return isinstance(tree, ast.Constant) and isinstance(tree.value, float)

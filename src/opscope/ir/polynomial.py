@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
 
-from opscope.ir.expressions import SYMBOL, evaluated, names_in, parsed
+from opscope.ir.expressions import SYMBOL, as_operand, evaluated, names_in, parsed
 from opscope.ir.text import short_number
 
 Terms = Mapping[tuple[str, ...], int]
@@ -71,7 +71,7 @@ class Polynomial:
         """The quotient, rounded up. Where symbols keep it from being exact, it is one symbol."""
         if all(factor % divisor == 0 for symbols, factor in self._terms.items() if symbols):
             return Polynomial({symbols: -(-factor // divisor) for symbols, factor in self._terms.items()})
-        terms = ("*".join([str(factor), *(f"({s})" for s in symbols)]) for symbols, factor in self._items())
+        terms = ("*".join([str(factor), *map(as_operand, symbols)]) for symbols, factor in self._items())
         return Polynomial({(f"ceiling(({' + '.join(terms)})/{divisor})",): 1})
 
     def evaluate(self, dims: Mapping[str, int] = MappingProxyType({})) -> int | None:
@@ -141,6 +141,8 @@ def _expand(tree: ast.expr) -> Polynomial:
             pass
         case ast.Constant(value=int(value)):
             result = Polynomial(value)
+        case ast.Constant(value=str(name)):
+            result = Polynomial({(name,): 1})
         case ast.UnaryOp(operand=operand):
             result = _expand(operand) * -1
         case ast.BinOp(left=left, op=ast.Add(), right=right):
@@ -163,4 +165,4 @@ def _has_fraction(tree: ast.expr) -> bool:
             return isinstance(op, ast.Div) or _has_fraction(left) or _has_fraction(right)
         case ast.UnaryOp(operand=operand):
             return _has_fraction(operand)
-    return False
+    return isinstance(tree, ast.Constant) and isinstance(tree.value, float)

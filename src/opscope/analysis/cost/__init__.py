@@ -4,7 +4,6 @@ Every figure is held by one node and one innermost scope, so the nodes add up to
 be counted adds nothing and is listed. Linear in the model.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +11,20 @@ from opscope.analysis.cost.figures import NOTHING, TITLES, Figures, Gaps
 from opscope.analysis.cost.report import Report, make_report, reasons_text
 from opscope.analysis.cost.running import count_run
 from opscope.analysis.cost.weights import count_weights
-from opscope.analysis.dims import MOST_NAMES_LISTED, checked_dims, listed, symbols_of
+from opscope.analysis.dims import (
+    MOST_NAMES_LISTED,
+    Dims,
+    Sized,
+    checked_dims,
+    dims_text,
+    listed,
+    sized,
+    symbols_of,
+)
 from opscope.formats import format_of
 from opscope.ir import Model, Node, Scope
 from opscope.ir.collector import collector_paused
-from opscope.ir.errors import printable, quoted
+from opscope.ir.errors import quoted
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
 from opscope.ir.order import first_mentions
@@ -49,22 +57,25 @@ class Cost:
         return self._report.html()
 
 
-def cost(model: Any, dims: Mapping[str, int] | None = None) -> Cost:
+def cost(model: Any, dims: Dims | None = None) -> Cost:
     """Count one run of `model`. `dims` gives sizes to its symbolic dimensions, as in `{"seq": 128}`.
 
-    The name `"?"` stands for every dimension that has none, such as a TFLite model's batch.
+    An input's name takes its whole shape, as in `{"x": (1, 3, 48, 160)}`. The name `"?"` stands for every
+    dimension of an input that has none, such as a TFLite model's batch.
     """
     model = load(model)
     with collector_paused():
-        return _count(model, checked_dims(model, dims))
+        given = checked_dims(model, dims)
+        return _count(sized(model, given), dims_text(given))
 
 
-def _count(model: Model, sizes: dict[str, int]) -> Cost:
+def _count(at_sizes: Sized, given: str) -> Cost:
+    model = at_sizes.model
     gaps: Gaps = {}
     mentions = first_mentions(model, model.main)
     shares = [
         *count_weights(model, mentions, gaps),
-        *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, sizes, gaps)),
+        *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, {}, gaps)),
     ]
     by_node = dict.fromkeys(walk(model.main), NOTHING)
     innermost = dict.fromkeys(
@@ -75,9 +86,8 @@ def _count(model: Model, sizes: dict[str, int]) -> Cost:
         innermost[scope[:MAX_NESTING]] = innermost.get(scope[:MAX_NESTING], NOTHING) + figures
     total = sum(innermost.values(), NOTHING)
 
-    given = ", ".join(f"{printable(name)}={size}" for name, size in sizes.items())
     title = f"Cost of {quoted(model.name)}" + (f" with {given}" if given else "")
-    notes = _notes(model, sizes, total, mentions, gaps)
+    notes = _notes(model, total, mentions, gaps)
     return Cost(
         total.params,
         total.weight_bytes,
@@ -121,11 +131,9 @@ def _by_path(innermost: dict[Scope, Figures]) -> dict[str, Figures]:
     return totals
 
 
-def _notes(
-    model: Model, sizes: dict[str, int], total: Figures, mentions: dict[str, Node], gaps: Gaps
-) -> list[str]:
+def _notes(model: Model, total: Figures, mentions: dict[str, Node], gaps: Gaps) -> list[str]:
     main, notes = model.main, []
-    missing = [name for name in symbols_of([value.producer for value in main.inputs]) if name not in sizes]
+    missing = symbols_of([value.producer for value in main.inputs])
     if gaps and missing:
         example = ", ".join(f"{quoted(name)}: 1" for name in missing[:MOST_NAMES_LISTED])
         notes.append(f"Give the inputs' sizes, as in dims={{{example}}}.")

@@ -5,6 +5,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+from opscope.analysis.dims import Dims
 from opscope.analysis.split.balance import balanced_cuts
 from opscope.analysis.split.cuts import CutConfig, Operators
 from opscope.analysis.split.sequence import assign_stages, sequence_of
@@ -80,7 +81,7 @@ def split(
     cuts: Cut | Iterable[Cut] | None = None,
     *,
     stages: int | None = None,
-    dims: Mapping[str, int] | None = None,
+    dims: Dims | None = None,
 ) -> Split:
     """Cut the main function of `model` after each of `cuts`, or into a number of balanced `stages`.
 

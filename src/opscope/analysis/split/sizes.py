@@ -1,13 +1,13 @@
 """The work of operators and the bytes of values, as a split weighs them and as it prints them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from opscope.analysis.cost.figures import Gaps
 from opscope.analysis.cost.running import count_run
-from opscope.analysis.dims import checked_dims, symbols_of
+from opscope.analysis.dims import Dims, assumed_dims, at_sizes, checked_dims
 from opscope.analysis.split.sequence import is_operator
 from opscope.ir import Model, Node, Value
 from opscope.ir.errors import printable
@@ -15,58 +15,68 @@ from opscope.ir.model import walk
 from opscope.ir.text import short_number
 from opscope.operators import Polynomial, parameter_count
 from opscope.operators.reading import UnknownError
-from opscope.operators.sizes import UNNAMED, tensors_of, total_bytes
+from opscope.operators.sizes import tensors_of, total_bytes
 from opscope.operators.work import count_macs
 
-# For balancing only. At 1, a sequence's attention scores would look like the narrowest place to cut.
+# For balancing only, of a size that depends on the data. At 1 it would look like the narrowest place to cut.
 _TYPICAL_LENGTH = 128
 
 
 class _Work(NamedTuple):
-    """By node of the main function, with what its regions and callees do."""
+    """By the id of each node of the main function, with what its regions and callees do."""
 
-    macs: Counter[Node]
-    incomplete: set[Node]
+    macs: Counter[str]
+    incomplete: set[str]
+
+
+class _Resized:
+    """The model at some sizes, looked up by the nodes and values of the original."""
+
+    def __init__(self, original: Model, dims: Dims | None) -> None:
+        self.model = at_sizes(original, dims)
+
+    def value(self, value: Value) -> Value:
+        producer = value.producer
+        return self.model[producer.id].outputs[producer.outputs.index(value)]
+
+    def bytes(self, value: Value) -> Polynomial | None:
+        return total_bytes(tensors_of(self.value(value)))
+
+    @cached_property
+    def work(self) -> _Work:
+        return _work(self.model)
 
 
 class Sizes:
-    def __init__(self, model: Model, dims: Mapping[str, int] | None) -> None:
+    def __init__(self, model: Model, dims: Dims | None) -> None:
         self._model = model
         self._dims = checked_dims(model, dims)
-        self._main = model.main
+        self._given = _Resized(model, self._dims)
 
     def bytes(self, value: Value) -> int | None:
-        size = total_bytes(tensors_of(value))
-        return None if size is None else size.evaluate(self._dims)
+        size = self._given.bytes(value)
+        return None if size is None else size.evaluate()
 
     def typical_bytes(self, value: Value) -> int | None:
-        size = total_bytes(tensors_of(value))
-        typical = None if size is None else size.evaluate(self._typical_dims)
+        size = self._typical.bytes(value)
+        typical = None if size is None else size.evaluate(dict.fromkeys(size.symbols, _TYPICAL_LENGTH))
         return None if typical is None else max(0, typical)
 
     def typical_macs(self, node: Node) -> int:
-        return self._typical_work.macs[node]
+        return self._typical.work.macs[node.id]
 
     @cached_property
-    def _typical_dims(self) -> dict[str, int]:
-        typical = dict.fromkeys([UNNAMED, *symbols_of(list(walk(self._main)))], _TYPICAL_LENGTH)
-        batches = (value.shape[0] for value in self._main.inputs if value.shape and len(value.shape) > 1)
-        return typical | {batch or UNNAMED: 1 for batch in batches if not isinstance(batch, int)} | self._dims
-
-    @cached_property
-    def _typical_work(self) -> _Work:
-        return _work(self._model, self._typical_dims)
-
-    @cached_property
-    def _given_work(self) -> _Work:
-        return _work(self._model, self._dims)
+    def _typical(self) -> _Resized:
+        assumed = assumed_dims(self._model, self._dims)
+        return self._given if assumed == self._dims else _Resized(self._model, assumed)
 
     def _macs(self, node: Node) -> tuple[Polynomial, bool]:
         """As many as can be counted, and whether that is all. An operator's may be symbolic."""
+        given = self._given
         if node.kind != "op":
-            return Polynomial(self._given_work.macs[node]), node not in self._given_work.incomplete
+            return Polynomial(given.work.macs[node.id]), node.id not in given.work.incomplete
         try:
-            return count_macs(self._model, node), True
+            return count_macs(given.model, given.model[node.id]), True
         except UnknownError:
             return Polynomial(), False
 
@@ -86,7 +96,7 @@ class Sizes:
 
     def traffic_text(self, values: Iterable[Value]) -> str:
         """Like `1.5 MB`, or `1536 × seq bytes`."""
-        sizes = [total_bytes(tensors_of(value)) for value in values]
+        sizes = [self._given.bytes(value) for value in values]
         if sizes and all(size is None for size in sizes):
             return "unknown bytes"
         total = self._total(sizes)
@@ -95,34 +105,27 @@ class Sizes:
         return f"over {text}" if any(size is None for size in sizes) else text
 
     def _total(self, sizes: Iterable[Polynomial | None]) -> Polynomial:
-        """The sum of the known sizes, with `dims` put into each term that they settle."""
+        """The sum of the known sizes."""
         terms: dict[tuple[str, ...], int] = {}
         for size in sizes:
             for symbols, factor in (size or Polynomial()).terms.items():
                 terms[symbols] = terms.get(symbols, 0) + factor
-        settled: dict[tuple[str, ...], int] = {}
-        for symbols, factor in terms.items():
-            values = [Polynomial({(symbol,): 1}).evaluate(self._dims) for symbol in symbols]
-            left = tuple(symbol for symbol, value in zip(symbols, values, strict=True) if value is None)
-            for value in values:
-                factor *= 1 if value is None else value
-            settled[left] = settled.get(left, 0) + factor
-        return Polynomial(settled)
+        return Polynomial(terms)
 
 
-def _work(model: Model, dims: Mapping[str, int]) -> _Work:
+def _work(model: Model) -> _Work:
     owners = {node: node for node in model.main.nodes}
     for owner in list(owners):
         owners.update((nested, owner) for region in owner.regions.values() for nested in walk(region))
     gaps: Gaps = {}
-    macs: Counter[Node] = Counter()
-    for row in count_run(model, dims, gaps):
-        macs[owners[row.node]] += row.macs
+    macs: Counter[str] = Counter()
+    for row in count_run(model, {}, gaps):
+        macs[owners[row.node].id] += row.macs
     uncounted = [node for node, reasons in gaps.items() if "macs" in reasons]
     if any(node not in owners for node in uncounted):
         # A gap inside a function is not traced back to its calls.
         uncounted += [node for node in owners if node.callee is not None]
-    return _Work(macs, {owners[node] for node in uncounted if node in owners})
+    return _Work(macs, {owners[node].id for node in uncounted if node in owners})
 
 
 def _bytes_text(count: int) -> str:

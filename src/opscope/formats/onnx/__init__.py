@@ -42,5 +42,6 @@ FORMAT = Format(
     match_object=lambda source, options: certain_if(is_from(source, "onnx", "onnx_ir")),
     has_files=True,
     has_objects=True,
+    infer_again=deferred(f"{__name__}.inference:infer_types"),
     write_stage=deferred(f"{__name__}.stages:write_stage"),
 )

@@ -32,7 +32,7 @@ def read(source: Any, options: Options) -> Model:
         scope_classes=reader.provenance.scope_classes,
         source=opened,
     )
-    infer_types(model, opened)
+    infer_types(model)
     if not reader.provenance.found_scopes():
         _scope_by_names(model)
     return model

@@ -28,12 +28,12 @@ _SHAPE_DTYPES = ("int64", "int32", "bool")
 _Known = dict[Value | None, Facts | None]
 
 
-def infer_types(model: Model, source: Source) -> None:
+def infer_types(model: Model) -> dict[Node, str]:
     """Fill in the values of `model`, in place. A function's values get what holds for all of its calls."""
     nodes = model.nodes()
     if all(_is_whole(value) for node in nodes if node.kind != "input" for value in node.outputs):
-        return
-    inference = _Inference(model, source, _VISITS_PER_NODE * len(nodes) + _SPARE_VISITS)
+        return {}
+    inference = _Inference(model, model._source, _VISITS_PER_NODE * len(nodes) + _SPARE_VISITS)
     known: _Known = {None: None}
     inference.run(model.main, (), known, Context(model.attrs["opsets"]), 0)
     if inference.visits_left >= 0:
@@ -41,6 +41,7 @@ def infer_types(model: Model, source: Source) -> None:
     for value, facts in known.items():
         if value is not None and facts is not None:
             value.dtype, value.shape, value._type, _ = facts
+    return {}
 
 
 class _Inference:

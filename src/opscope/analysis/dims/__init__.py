@@ -1,0 +1,18 @@
+"""A model's symbolic dimensions, the sizes that a user gives them, and the model at those sizes."""
+
+from opscope.analysis.dims.assumed import assumed_dims
+from opscope.analysis.dims.given import MOST_NAMES_LISTED, Dims, checked_dims, dims_text, listed, symbols_of
+from opscope.analysis.dims.sizing import Sized, at_sizes, sized
+
+__all__ = [
+    "MOST_NAMES_LISTED",
+    "Dims",
+    "Sized",
+    "assumed_dims",
+    "at_sizes",
+    "checked_dims",
+    "dims_text",
+    "listed",
+    "sized",
+    "symbols_of",
+]
