@@ -27,7 +27,7 @@ export function headless() {
     const emphasis = emphasisOf(scene, folding, state, search(folding.model, state.query).hits);
     const drawn = pictureOf(
       scene,
-      pages[scene.page].title,
+      pages[scene.page],
       { theme: state.theme === "dark" ? DARK : LIGHT, emphasis },
       viewport,
     );

@@ -64,11 +64,27 @@ export interface Mark {
   changes: [what: string, before: string, after: string][];
 }
 
+/** A file and line number, and the code there. Either may be empty. */
+export interface Place {
+  place: string;
+  code: string;
+}
+
+/** What is known beside the graph, as src/opscope/ir/remarks.py describes it. */
+export interface Remarks {
+  notices: string[];
+  failure: (Place & { node: number; cause: string; message: string }) | null;
+  decisions: (Place & { node: number; outcome: string })[];
+  idleLayers: { path: string; className: string; params: number }[];
+  frozen: number[];
+}
+
 /** Nodes are in execution order, regions before their owner. Values are numbered by the nodes' outputs. */
 export interface WirePage {
   name: string;
   title: string;
   summary: string;
+  remarks: Remarks;
   main: string;
   graphs: WireGraph[];
   /** Scope 0 is the top level, and a parent comes before its children. */

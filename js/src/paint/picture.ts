@@ -1,11 +1,13 @@
 // A scene as an SVG document: all of it, or what a viewport first shows of it.
 
 import { shorten } from "../graph/format";
+import type { WirePage } from "../graph/wire";
 import { firstView, visibleArea } from "../scene/camera";
 import { inflated, type Rect, type Scene, type Size } from "../scene/scene";
 import { FONT_FAMILY } from "../scene/text";
 import { drawScene, type Look } from "./draw";
 import { drawLegend, legendSize } from "./legend";
+import { addNotices } from "./notices";
 import { escapeMarkup, rounded, SvgPen } from "./svg-pen";
 
 export interface Picture extends Size {
@@ -16,7 +18,7 @@ const MARGIN = 16;
 /** Up to this much larger than the viewport, a drawing is shown whole and not cut off. */
 const TOLERATED_OVERFLOW = 1.6;
 
-export function pictureOf(scene: Scene, title: string, look: Look, viewport?: Size): Picture {
+export function pictureOf(scene: Scene, { title, remarks }: WirePage, look: Look, viewport?: Size): Picture {
   const whole = inflated(scene.boxes[0], MARGIN);
   const camera = viewport && firstView(scene, viewport);
   const scale = camera?.scale ?? 1;
@@ -39,6 +41,7 @@ export function pictureOf(scene: Scene, title: string, look: Look, viewport?: Si
     drawLegend(pen, scene.legend, { x: beside.x, y: beside.y + MARGIN }, look.theme);
     [area.width, area.height] = [area.width + beside.width, beside.height];
   }
+  addNotices(pen, remarks.notices, area, look.theme);
   const background = new SvgPen();
   background.rect(area, 0, { fill: look.theme.background });
   const [width, height] = [Math.ceil(area.width * scale), Math.ceil(area.height * scale)];

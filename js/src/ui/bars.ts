@@ -25,7 +25,8 @@ export class Bars implements Part {
   #updateStrip({ pages, scene, model, state }: Shown): void {
     const { actions } = this.context;
     const changes = Object.keys(model.page.marks).length;
-    const subject = JSON.stringify([pages.map((page) => page.name), scene.page, changes, state._near?.steps]);
+    const { notices } = model.page.remarks;
+    const subject = JSON.stringify([pages.map((page) => page.name), scene.page, changes, state._near?.steps, notices]);
     if (subject === this.#stripSubject) return;
     this.#stripSubject = subject;
     const parts: Content[] = [];
@@ -69,6 +70,7 @@ export class Bars implements Part {
         ),
       );
     }
+    if (notices.length) parts.push(element("div", "remarks", ...notices.map((text) => element("span", "", text))));
     refill(this.strip, parts, this.context.surface.canvas);
     this.strip.hidden = !parts.length;
     const current = this.strip.querySelector<HTMLElement>("[aria-selected=true]");

@@ -21,7 +21,7 @@ async function save({ session: { shown, host }, notices }: Context, suffix: (typ
     const page = savedPage(title, base64Of(host.document()), host.state());
     return download(title, suffix, new Blob([page], { type: "text/html" }));
   }
-  const picture = pictureOf(shown.scene, title, { theme: shown.theme, emphasis: shown.emphasis });
+  const picture = pictureOf(shown.scene, shown.model.page, { theme: shown.theme, emphasis: shown.emphasis });
   if (suffix === "svg") return download(title, suffix, new Blob([picture.svg], { type: "image/svg+xml" }));
   const { scale, warning } = pngScale(picture);
   if (warning) notices.say(warning);

@@ -61,4 +61,5 @@ def copy_model(model: Model) -> Model:
         keep_order=True,
     )
     copy._entry = model._entry
+    copy._remarks = model._remarks
     return copy

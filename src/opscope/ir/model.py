@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from opscope.ir.errors import OpscopeError, UnknownNameError, printable, quoted, suggestion
+from opscope.ir.remarks import Remarks
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -214,6 +215,7 @@ class Model:
         self._source = source
         # The name of `main`, where it is not the function that the rule would pick.
         self._entry: str | None = None
+        self._remarks = Remarks()
 
     @property
     def main(self) -> Graph:

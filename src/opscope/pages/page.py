@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from opscope.ir import Model, Scope, Value
+from opscope.ir.remarks import Failure
 
 Status = Literal["added", "removed", "changed"]
 
@@ -24,6 +25,10 @@ class Page:
     name: str = ""
     # One line for the toolbar, in place of the counts of nodes and parameters.
     summary: str = ""
+    # Shown after the model's own, in `Model._remarks`.
+    notices: tuple[str, ...] = ()
+    # Where a run of the model stopped, in place of the model's own.
+    failure: Failure | None = None
     # By node id. With any mark, the first screen opens the groups that hold marks and no others.
     marks: dict[str, Mark] = field(default_factory=dict)
     # By (node id, operand slot): edges that only one side of a diff has.

@@ -31,6 +31,7 @@ def split_page(split: Split) -> Page:
     model = build_model(
         whole.name, whole.format, functions.values(), attrs=dict(whole.attrs), scope_classes=classes
     )
+    model._remarks = whole._remarks
     return Page(
         model,
         summary=split._headline(),

@@ -14,6 +14,7 @@ from opscope.ir.limits import check_nesting
 from opscope.ir.text import attribute_text
 from opscope.pages.forms import Forms, rows
 from opscope.pages.page import Page
+from opscope.pages.remarks import wire_remarks
 
 _LONGEST_SCRIPT = 50_000
 _LONGEST_SPAN = 1000
@@ -52,6 +53,7 @@ def _page(page: Page) -> dict[str, Any]:
         "name": page.name,
         "title": model.name or "model",
         "summary": page.summary,
+        "remarks": wire_remarks(page, node_number),
         "main": model.main.name,
         "graphs": graphs,
         "scopes": scopes.rows,

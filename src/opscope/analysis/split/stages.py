@@ -8,7 +8,7 @@
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opscope.analysis.split.sequence import is_portable, result_values
 from opscope.ir import Graph, Model, Node, Value, add_input, add_output, build_model
@@ -109,7 +109,7 @@ class Partition:
         _rename_whole(graph, functions)
         scopes = {node.scope for function in (graph, *functions) for node in walk(function)}
         prefixes = {scope[:depth] for scope in scopes for depth in range(len(scope) + 1)}
-        return build_model(
+        built = build_model(
             f"{model.name} stage {stage}".lstrip(),
             model.format,
             [graph, *functions],
@@ -119,6 +119,8 @@ class Partition:
             },
             source=model._source,
         )
+        built._remarks = replace(model._remarks, idle_layers=())
+        return built
 
 
 def _name(value: Value) -> str:
