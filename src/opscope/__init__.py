@@ -87,3 +87,5 @@ if not _TYPE_CHECKING:
 
     def __dir__() -> list[str]:
         return __all__
+
+    _import_module("opscope.widget.warm_up").when_idle()

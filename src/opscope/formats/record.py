@@ -48,6 +48,8 @@ class Format:
     replaced_symbols: Callable[[Model], Collection[str]] = lambda model: ()
     # How to make weights that are inputs count as parameters.
     binding_advice: str = ""
+    # Modules that a notebook imports while it is idle, so that the first `show` does not wait for them.
+    preloads: tuple[str, ...] = ()
 
 
 def deferred(target: str) -> Callable[..., Any]:

@@ -40,6 +40,7 @@ FORMAT = Format(
     table=f"{__name__}.operators:TABLE",
     match_content=_match_content,
     match_object=lambda source, options: certain_if(is_from(source, "onnx", "onnx_ir")),
+    preloads=("onnx", f"{__name__}.reader", f"{__name__}.operators"),
     has_files=True,
     has_objects=True,
     infer_again=deferred(f"{__name__}.inference:infer_types"),
