@@ -52,7 +52,7 @@ CLASSES = {
         *("color_by", "detail", "direction", "expanded", "function", "height", "model", "preview"),
         *("query", "selected", "selected_nodes", "step", "theme"),
         *("annotate(target, text)", "expand(*groups)", "focus(node)"),
-        *("overlay(data, title='Overlay')", "save(path)", "tour(steps=None)"),
+        *("overlay(data, title='Overlay', reduce='sum')", "save(path)", "tour(steps=None)"),
     },
     "CallGraph": {
         *("call_sites(function)", "callees(function)", "callers(function)", "describe(function)"),

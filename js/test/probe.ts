@@ -1,10 +1,13 @@
 // An entry for Python's tests (tests/probe.py), which look at scenes and search hits. It is not shipped.
 
+import { shortBytes, shortCount } from "../src/graph/format";
 import { search } from "../src/graph/query";
 import type { State } from "../src/graph/state";
 import type { WirePage } from "../src/graph/wire";
 import { Drafter } from "../src/scene/drafter";
+import { heldBy } from "../src/scene/queries";
 import type { Size } from "../src/scene/scene";
+import { countedWith, seriesRows } from "../src/ui/facts";
 
 export function probe() {
   let drafter: Drafter;
@@ -18,6 +21,20 @@ export function probe() {
       const { hits, queryError } = search(model, state.query);
       return queryError || hits.map((node) => model.id(node));
     },
+    /** What the tooltip and the panel say of each box, or of a selection. */
+    rows(state: State, selected: string[] | null) {
+      const [scene, folding] = [drafter.draw({ state, show: [] }), drafter.folding(state)];
+      const ofNodes = (nodes: number[]) => (nodes.length === 1 ? countedWith(scene, folding, nodes[0]) : nodes);
+      const sets = selected
+        ? [ofNodes(folding.model.nodesOf(selected))]
+        : scene.boxes.map((box, index) => (box.key || !index ? heldBy(scene, index) : ofNodes([box.node])));
+      return sets.map((nodes) => ({
+        ids: nodes.map((node) => folding.model.id(node)),
+        tooltip: seriesRows(folding, nodes, state._overlay),
+        panel: seriesRows(folding, nodes, state._overlay, true),
+      }));
+    },
+    counts: (counts: number[]) => counts.map((count) => [shortCount(count), shortBytes(count)]),
     scene(state: State, room?: Size) {
       const request = { state, show: [], room };
       return drafter.draw(request);

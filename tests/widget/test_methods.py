@@ -66,9 +66,9 @@ class TestOverlay:
         drawing = Drawing(view)
         assert view.color_by == "overlay"
         assert drawing.titled("attention")["lines"][-1] == "1.5"
-        assert drawing.titled("layers.1–3 × 3")["lines"][-1] == "total 4.5"
+        assert drawing.titled("layers.1–3 × 3")["lines"][-1] == "total 4.5 · 1.5 each"
         assert drawing.titled("mlp")["tint"] is None
-        assert (drawing.legend["title"], drawing.legend["ramp"]["high"]) == ("ms", "4.5")
+        assert (drawing.legend["title"], drawing.legend["ramp"]["high"]) == ("ms", "1.5")
 
     def test_negative_numbers_get_a_scale_centred_on_zero(self, view):
         view.overlay({"tokens": -2, "logits": 1})
@@ -82,9 +82,8 @@ class TestOverlay:
         assert [drawing.titled(title)["tint"]["color"] for title in ("tokens", "logits")] == [low, high]
 
     def test_a_module_of_one_operator_names_it(self, view):
-        with pytest.warns(UserWarning, match=r"name no node \(1\): 'layers.0.mlp'"):
-            view.overlay({"layers.0.norm1": 3, "layers.0.mlp": 4})
-        assert view._overlay["entries"] == [(only(view, "scope:layers.0.norm1 kind:op").id, 3)]
+        view.overlay({"layers.0.norm1": 3})
+        assert view._overlay["ids"] == [only(view, "scope:layers.0.norm1 kind:op").id]
 
     def test_labels_get_swatches_and_tallies(self, view):
         softmaxes = opscope.find(view.model, "op:Softmax")
@@ -93,15 +92,14 @@ class TestOverlay:
         assert [label for label, _ in drawing.legend["swatches"]] == ["cpu", "npu"]
         assert drawing.titled("layers.1–3 × 3")["lines"][-1] == "2 npu · 1 cpu"
 
-    def test_unknown_keys_and_nans_are_reported(self, view):
+    def test_unknown_keys_are_reported(self, view):
         with pytest.warns(UserWarning, match="the overlay leaves out") as caught:
-            view.overlay({"tokens": 1, "typo": 2, "logits": float("nan")})
+            view.overlay({"tokens": 1, "typo": 2})
         assert [str(warning.message) for warning in caught] == [
-            "the overlay leaves out keys that name no node (1): 'typo'",
-            "the overlay leaves out values that are NaN or infinite (1): 'logits'",
+            "the overlay leaves out keys that name no node or group (1): 'typo'"
         ]
         assert {warning.filename for warning in caught} == {__file__}
-        assert view._overlay["entries"] == [("tokens", 1)]
+        assert Drawing(view).titled("tokens")["lines"] == ["1"]
 
     @pytest.mark.parametrize(
         ("data", "message"),
@@ -125,9 +123,9 @@ class TestColors:
     @pytest.mark.parametrize(
         ("color_by", "title", "figure"),
         [
-            ("macs", "MACs", "442.4K MACs"),
+            ("macs", "MACs", "442K MACs"),
             ("params", "Parameters", "3 ops · 464 params"),
-            ("memory", "Activation bytes", "196.6"),
+            ("memory", "Activation bytes", "197 KB"),
         ],
     )
     def test_heat_maps(self, color_by, title, figure):
@@ -135,17 +133,13 @@ class TestColors:
         # The stem has a 3×3 convolution from 3 channels to 16×32×32, and three results of that shape.
         assert drawing.titled("stem")["lines"][-1].startswith(figure)
         assert drawing.legend["title"].startswith(title)
-        hottest = [
-            box
-            for box in drawing.boxes
-            if box["tint"] and box["tint"]["color"] == drawing.legend["ramp"]["colors"][-1]
-        ]
-        assert [box["isStack"] for box in hottest] == [True]
+        levels = [box["tint"]["color"] for box in drawing.boxes if box["tint"]]
+        assert drawing.legend["ramp"]["colors"][-1] in levels
 
-    def test_symbols_are_shown_and_the_legend_says_how_they_count(self):
+    def test_the_legend_says_which_sizes_count(self):
         drawing = Drawing(opscope.show(examples.mlp(), color_by="macs"))
-        assert drawing.boxes[1]["lines"][-1] == "100.4K × batch MACs"
-        assert "symbols taken as 1" in drawing.legend["title"]
+        assert drawing.boxes[1]["lines"][-1] == "100K MACs"
+        assert drawing.legend["swatches"] == [["at batch=1", ""]]
 
     def test_dtypes(self, view):
         view.color_by = "dtype"

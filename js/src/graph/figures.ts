@@ -1,77 +1,83 @@
-// Counts and costs summed over nodes. What cannot be counted is said, never taken for zero.
+// What a series' total says. What cannot be counted is said, never taken for zero.
 
-import { range } from "./collections";
-import { abbreviate } from "./format";
+import { groupBy } from "./collections";
+import { counted, shortBytes, shortCount, shorten, shortNumber, withCommas } from "./format";
 import type { Model } from "./model";
-import type { Terms } from "./wire";
+import type { Total } from "./series";
+import type { Unit, WireSeries } from "./wire";
 
-export class Sum {
-  private readonly terms = new Map<string, number>();
-  uncounted = 0;
-
-  add(terms: Terms | null): void {
-    if (!terms) this.uncounted++;
-    else for (const [factor, symbols] of terms) this.terms.set(symbols, (this.terms.get(symbols) ?? 0) + factor);
-  }
-
-  include(other: Sum): void {
-    this.add(Array.from(other.terms, ([symbols, factor]) => [factor, symbols]));
-    this.uncounted += other.uncounted;
-  }
-
-  /** With every symbolic dimension taken as 1. */
-  get value(): number {
-    return [...this.terms.values()].reduce((sum, factor) => sum + factor, 0);
-  }
-
-  get isSymbolic(): boolean {
-    return [...this.terms.keys()].some(Boolean);
-  }
-
-  /** Like `45.1M × seq + 8.2K × seq × seq`, or empty for a known zero. */
-  text(format: (value: number) => string, mostTerms: number): string {
-    const terms = [...this.terms].filter(([, factor]) => factor).sort((a, b) => b[1] - a[1]);
-    const shown = terms.slice(0, mostTerms).map(([symbols, factor]) => {
-      const size = (factor < 0 ? "−" : "") + format(Math.abs(factor));
-      return symbols ? `${size} × ${abbreviate(symbols)}` : size;
-    });
-    if (terms.length > mostTerms) shown.push("…");
-    if (this.uncounted) shown.push("?");
-    return shown.join(" + ");
-  }
+function shortSeconds(seconds: number): string {
+  const size = Math.abs(seconds);
+  if (size >= 0.9995 || !size) return `${shortNumber(seconds)} s`;
+  return size >= 0.9995e-3 ? `${shortNumber(seconds * 1e3)} ms` : `${shortNumber(seconds * 1e6)} µs`;
 }
 
-const DEEPEST_CALL = 100;
-const macsByFunction = new WeakMap<object, Sum | null>();
+const FORMATS: Record<Unit, (value: number) => string> = {
+  number: shortNumber,
+  count: shortCount,
+  bytes: shortBytes,
+  seconds: shortSeconds,
+  share: (share) => `${shortNumber(100 * share)} %`,
+};
 
-/** Multiply-accumulates, with each call counting its callee. Recursion cannot be counted. */
-export function sumMacs(model: Model, nodes: Iterable<number>, depth = 0): Sum {
-  const sum = new Sum();
-  for (const node of nodes) {
-    const { kind, callee, macs } = model.form(node);
-    sum.add(macs);
-    const graph = macs && kind === "call" && callee !== null ? model.functions.get(callee) : undefined;
-    if (!graph) continue;
-    if (!macsByFunction.has(graph) && depth < DEEPEST_CALL) {
-      macsByFunction.set(graph, null);
-      macsByFunction.set(graph, sumMacs(model, range(graph.first, graph.end), depth + 1));
-    }
-    const inner = macsByFunction.get(graph);
-    if (inner) sum.include(inner);
-    else sum.add(null);
-  }
-  return sum;
+export function quantity(value: number, unit: Unit): string {
+  return Number.isFinite(value) ? FORMATS[unit](value) : shortNumber(value);
 }
 
-/** The bytes of the operators' results. */
-export function sumBytes(model: Model, nodes: Iterable<number>): Sum {
-  const sum = new Sum();
-  for (const node of nodes) if (model.isOperator(node)) sum.add(model.form(node).bytes);
-  return sum;
+/** The labels of a total with their counts, the most frequent first. */
+export function tallies({ readings }: Total): { label: number; count: number }[] {
+  const groups = groupBy(readings, (label) => label);
+  return Array.from(groups, ([label, { length }]) => ({ label, count: length })).sort((a, b) => b.count - a.count);
 }
 
-export function sumParams(model: Model, nodes: Iterable<number>): number {
+function labelsText(labels: string[], total: Total, most: number): string {
+  const all = tallies(total);
+  const parts = all
+    .slice(0, most)
+    .map(({ label, count }) => (total.readings.length > 1 ? `${count} ` : "") + shorten(labels[label], 24));
+  return [...parts, ...(all.length > most ? [counted(all.length - most, "other")] : [])].join(" · ");
+}
+
+/** How a number came of several. A count or a size is plainly a total. */
+function reduction({ reduce, unit }: WireSeries, { readings }: Total): string {
+  if (readings.length < 2 || (reduce === "sum" && unit !== "number")) return "";
+  return reduce === "sum" ? "total " : `${reduce} `;
+}
+
+/** Like `NaN in 2 of 30`, where some of several readings are not finite. */
+function nonFiniteText({ readings }: Total): string {
+  const kinds = groupBy(
+    readings.length > 1 ? readings.filter((reading) => !Number.isFinite(reading)) : [],
+    shortNumber,
+  );
+  const counts = Array.from(kinds, ([kind, { length }]) => `${kind} in ${length}`);
+  return counts.length ? `${counts.join(", ")} of ${readings.length}` : "";
+}
+
+/** For a box: `1.2M MACs`, `max 0.29`, `512 + ? MACs`. Empty if there is nothing to say. */
+export function boxText(about: WireSeries, total: Total): string {
+  if (about.labels) return labelsText(about.labels, total, 2);
+  const known = total.value === null ? [] : [reduction(about, total) + quantity(total.value, about.unit)];
+  const sum = [...known, ...(total.partial ? ["?"] : [])].join(" + ");
+  return nonFiniteText(total) || (sum && `${sum} ${about.noun}`.trim());
+}
+
+/** For a row of the tooltip, or with every digit for one of the panel. */
+export function rowText(about: WireSeries, total: Total, isExact: boolean): string {
+  if (about.labels) return labelsText(about.labels, total, 8);
+  const gap = total.partial ? `${counted(total.partial, "op")} not fully counted` : "";
+  if (total.value === null) return gap;
+  const { value } = total;
+  const isWhole = (about.unit === "count" || about.unit === "bytes") && Number.isSafeInteger(value);
+  const short = about.unit === "number" && isExact ? shortNumber(value, 6) : quantity(value, about.unit);
+  const exact = isExact && isWhole && value >= 1e4 ? `(${withCommas(value)})` : "";
+  const text = [nonFiniteText(total) || reduction(about, total) + short, exact, about.note].filter(Boolean).join(" ");
+  return gap ? `${text}; ${gap}` : text;
+}
+
+export function sumParams({ page }: Model, nodes: Iterable<number>): number {
+  const readings = page.series.find(({ key }) => key === "params")?.nodes ?? [];
   let sum = 0;
-  for (const node of nodes) sum += model.form(node).params;
+  for (const node of nodes) sum += Number(readings[node] ?? 0);
   return sum;
 }

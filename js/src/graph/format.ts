@@ -3,24 +3,34 @@
 import type { Model } from "./model";
 import type { ValueType, WireSpan } from "./wire";
 
-function scaled(value: number, base: number, units: string[]): string {
-  const power = Math.min(units.length - 1, Math.floor(Math.log(Math.max(1, value * 1.00005)) / Math.log(base)));
-  return `${Number((value / base ** power).toFixed(1))}${units[power]}`;
+const COUNT_SUFFIXES = ["K", "M", "B", "T"];
+const BYTE_SUFFIXES = [" KB", " MB", " GB", " TB"];
+
+/** Every digit below 10,000, and then three. Its twin is in ir/text.py, and one test holds both. */
+function scaled(value: number, plain: string, suffixes: string[]): string {
+  if (value < 0) return `−${scaled(-value, plain, suffixes)}`;
+  if (Math.round(value) < 10_000) return `${value < 100 ? +value.toPrecision(3) : Math.round(value)}${plain}`;
+  const [digits, exponent] = value.toExponential(2).split("e").map(Number);
+  const suffix = suffixes[Math.floor(exponent / 3) - 1];
+  return suffix ? `${Number(`${digits}e${exponent % 3}`)}${suffix}` : `${digits}e${exponent}${plain}`;
 }
 
-export const shortCount = (count: number) => scaled(count, 1000, ["", "K", "M", "B", "T", "P"]);
-export const shortBytes = (bytes: number) => scaled(bytes, 1000, [" B", " KB", " MB", " GB", " TB"]);
+export const shortCount = (count: number) => scaled(count, "", COUNT_SUFFIXES);
+export const shortBytes = (bytes: number) => scaled(bytes, " B", BYTE_SUFFIXES);
 
-export function shortNumber(value: number): string {
+export function shortNumber(value: number, digits = 3): string {
   const size = Math.abs(value);
-  if (size >= 1e5 && size < 1e18) return (value < 0 ? "−" : "") + shortCount(size);
-  const text =
-    size && size < 1e-3 ? value.toExponential(2) : String(size >= 1000 ? Math.round(value) : +value.toPrecision(3));
-  return text.replace(/^-/, "−");
+  if (value < 0) return `−${shortNumber(size, digits)}`;
+  if (!Number.isFinite(value)) return Number.isNaN(value) ? "NaN" : "∞";
+  if (size >= 1e5 && digits === 3) return shortCount(size);
+  if (size && (size < 1e-3 || size >= 1e15)) return size.toExponential(digits - 1).replace(/\.?0*e/, "e");
+  return String(size >= 10 ** digits ? Math.round(size) : +size.toPrecision(digits));
 }
+
+export const withCommas = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 export function counted(count: number, noun: string): string {
-  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** One line of at most `limit` characters, with nothing that XML forbids or that reorders the text around it. */

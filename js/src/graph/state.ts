@@ -1,14 +1,8 @@
 // All that a view shows beside the model. Each key is a synced trait of GraphView in widget/view.py.
 
-import type { WirePage } from "./wire";
+import type { Overlay, WirePage } from "./wire";
 
 export type Expansion = string[] | "all";
-export type ColorBy = "family" | "dtype" | "scope" | "span" | "macs" | "params" | "memory" | "overlay";
-
-export interface Overlay {
-  title: string;
-  entries: [id: string, value: number | string][];
-}
 
 /** A note is on a node, or on the group with that path. */
 export interface Note {
@@ -36,7 +30,8 @@ export interface State {
   function: string;
   step: string | number;
   query: string;
-  color_by: ColorBy;
+  /** "family", "dtype", "scope", "span", or the key of a series. */
+  color_by: string;
   direction: "top-down" | "left-right";
   detail: "compact" | "full";
   theme: "auto" | "light" | "dark";

@@ -3,8 +3,6 @@
 export type Kind = "input" | "output" | "constant" | "op" | "call" | "function" | "control" | "tuple" | "item" | "ref";
 export type Status = "added" | "removed" | "changed";
 export type Row = [name: string, text: string];
-/** A sum of terms such as 4096 × batch × seq. */
-export type Terms = [coefficient: number, symbols: string][];
 
 export interface ValueType {
   dtype: string;
@@ -30,9 +28,9 @@ export interface Form {
   inputNames: string[];
   outputNames: string[];
   outputTypes: number[];
-  /** Null where it cannot be counted. */
-  macs: Terms | null;
-  bytes: Terms | null;
+  /** The dtype of its result, or of the factors that it multiplies. */
+  computesIn: string;
+  /** Above 0 for a learned weight. Totals come from the series, where a shared weight counts once. */
   params: number;
   /** A small constant's contents. */
   literal: string;
@@ -58,6 +56,35 @@ export interface WireScope {
 }
 
 export type WireSpan = [name: string, line: number | null, text: string, inherited: boolean];
+
+/** NaN and infinity travel as words. Null is "not measured". In a series of labels, a label's index. */
+export type WireReading = number | string | null;
+
+export type Unit = "number" | "count" | "bytes" | "seconds" | "share";
+
+/** The fields are explained at `Series` in Python. */
+export interface WireSeries {
+  key: string;
+  title: string;
+  label: string;
+  reduce: "sum" | "max" | "min" | "mean";
+  unit: Unit;
+  noun: string;
+  scale: "auto" | "linear" | "log";
+  absent: string;
+  note: string;
+  isListed: boolean;
+  labels: string[] | null;
+  nodes: WireReading[];
+  values: WireReading[];
+  groups: { nodes: number[]; reading: WireReading }[];
+  partial: number[];
+}
+
+/** The user's own series. It serves every step, so its nodes are numbered by `ids`. */
+export interface Overlay extends WireSeries {
+  ids: string[];
+}
 
 export interface Mark {
   status: Status;
@@ -109,6 +136,8 @@ export interface WirePage {
   edgeMarks: Record<number, Status>;
   nodeCaptions: Record<number, string>;
   valueCaptions: Record<number, string>;
+  /** The costs, and then what the page adds. */
+  series: WireSeries[];
   carried: [previous: string, present: string][];
 }
 

@@ -4,8 +4,9 @@ import { getOrCreate } from "../graph/collections";
 import { isDark, mix, NEUTRAL } from "../scene/colors";
 import { FRAME_HEADER, ICON_ROOM, STACK_DEPTH, SUFFIX_GAP, titleFont, titleWidth } from "../scene/faces";
 import { NOTE_PADDING } from "../scene/footprints";
-import { type Box, centreOf, type Rect, type Tag } from "../scene/scene";
+import { type Box, centreOf, chartHeight, type Rect, type Tag } from "../scene/scene";
 import { BODY, HEADING, LINE_HEIGHT, measure, SMALL, TINY } from "../scene/text";
+import { drawChart } from "./chart";
 import { type Pen, polyline } from "./pen";
 import type { Theme } from "./theme";
 
@@ -29,7 +30,8 @@ export function colorsOf(box: Box, theme: Theme): Colors {
     return { fill: theme.terminal, stroke: theme.terminal, ink: theme.terminalInk, muted: theme.terminalInk };
   }
   if (!box.tint && box.shape !== "operator") return { fill: theme.card, stroke: theme.line, ink, muted };
-  const { color, isSolid } = box.tint ?? { color: NEUTRAL, isSolid: false };
+  const color = (theme.isDark && box.tint?.inDark) || (box.tint?.color ?? NEUTRAL);
+  const isSolid = box.tint?.isSolid;
   if (!tintColors.has(theme)) tintColors.set(theme, new Map());
   return getOrCreate(tintColors.get(theme) as Map<string, Colors>, `${color}${isSolid}`, () => {
     if (isSolid) {
@@ -81,7 +83,9 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
 
   const middle = x + width / 2;
   const gap = box.isRecord ? 6 : 0;
-  const top = y + (height - box.lines.length * LINE_HEIGHT - gap) / 2;
+  const chart = box.tint?.chart;
+  if (chart) drawChart(pen, chart, rect, colors.ink, theme);
+  const top = y + (height - chartHeight(chart) - box.lines.length * LINE_HEIGHT - gap) / 2;
   const titleLeft = middle - titleWidth(box) / 2;
   if (box.suffix) drawTitle(pen, box, titleLeft, top, colors.ink, colors.muted, scale);
   else pen.text(box.title, middle, top, titleFont(box), box.shape === "small" ? colors.muted : colors.ink, "middle");

@@ -1,5 +1,5 @@
 import { maximum } from "../graph/collections";
-import { along, mix } from "../scene/colors";
+import { along, INFINITE, mix, NOT_A_NUMBER } from "../scene/colors";
 import type { Legend, Point, Size } from "../scene/scene";
 import { HEADING, measure, SMALL } from "../scene/text";
 import type { Pen } from "./pen";
@@ -24,16 +24,18 @@ export function drawLegend(pen: Pen, legend: Legend, { x, y }: Point, theme: The
   const middleOf = (row: number) => y + PADDING + 5 + row * ROW;
   pen.rect({ x, y, ...size }, 8, { fill: theme.card, stroke: theme.border });
   pen.text(legend.title, left, middleOf(0), HEADING, theme.ink, "start");
-  legend.swatches.forEach(([label, color], row) => {
+  legend.swatches.forEach(([label, color], index) => {
+    const row = index + (legend.ramp ? 2 : 0);
     const swatch = { x: left, y: middleOf(row + 1) - 5, width: 12, height: 11 };
-    if (color) pen.rect(swatch, 3, { fill: mix(theme.background, color, 0.3), stroke: color });
+    const isSolid = color === NOT_A_NUMBER || color === INFINITE;
+    if (color) pen.rect(swatch, 3, { fill: isSolid ? color : mix(theme.background, color, 0.3), stroke: color });
     pen.text(label, left + (color ? 18 : 0), middleOf(row + 1), SMALL, theme.muted, "start");
   });
   if (!legend.ramp) return;
   for (let step = 0; step < RAMP_STEPS; step++) {
     // Each step runs to the end and the next covers it, which leaves no seams.
     const start = (width * step) / RAMP_STEPS;
-    const fill = along(legend.ramp.colors, step / (RAMP_STEPS - 1));
+    const fill = along(theme.isDark ? legend.ramp.inDark : legend.ramp.colors, step / (RAMP_STEPS - 1));
     pen.rect({ x: left + start, y: middleOf(1) - 4, width: width - start, height: 10 }, 0, { fill });
   }
   pen.text(legend.ramp.low, left, middleOf(2), SMALL, theme.muted, "start");

@@ -18,8 +18,23 @@ export const FAMILY_COLORS: Record<string, string> = {
 
 /** Okabe and Ito's palette, with a violet in place of black. */
 export const CATEGORIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c9bd1a", "#7b5cd6"];
-export const SEQUENTIAL = ["#fff4cf", "#fdcd7c", "#f5903f", "#d2491f", "#86190f"];
-export const DIVERGING = ["#1f5fa8", "#86b9dc", "#f4f2ee", "#f6a95f", "#b0470b"];
+
+export interface Themed<T> {
+  light: T;
+  dark: T;
+}
+
+/** Each runs from near the background, so that the largest stand out most in both themes. */
+export const SEQUENTIAL: Themed<string[]> = {
+  light: ["#fff4cf", "#fdcd7c", "#f5903f", "#d2491f", "#86190f"],
+  dark: ["#2e2926", "#66361f", "#ad5220", "#f0983a", "#ffe492"],
+};
+export const DIVERGING: Themed<string[]> = {
+  light: ["#1f5fa8", "#86b9dc", "#f4f2ee", "#f6a95f", "#b0470b"],
+  dark: ["#a5d6ff", "#33679b", "#292c33", "#a15a24", "#ffcf87"],
+};
+export const NOT_A_NUMBER = "#d81b9a";
+export const INFINITE = "#7545e0";
 
 const channels = (color: string) => [1, 3, 5].map((at) => Number.parseInt(color.slice(at, at + 2), 16));
 

@@ -9,7 +9,7 @@ import type { Model } from "../graph/model";
 import { type Item, nodeOfItem } from "../graph/outline";
 import { rangeName } from "../graph/runs";
 import type { Coloring } from "./coloring";
-import type { Face, Size } from "./scene";
+import { chartHeight, type Face, type Size } from "./scene";
 import type { Sheet } from "./sheet";
 import { type Font, HEADING, LINE_HEIGHT, measure, SMALL, TINY, TITLE } from "./text";
 
@@ -40,7 +40,7 @@ export function sizeOf(face: Face): Size {
     titleWidth(face),
     maximum(face.lines, (line) => measure(line, SMALL)),
   );
-  const rows = face.lines.length * LINE_HEIGHT + (face.isRecord ? 6 : 0);
+  const rows = face.lines.length * LINE_HEIGHT + (face.isRecord ? 6 : 0) + chartHeight(face.tint?.chart);
   if (face.shape === "small") return { width: even(Math.max(28, text + 16)), height: 18 + rows };
   const padding = face.shape === "group" || face.callee !== null ? ICON_ROOM : 14;
   const least = face.shape === "group" ? 130 : 68;
@@ -85,7 +85,8 @@ export class Faces {
     face.title = shorten(face.title, LONGEST_TITLE + (face.isStack ? 12 : 0));
     face.suffix = shorten(face.suffix, face.hasCaption ? LONGEST_ROW : 28);
     const figure = this.coloring.figures.get(item.index);
-    if (figure) face.lines.push(figure);
+    if (figure && item.isOpen) [face.suffix, face.hasCaption] = [figure, true];
+    else if (figure && !face.lines.some((line) => line.endsWith(` · ${figure}`))) face.lines.push(figure);
     return face;
   }
 

@@ -1,6 +1,7 @@
 // What there is to draw: plain data that crosses from the worker. It holds no theme and no selection.
 
 import type { Status } from "../graph/wire";
+import type { Themed } from "./colors";
 
 export interface Point {
   x: number;
@@ -16,8 +17,23 @@ export interface Rect extends Point, Size {}
 
 export type Shape = "operator" | "terminal" | "small" | "group" | "frame";
 
+export interface Bar {
+  /** From 0 to 1. */
+  height: number;
+  color: Themed<string>;
+}
+
+/** At the foot of a box. A member that was not measured leaves a gap among the bars. */
+export type Chart =
+  { kind: "bars"; bars: (Bar | null)[] } | { kind: "mix"; parts: { color: string; weight: number }[] };
+
+export const chartHeight = (chart: Chart | undefined) => (chart ? { bars: 26, mix: 8 }[chart.kind] : 0);
+
 export interface Tint {
   color: string;
+  /** The colour in the dark theme, where that differs. */
+  inDark?: string;
+  chart?: Chart;
   /** A heat map fills the box with the colour itself; the rest only tint it. */
   isSolid: boolean;
 }
@@ -107,7 +123,7 @@ export interface Net {
 export interface Legend {
   title: string;
   swatches: [label: string, color: string][];
-  ramp: { colors: string[]; low: string; high: string } | null;
+  ramp: { colors: string[]; inDark: string[]; low: string; high: string } | null;
 }
 
 export interface Scene extends Size {

@@ -6,7 +6,7 @@ import { counted, nodeTitle, shorten, spanPlace, typeText } from "../graph/forma
 import { heldBy, nodesOfBox } from "../scene/queries";
 import type { Context, Part } from "./context";
 import { button, type Content, element, fill, refill, table, withAttributes } from "./dom";
-import { changeRows, contentRows, costRows, ownName, uniformRows, withConstants } from "./facts";
+import { changeRows, contentRows, countedWith, ownName, seriesRows, uniformRows } from "./facts";
 import { statisticsContent } from "./histogram";
 import type { Shown } from "./shown";
 
@@ -69,7 +69,7 @@ export class Details implements Part {
       owner >= 0 && this.#cutConfig(shown, owner),
       section("Contents", table(contentRows(folding, nodes))),
       owner >= 0 && section("Attributes", table(model.form(owner).attrs)),
-      section("Cost", table(costRows(model, box ? heldBy(scene, only as number) : nodes, state._overlay))),
+      section("Figures", table(seriesRows(folding, box ? heldBy(scene, only as number) : nodes, state._overlay, true))),
       !box && section("Nodes", this.#links(shown, nodes, "", MOST_SLOTS)),
     ];
   }
@@ -118,7 +118,7 @@ export class Details implements Part {
         table([...(literal ? [["data", literal]] : []), ...uniformRows(model.form(node)), ...attrs]),
       ),
       ...this.#weights(shown, node),
-      section("Cost", table(costRows(model, withConstants(folding, node), state._overlay))),
+      section("Figures", table(seriesRows(folding, countedWith(shown.scene, folding, node), state._overlay, true))),
       ...(called?.attrs ?? []).map(([name, text]) => text.includes("\n") && section(name, element("pre", "", text))),
       section("Function", table(called?.attrs.filter(([, text]) => !text.includes("\n")) ?? [])),
       this.#source(shown, node),

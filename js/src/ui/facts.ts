@@ -1,36 +1,38 @@
 // The rows that the tooltip and the details panel have in common.
 
-import { sumBytes, sumMacs, sumParams } from "../graph/figures";
+import { range } from "../graph/collections";
+import { rowText } from "../graph/figures";
 import { type Folding, Role } from "../graph/folding";
-import { counted, shortBytes, shortCount, spanPlace, tally } from "../graph/format";
+import { spanPlace, tally } from "../graph/format";
 import type { Model } from "../graph/model";
-import type { Overlay } from "../graph/state";
-import type { Form, Row } from "../graph/wire";
+import { type Series, seriesOf, type Total } from "../graph/series";
+import type { Form, Overlay, Row } from "../graph/wire";
+import { heldBy } from "../scene/queries";
+import type { Scene } from "../scene/scene";
 
-export function costRows(model: Model, nodes: number[], overlay: Overlay | null): Row[] {
-  const params = sumParams(model, nodes);
-  const macs = sumMacs(model, nodes);
-  const work = macs.text(shortCount, 3);
-  // Such as a box of a call graph, which has no operands to count.
-  const isBareCall = work === "?" && nodes.length === 1 && model.form(nodes[0]).kind === "call";
-  const rows: Row[] = [
-    ["params", params ? shortCount(params) : ""],
-    ["MACs", isBareCall ? "" : work.replace(/\?$/, `${counted(macs.uncounted, "op")} not counted`)],
-    ["memory", sumBytes(model, nodes).text(shortBytes, 2).replace(/^\?$/, "")],
-  ];
-  if (overlay) {
-    const ids = new Set(nodes.map((node) => model.id(node)));
-    const values = overlay.entries.filter(([id]) => ids.has(id)).map(([, value]) => value);
-    const total = values.reduce((sum: number, value) => sum + (typeof value === "number" ? value : Number.NaN), 0);
-    if (values.length)
-      rows.push([overlay.title, Number.isNaN(total) ? [...new Set(values)].join(", ") : String(+total.toPrecision(6))]);
-  }
-  return rows.filter(([, text]) => text);
+/** A row for each series that has a reading for these nodes. The panel gives every digit. */
+export function seriesRows(folding: Folding, nodes: number[], overlay: Overlay | null, isExact = false): Row[] {
+  return listedRows(folding, overlay, (series) => series.read(nodes), isExact);
 }
 
-/** A node with the weights and literals that are written inside its box. */
-export function withConstants(folding: Folding, node: number): number[] {
-  return [node, ...new Set(folding.predecessors(node).filter((other) => folding.role[other] === Role.Inline))];
+export function valueRows(folding: Folding, value: number): Row[] {
+  return listedRows(folding, null, (series) => series.readValue(value), false);
+}
+
+function listedRows(folding: Folding, overlay: Overlay | null, read: (series: Series) => Total, isExact: boolean) {
+  return seriesOf(folding, overlay)
+    .filter(({ about }) => about.isListed)
+    .map((series): Row => [series.about.label, rowText(series.about, read(series), isExact)])
+    .filter(([, text]) => text);
+}
+
+/** What is counted with a node: all that its box holds, or where it has none, its constants and regions. */
+export function countedWith(scene: Scene, folding: Folding, node: number): number[] {
+  const box = scene.boxOf[node];
+  if (scene.boxes[box]?.node === node) return heldBy(scene, box);
+  const constants = folding.predecessors(node).filter((other) => folding.role[other] === Role.Inline);
+  const regions = folding.model.regions(node).flatMap(({ first, end }) => range(first, end));
+  return [...new Set([node, ...constants, ...regions])];
 }
 
 export function contentRows(folding: Folding, nodes: number[]): Row[] {

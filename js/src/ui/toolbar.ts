@@ -4,7 +4,7 @@ import { groupBy, range } from "../graph/collections";
 import { sumParams } from "../graph/figures";
 import { counted, shortCount, shorten } from "../graph/format";
 import type { Model } from "../graph/model";
-import type { ColorBy, State } from "../graph/state";
+import type { State } from "../graph/state";
 import type { Context, Part } from "./context";
 import { button, element, refill, withAttributes } from "./dom";
 import { exportMenu } from "./export-menu";
@@ -15,16 +15,7 @@ import { type Choice, Menu } from "./menu";
 import type { Shown } from "./shown";
 import type { Tour } from "./tour";
 
-const COLOR_NAMES: Record<ColorBy, string> = {
-  family: "operator",
-  dtype: "dtype",
-  scope: "scope",
-  span: "source",
-  macs: "MACs",
-  params: "parameters",
-  memory: "memory",
-  overlay: "overlay",
-};
+const CATEGORY_NAMES = { family: "operator", dtype: "dtype", scope: "scope", span: "source" };
 const SEARCH_HELP = "Words, op:Conv, name:, scope:, span:, dtype:, shape:*x768, strides=2, /regex/. A minus excludes.";
 const MOST_CRUMBS = 3;
 
@@ -81,7 +72,10 @@ export class Toolbar implements Part {
     const total = at >= 0 ? `${at + 1} of ${hits.length}` : counted(hits.length, "hit");
     this.#count.textContent = queryError ? "bad regex" : state.query.trim() && total;
     withAttributes(this.search, { "aria-invalid": Boolean(queryError), title: queryError || SEARCH_HELP });
-    this.#colors.button.replaceChildren("Colour", element("span", "wide-only", `: ${COLOR_NAMES[state.color_by]}`));
+    this.#colors.button.replaceChildren(
+      "Colour",
+      element("span", "wide-only", `: ${colorNames(model, state)[state.color_by] ?? CATEGORY_NAMES.family}`),
+    );
     this.#functions.root.hidden = model.functions.size < 2;
 
     const trail = this.context.actions.trail(model, scene.function);
@@ -108,10 +102,9 @@ export class Toolbar implements Part {
   }
 
   #colorChoices(): Choice[] {
-    const modes = (Object.keys(COLOR_NAMES) as ColorBy[]).filter(
-      (mode) => mode !== "overlay" || this.context.session.host.state()._overlay,
-    );
-    return modes.map((mode) => this.#option(COLOR_NAMES[mode], "color_by", mode));
+    const { shown } = this.context.session;
+    const names = shown ? colorNames(shown.model, shown.state) : {};
+    return Object.entries(names).map(([mode, name]) => this.#option(name, "color_by", mode));
   }
 
   #viewChoices(): (Choice | null)[] {
@@ -153,6 +146,12 @@ export class Toolbar implements Part {
       run: () => actions.enter(graph.name),
     }));
   }
+}
+
+/** What each value of `color_by` is called. */
+function colorNames({ page }: Model, { _overlay }: State): Record<string, string> {
+  const series = Object.fromEntries(page.series.map(({ key, label }) => [key, shorten(label, 32)]));
+  return { ...CATEGORY_NAMES, ...series, params: "parameters", ...(_overlay && { overlay: "overlay" }) };
 }
 
 function summaryOf(model: Model, functionName: string): string {

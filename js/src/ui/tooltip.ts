@@ -1,11 +1,21 @@
 import { clamp } from "../graph/collections";
 import type { Folding } from "../graph/folding";
 import { counted, nodeTitle, shorten, tally, typeText } from "../graph/format";
-import type { Overlay } from "../graph/state";
+import type { Overlay } from "../graph/wire";
 import { type Hit, heldBy, nodesOfBox } from "../scene/queries";
 import type { Point, Scene, Size } from "../scene/scene";
 import { type Content, element, fill, table, withAttributes } from "./dom";
-import { changeRows, contentRows, costRows, ownName, sourceText, typeCells, uniformRows, withConstants } from "./facts";
+import {
+  changeRows,
+  contentRows,
+  countedWith,
+  ownName,
+  seriesRows,
+  sourceText,
+  typeCells,
+  uniformRows,
+  valueRows,
+} from "./facts";
 
 const MOST_ROWS = 8;
 const LONGEST_CELL = 90;
@@ -63,7 +73,10 @@ function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit:
     ];
   }
   if (!box.key)
-    return [...ofNode(folding, box.node, overlay), box.callee !== null && hint("Double-click to open the function")];
+    return [
+      ...ofNode(scene, folding, box.node, overlay),
+      box.callee !== null && hint("Double-click to open the function"),
+    ];
   return [
     heading(
       box.title,
@@ -72,7 +85,7 @@ function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit:
     rowsOf(
       box.node >= 0 ? [...changeRows(model, box.node), ...model.form(box.node).attrs] : [],
       contentRows(folding, nodesOfBox(scene, hit.box)),
-      costRows(model, heldBy(scene, hit.box), overlay),
+      seriesRows(folding, heldBy(scene, hit.box), overlay),
     ),
     hint(box.shape === "frame" ? "Double-click to close" : "Double-click to open"),
   ];
@@ -81,7 +94,7 @@ function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit:
 /** An operand with no type has only its number to tell. */
 const isInformative = ([, dtype, shape]: string[]) => dtype || shape !== "?";
 
-function ofNode(folding: Folding, node: number, overlay: Overlay | null): Content[] {
+function ofNode(scene: Scene, folding: Folding, node: number, overlay: Overlay | null): Content[] {
   const { model } = folding;
   const { op, kind, inputNames, outputNames, attrs } = model.form(node);
   const inputs = model.operands(node).map((value, slot) => {
@@ -104,7 +117,7 @@ function ofNode(folding: Folding, node: number, overlay: Overlay | null): Conten
       outputs.filter(isInformative),
       uniformRows(model.form(node)),
       attrs,
-      costRows(model, withConstants(folding, node), overlay),
+      seriesRows(folding, countedWith(scene, folding, node), overlay),
       source ? [["source", source]] : [],
     ),
     line && element("code", "", shorten(line, LONGEST_CELL)),
@@ -128,7 +141,10 @@ function ofValues(folding: Folding, values: number[], isBack: boolean): Content[
   ];
   return [
     heading(model.valueName(value) || "value", typeText(model, value)),
-    rowsOf(rows.filter(([, text]) => text)),
+    rowsOf(
+      rows.filter(([, text]) => text),
+      valueRows(folding, value),
+    ),
     isBack && hint("A back edge: it closes a cycle"),
   ];
 }

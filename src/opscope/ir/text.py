@@ -1,6 +1,6 @@
 """Attributes, shapes and counts as text. The view shows this text, and `find` searches it."""
 
-import math
+from decimal import ROUND_HALF_UP, Context
 from typing import Any
 
 from opscope.ir.errors import shortened
@@ -46,10 +46,20 @@ def _bracketed(dim: str) -> str:
 
 
 def short_number(number: int) -> str:
-    """Three digits and a suffix, as in `45.1M`."""
+    """A count, as in `5120`, `45.1M` and `6.74B`. Its twin is in js/src/graph/format.ts."""
+    return _scaled(number, "", ("K", "M", "B", "T"))
+
+
+def short_bytes(number: int) -> str:
+    return _scaled(number, " B", (" KB", " MB", " GB", " TB"))
+
+
+def _scaled(number: int, plain: str, suffixes: tuple[str, ...]) -> str:
+    """Every digit below 10,000, and then three."""
     if abs(number) < 10_000:
-        return str(number)
-    for power, suffix in enumerate("KMGTPE", start=1):
-        if abs(number) * 2 < 1999 * 1000**power:
-            return f"{number / 1000**power:.3g}{suffix}"
-    return f"1e{math.log10(abs(number)):.0f}"
+        return f"{number}{plain}"
+    rounded = Context(3, ROUND_HALF_UP).normalize(number)
+    thousands = rounded.adjusted() // 3
+    if thousands > len(suffixes):
+        return f"{rounded:e}{plain}".replace("e+", "e")
+    return f"{rounded.scaleb(-3 * thousands):f}{suffixes[thousands - 1]}"

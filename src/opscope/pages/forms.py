@@ -7,24 +7,49 @@ The decoder's types are in js/src/graph/wire.ts.
 import pickle
 import re
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from opscope import operators
 from opscope.ir import Model, Node, Value
 from opscope.ir.constants import small_data
 from opscope.ir.text import attribute_text, shape_text
+from opscope.operators.table import CONTRACTIONS
 from opscope.operators.tables import table_of
 from opscope.operators.titles import named_role, shared_title, slot_roles, wording
+from opscope.pages.series import json_number
 
 _LONGEST_ATTRIBUTE = 2000
 _LONGEST_LITERAL = 200
 _MOST_LITERAL_ELEMENTS = 16
-_EXACT_INTEGERS = 2**53
 _LEARNED_SCALAR_NAME = re.compile("scale|zero_?point|_zp", re.IGNORECASE)
 
 
 def rows(attrs: Mapping[str, Any], limit: int = _LONGEST_ATTRIBUTE) -> list[tuple[str, str]]:
     return [(str(name)[:limit], attribute_text(item, limit)) for name, item in attrs.items()]
+
+
+class _Own(NamedTuple):
+    """What a node's form depends on, beside its operator, attributes and types."""
+
+    kind: str = "op"
+    callee: str | None = None
+    # A small constant's contents.
+    literal: str = ""
+    params: int = 0
+    role: str = ""
+    is_setting: bool = False
+    is_weight_input: bool = False
+    # A node with regions shares its form with no other.
+    owner: Node | None = None
+
+
+class _WholeForm(NamedTuple):
+    """Stands for a value whose consumers' facts depend on more than its type."""
+
+    number: int
+
+
+_PLAIN = _Own()
 
 
 class Forms:
@@ -37,8 +62,9 @@ class Forms:
         self._form_numbers: dict[Hashable, int] = {}
         self._type_numbers: dict[Hashable, int] = {}
         self._structures: dict[Hashable, int] = {}
-        # All that a consumer's facts can depend on: a value's type, or a constant's whole form.
-        self._tokens: dict[Value | None, int | None] = {None: None}
+        # All that a consumer's facts can depend on: the number of a value's type, or its producer's form.
+        self._tokens: dict[Value | None, int | _WholeForm | None] = {None: None}
+        self._telling_forms: dict[int, _WholeForm] = {}
         # Exporters write the same literal thousands of times, and a reader gives them all one `data`.
         self._literal_forms: dict[Hashable, int] = {}
 
@@ -47,10 +73,10 @@ class Forms:
             return self._number(node)
         value = node.outputs[0]
         key = (id(value._data), *[user.op for user in value.consumers])
-        if key not in self._literal_forms:
-            self._literal_forms[key] = self._number(node)
-        number = self._literal_forms[key]
-        self._tokens[value] = ~number
+        number = self._literal_forms.get(key)
+        if number is None:
+            number = self._literal_forms[key] = self._number(node)
+        self._tokens[value] = self._telling_forms.get(number, self._tokens.get(value))
         return number
 
     def _number(self, node: Node) -> int:
@@ -73,9 +99,11 @@ class Forms:
         number = self._form_numbers.get(key)
         if number is None:
             number = self._form_numbers[key] = len(self.forms)
-            self.forms.append(self._form(node, attrs, own))
-        if own and node.kind in ("constant", "tuple"):
-            tokens.update(dict.fromkeys(node.outputs, ~number))
+            self.forms.append(self._form(node, attrs, own or _PLAIN))
+            if node.kind in ("constant", "tuple") or self.forms[-1]["family"] == "quantization":
+                self._telling_forms[number] = _WholeForm(number)
+        if number in self._telling_forms:
+            tokens.update(dict.fromkeys(node.outputs, self._telling_forms[number]))
         return number
 
     def _add_type(self, value: Value) -> int:
@@ -85,22 +113,19 @@ class Forms:
         )
         return len(self.types) - 1
 
-    def _own_facts(self, node: Node) -> tuple[Any, ...]:
-        """Kind, callee, literal, parameters, role, and a mark that tells the node from others like it."""
+    def _own_facts(self, node: Node) -> _Own:
         if node.kind == "constant" and node.outputs:
-            count = operators.parameter_count(self._model, node)
-            value = node.outputs[0]
-            return node.kind, None, _literal(node), count, named_role(value), _is_setting(value, count)
-        is_weight = node.kind == "input" and table_of(self._model).is_weight_input(node)
-        role = named_role(node.outputs[0]) if is_weight else ""
-        return node.kind, node.callee, "", 0, role, node if node.regions else bool(is_weight)
+            value, count = node.outputs[0], operators.parameter_count(self._model, node)
+            return _Own(node.kind, None, _literal(node), count, named_role(value), _is_setting(value, count))
+        if node.kind == "input" and table_of(self._model).is_weight_input(node):
+            return _Own(node.kind, role=named_role(node.outputs[0]), is_weight_input=True)
+        return _Own(node.kind, node.callee, owner=node if node.regions else None)
 
-    def _form(self, node: Node, attrs: Hashable, own: tuple[Any, ...] | None) -> dict[str, Any]:
+    def _form(self, node: Node, attrs: Hashable, own: _Own) -> dict[str, Any]:
         model = self._model
-        _, _, literal, params, role, mark = own or ("", "", "", 0, "", False)
-        words = wording(model, node)
+        words, family = wording(model, node), operators.family(model, node)
         output_types = [self._tokens[value] for value in node.outputs]
-        setting = literal if node.kind == "constant" and mark else ""
+        setting = own.literal if own.is_setting else ""
         structure = (node.kind, node.op, node.domain, node.callee, attrs, setting, *output_types)
         return {
             "kind": node.kind,
@@ -110,10 +135,11 @@ class Forms:
             "heading": words.heading,
             "detail": words.detail,
             "primitive": operators.primitive(model, node),
-            "role": role,
+            "role": own.role,
             "slotRoles": slot_roles(node),
-            "family": operators.family(model, node),
-            "flow": "weight" if node.kind == "input" and mark else operators.flow(model, node),
+            "family": family,
+            "computesIn": _computes_in(model, node, family),
+            "flow": "weight" if own.is_weight_input else operators.flow(model, node),
             "lends": operators.shape_only_operands(model, node),
             "description": operators.description(model, node),
             "attrs": rows(node.attrs),
@@ -121,10 +147,8 @@ class Forms:
             "inputNames": node.input_names,
             "outputNames": node.output_names,
             "outputTypes": output_types,
-            "macs": _terms(operators.macs(model, node)),
-            "bytes": _terms(operators.output_bytes(model, node)),
-            "params": _json_number(params),
-            "literal": literal,
+            "params": json_number(own.params),
+            "literal": own.literal,
             "structure": self._structures.setdefault(structure, len(self._structures)),
         }
 
@@ -147,11 +171,21 @@ def _is_setting(value: Value, params: int) -> bool:
     return not is_learned and ("float" not in value.dtype or value.shape in ((), (1,)))
 
 
-def _json_number(number: int) -> float:
-    return number if abs(number) < _EXACT_INTEGERS else float(max(-(10**300), min(10**300, number)))
+def _computes_in(model: Model, node: Node, family: str) -> str:
+    """The dtype of a node's result, but of a product's factors: MatMulInteger multiplies int8 into int32."""
+    factors = [value for value in node.inputs[:2] if value] if family in CONTRACTIONS else []
+    stored = [_before_dequantizing(model, value) for value in factors]
+    # A runtime multiplies in integers only where every factor is one.
+    if stored and node.kind == "op" and all("int" in value.dtype for value in stored):
+        return stored[0].dtype
+    results = node.inputs if node.kind == "output" else node.outputs
+    return results[0].dtype if results and results[0] else ""
 
 
-def _terms(polynomial: operators.Polynomial | None) -> list[tuple[float, str]] | None:
-    if polynomial is None:
-        return None
-    return [(_json_number(factor), " × ".join(symbols)) for symbols, factor in polynomial.terms.items()]
+def _before_dequantizing(model: Model, value: Value) -> Value:
+    producer = value.producer
+    source = producer.inputs[0] if producer.kind == "op" and producer.inputs else None
+    is_dequantized = (
+        "int" not in value.dtype and source and operators.family(model, producer) == "quantization"
+    )
+    return source if source and is_dequantized else value

@@ -5,6 +5,7 @@ from typing import Literal
 
 from opscope.ir import Model, Scope, Value
 from opscope.ir.remarks import Failure
+from opscope.pages.series import Series
 
 Status = Literal["added", "removed", "changed"]
 
@@ -39,5 +40,11 @@ class Page:
     group_captions: dict[Scope, str] = field(default_factory=dict)
     # Shown on a value's line after its shape.
     value_captions: dict[Value, str] = field(default_factory=dict)
+    # Measurements to colour by and to list in tooltips, beside the costs that every page has.
+    series: list[Series] = field(default_factory=list)
+    # The key of the series that the view opens with.
+    color_by: str = ""
+    # The user's sizes for the costs, as `cost` takes them.
+    dims: dict[str, int | tuple[int, ...]] | None = None
     # Pairs of (id on the previous page, id on this one), along which the selection is carried.
     carried: list[tuple[str, str]] = field(default_factory=list)

@@ -1,8 +1,10 @@
 """What `show` takes, as pages."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from opscope.analysis.dims import Dims, checked_dims
 from opscope.formats import is_model_object
 from opscope.ir import Model, OpscopeError
 from opscope.loading import load
@@ -20,6 +22,16 @@ def pages_of(source: Any, example_inputs: Any = None, **load_options: Any) -> li
 
         return step_pages(source, lambda step: load(step, example_inputs, **load_options))
     return [Page(load(source, example_inputs, **load_options))]
+
+
+def give_dims(pages: list[Page], dims: Dims) -> None:
+    """The first page must take all the sizes. A later step takes those that its pass has left it."""
+    pages[0].dims = checked_dims(pages[0].model, dims)
+    for page in pages[1:]:
+        page.dims = {}
+        for name, size in dims.items():
+            with suppress(OpscopeError):
+                page.dims |= checked_dims(page.model, {name: size})
 
 
 def _is_steps(source: Any) -> bool:

@@ -12,9 +12,11 @@ from opscope.ir import Graph, Node, Quantization, Scope, Span
 from opscope.ir.collector import collector_paused
 from opscope.ir.limits import check_nesting
 from opscope.ir.text import attribute_text
+from opscope.pages.cost_series import cost_series
 from opscope.pages.forms import Forms, rows
 from opscope.pages.page import Page
 from opscope.pages.remarks import wire_remarks
+from opscope.pages.series import encode_series
 
 _LONGEST_SCRIPT = 50_000
 _LONGEST_SPAN = 1000
@@ -39,10 +41,12 @@ def _page(page: Page) -> dict[str, Any]:
     value_number[None] = -1
 
     forms, scopes, spans = Forms(model), _Scopes(page), _Spans()
+    ids, form_of = [node.id for node in nodes], list(map(forms.number, nodes))
+    costs = cost_series(model, page.dims, dict(zip(nodes, form_of, strict=True)).__getitem__)
     columns = {
-        "ids": [node.id for node in nodes],
+        "ids": ids,
         "names": [0 if node.name == node.id else node.name for node in nodes],
-        "formOf": list(map(forms.number, nodes)),
+        "formOf": form_of,
         "graphOf": graph_of,
         "scopeOf": [scopes[node.scope] for node in nodes],
         "spanOf": spans.numbers(nodes),
@@ -73,6 +77,7 @@ def _page(page: Page) -> dict[str, Any]:
         "edgeMarks": _edge_marks(page, nodes),
         "nodeCaptions": {node_number[model[id]]: text for id, text in page.node_captions.items()},
         "valueCaptions": {value_number[value]: text for value, text in page.value_captions.items()},
+        "series": [encode_series(series, ids, values) for series in (*costs, *page.series)],
         "carried": page.carried,
     }
 

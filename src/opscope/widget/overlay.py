@@ -1,45 +1,61 @@
-"""The user's own data on the nodes, ready to send."""
+"""The user's own data as a series, ready to send."""
 
-import math
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from opscope.ir import OpscopeError
-from opscope.ir.errors import WrongTypeError, printable, quoted
+from opscope.ir.errors import UnknownNameError, WrongTypeError, printable, quoted
+from opscope.pages.series import GroupReading, Reading, Reduce, Series, encode_series
 from opscope.widget.subjects import Subjects
 
 _MOST_REPORTED = 5
 _LONGEST_LABEL = 200
 
 
-def overlay_entries(data: Mapping[Any, Any], subjects: Subjects) -> list[tuple[str, float | str]]:
-    """Warns of the keys that name no node and the numbers that cannot be drawn; raises if no key fits."""
+def overlay_state(
+    data: Mapping[Any, Any], title: str, reduce: Reduce, subjects: Subjects
+) -> dict[str, Any] | None:
+    """The series with its own list of ids, as it serves every step. None if nothing has a reading.
+
+    Warns of the keys that name nothing, and raises if no key fits.
+    """
     # A pandas Series is no Mapping, but has all that is needed.
     if not hasattr(data, "items"):
         raise WrongTypeError(f"an overlay is a dict of node to number or label, not a {type(data).__name__}")
-    entries: dict[str, float | str] = {}
-    unknown, unusable = [], []
+    if not isinstance(reduce, str) or reduce not in get_args(Reduce):
+        choices = ", ".join(map(repr, get_args(Reduce)))
+        raise OpscopeError(f"reduce must be one of {choices}, not {printable(repr(reduce))}")
+    by_node: dict[str, Reading] = {}
+    groups: list[GroupReading] = []
+    unknown = []
     for key, item in data.items():
-        nodes = subjects.nodes_named(key) or subjects.sole_operator(key)
         reading = _reading(key, item)
-        if not nodes:
+        nodes = subjects.nodes_named(key) or subjects.sole_operator(key)
+        members = [] if nodes else _groups_named(key, subjects)
+        if not nodes and not members:
             unknown.append(key)
-        elif isinstance(reading, float) and not math.isfinite(reading):
-            unusable.append(key)
         elif reading is not None:
-            entries.update((node.id, reading) for node in nodes)
+            by_node.update((node.id, reading) for node in nodes)
+            groups += (GroupReading(ids, reading) for ids in members)
     if unknown and len(unknown) == len(data):
-        raise OpscopeError(
-            f"no key of the overlay is a node, an id or a name in this model: {_listed(unknown)}"
-        )
-    for keys, fault in ((unknown, "keys that name no node"), (unusable, "values that are NaN or infinite")):
-        if keys:
-            warnings.warn(f"the overlay leaves out {fault} ({len(keys):,}): {_listed(keys)}", stacklevel=3)
-    return list(entries.items())
+        raise OpscopeError(f"no key of the overlay is a node or a group of this model: {_listed(unknown)}")
+    if unknown:
+        fault = f"keys that name no node or group ({len(unknown):,})"
+        warnings.warn(f"the overlay leaves out {fault}: {_listed(unknown)}", stacklevel=3)
+    ids = list(dict.fromkeys([*by_node, *(id for group in groups for id in group.ids)]))
+    series = Series("overlay", title, by_node, groups=groups, reduce=reduce)
+    return encode_series(series, ids) | {"ids": ids} if ids else None
 
 
-def _reading(key: Any, item: Any) -> float | str | None:
+def _groups_named(key: Any, subjects: Subjects) -> list[list[str]]:
+    try:
+        return [[node.id for node in subjects.nodes_of(key)]]
+    except UnknownNameError:
+        return []
+
+
+def _reading(key: Any, item: Any) -> Reading | None:
     try:
         # NumPy's and PyTorch's scalars, and their arrays of one element.
         plain = item.item() if hasattr(item, "item") else item

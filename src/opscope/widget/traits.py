@@ -44,13 +44,25 @@ class _Choice(traitlets.Unicode[str, str | bytes]):
     def __init__(self, *choices: str, **aliases: str) -> None:
         super().__init__(choices[0])
         self._choices = choices
-        self._spellings = {word: word for word in choices} | aliases
+        self._aliases = aliases
 
     def validate(self, obj: Any, value: Any) -> str:
-        if isinstance(value, str) and value in self._spellings:
-            return self._spellings[value]
-        choices = ", ".join(map(repr, self._choices))
-        raise OptionError(f"{self.name} must be one of {choices}, not {printable(repr(value))}")
+        return self._chosen(value, list(self._choices))
+
+    def _chosen(self, value: Any, choices: list[str]) -> str:
+        if isinstance(value, str) and (value in choices or value in self._aliases):
+            return self._aliases.get(value, value)
+        raise OptionError(
+            f"{self.name} must be one of {', '.join(map(repr, choices))}, not {printable(repr(value))}"
+        )
+
+
+class _Coloring(_Choice):
+    """Also the key of any series that the view's pages have."""
+
+    def validate(self, obj: Any, value: Any) -> str:
+        own = (series.key for page in getattr(obj, "_pages", ()) for series in page.series)
+        return self._chosen(value, list(dict.fromkeys([*self._choices, *own])))
 
 
 class _Height(traitlets.Int[int, int | str]):
@@ -89,7 +101,7 @@ class ViewTraits(anywidget.AnyWidget):
     function = _synced(_Assigned())
     step = _synced(_Assigned())
     query = _synced(_Text())
-    color_by = _synced(_Choice(*_COLORINGS, operator="family", op="family", source="span"))
+    color_by = _synced(_Coloring(*_COLORINGS, operator="family", op="family", source="span"))
     direction = _synced(_Choice("top-down", "left-right", TB="top-down", LR="left-right"))
     detail = _synced(_Choice("compact", "full"))
     theme = _synced(_Choice("auto", "light", "dark"))
@@ -134,8 +146,8 @@ class ViewTraits(anywidget.AnyWidget):
             self._pages, self._document = pages, document
             self._expanded, self._revealed, self._notes, self._tour, self._tour_step = {}, [], [], [], -1
             self._near = self._trace = self._overlay = self._focus = None
-            if self.color_by == "overlay":
-                self.color_by = "family"
+            if pages[0].color_by or self.color_by == "overlay" or self.color_by not in _COLORINGS:
+                self.color_by = pages[0].color_by or "family"
             self._turn_to(pages[0].name if len(pages) > 1 else 0, "", [])
 
     def _turn_to(self, step: str | int, function: str, selected: list[str]) -> None:

@@ -11,8 +11,9 @@ from opscope.export import engine, pictures, saving
 from opscope.ir import Node, OpscopeError, Scope, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted, suggestion
 from opscope.ir.model import walk
-from opscope.pages.sources import pages_of
-from opscope.widget.overlay import overlay_entries
+from opscope.pages.series import Reduce
+from opscope.pages.sources import give_dims, pages_of
+from opscope.widget.overlay import overlay_state
 from opscope.widget.statistics import statistics
 from opscope.widget.subjects import as_path
 from opscope.widget.tour import tour_step
@@ -29,7 +30,8 @@ def show(source: Any, example_inputs: Any = None, **options: Any) -> "GraphView"
     """Draw a model in the notebook.
 
     `source` is anything that `load` takes, a call graph, a split, a diff, or steps: a dict of name to
-    source. `options` are the keywords of `load` and the traits of `GraphView`.
+    source. `options` are the keywords of `load`, the traits of `GraphView`, and `dims`: the sizes at which
+    MACs and memory are counted, as `cost` takes them.
     """
     return GraphView(source, example_inputs, **options)
 
@@ -45,7 +47,7 @@ class GraphView(ViewTraits):
     _esm = engine.widget_module()
 
     def __init__(self, model: Any, example_inputs: Any = None, **options: Any) -> None:
-        known = (*_LOAD_OPTIONS, *_PLACE_OPTIONS, *_STYLE_OPTIONS)
+        known = (*_LOAD_OPTIONS, "dims", *_PLACE_OPTIONS, *_STYLE_OPTIONS)
         for name in options:
             if name not in known:
                 hint = suggestion(name, known) or f" The options are {', '.join(known)}."
@@ -55,6 +57,10 @@ class GraphView(ViewTraits):
         pages = pages_of(
             model, example_inputs, **{key: options[key] for key in _LOAD_OPTIONS if key in options}
         )
+        # A heat map is worth the time that exact sizes take.
+        is_heat_map = options.get("color_by") in ("macs", "memory")
+        if (dims := options.get("dims")) is not None or is_heat_map:
+            give_dims(pages, {} if dims is None else dims)
         # The whole state is set before the comm opens, so that it travels once and a bad option opens none.
         self._open(pages)
         for name in (*_PLACE_OPTIONS, *_STYLE_OPTIONS):
@@ -96,17 +102,17 @@ class GraphView(ViewTraits):
             stated = {self._expansion_key(): [*self.expanded, *paths]}
             self._expanded = self._expanded | self._ask("reveal", [], _expanded=stated)["_expanded"]
 
-    def overlay(self, data: Mapping[Any, Any] | None, title: str = "Overlay") -> None:
-        """Colour the nodes by your own numbers or labels, keyed by node, id or name. None takes it away.
+    def overlay(self, data: Mapping[Any, Any] | None, title: str = "Overlay", reduce: Reduce = "sum") -> None:
+        """Colour the view by your own numbers or labels, keyed by node or group. None takes it away.
 
-        A module of one operator names that operator. A closed group shows its total. Keys that name no node
-        give a warning.
+        A closed group shows the number given for it, else the "sum", "max", "min" or "mean" of those inside.
+        Keys that name nothing give a warning.
         """
-        entries = None if data is None else overlay_entries(data, self._subjects)
+        state = None if data is None else overlay_state(data, str(title), reduce, self._subjects)
         with self._at_once():
-            self._overlay = {"title": str(title), "entries": entries} if entries else None
-            if entries or self.color_by == "overlay":
-                self.color_by = "overlay" if entries else "family"
+            self._overlay = state
+            if state or self.color_by == "overlay":
+                self.color_by = "overlay" if state else "family"
 
     def annotate(self, target: Node | str | Scope, text: str | None) -> None:
         """Pin a note to a node or group, in place of any that it has. None takes it away."""

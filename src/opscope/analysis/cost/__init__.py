@@ -74,7 +74,7 @@ def _count(at_sizes: Sized, given: str) -> Cost:
     gaps: Gaps = {}
     mentions = first_mentions(model, model.main)
     shares = [
-        *count_weights(model, mentions, gaps),
+        *((weight.holder, weight.scope, weight.figures) for weight in count_weights(model, mentions, gaps)),
         *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, {}, gaps)),
     ]
     by_node = dict.fromkeys(walk(model.main), NOTHING)

@@ -1,5 +1,6 @@
 """The four figures of a node or scope, and the record of what could not be counted."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from opscope.ir import Node
@@ -36,3 +37,5 @@ NOTHING = Figures()
 
 # For each node, why a figure (a key of TITLES) is missing or partial.
 Gaps = dict[Node, dict[str, str]]
+# Equal for nodes that are known to cost the same, of which only one need be counted.
+Alike = Callable[[Node], Hashable]

@@ -9,10 +9,10 @@
 Calls nest as deep as a module likes, so `rows_of` is a generator that asks `count_run` for each callee.
 """
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from opscope.analysis.cost.figures import Gaps
+from opscope.analysis.cost.figures import Alike, Gaps
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.errors import quoted
 from opscope.ir.expressions import names_in
@@ -47,9 +47,20 @@ Counting = Generator[tuple[Graph, Dims], tuple[int, int] | str, list[Row]]
 
 def count_run(model: Model, dims: Dims, gaps: Gaps) -> list[Row]:
     """A row for each node of the main function that runs. A callee is counted once for each set of sizes."""
-    counter = _Counter(model, gaps)
+    return _count_from(model.main, dims, _Counter(model, gaps, id), {})
+
+
+def count_functions(model: Model, dims: Dims, gaps: Gaps, alike: Alike) -> list[Row]:
+    """As `count_run`, and with the rows of one call of every other function."""
+    counter = _Counter(model, gaps, alike)
     totals: dict[object, tuple[int, int]] = {}
-    main = model.main
+    functions = dict.fromkeys([model.main, *model.functions.values()])
+    return [row for function in functions for row in _count_from(function, dims, counter, totals)]
+
+
+def _count_from(
+    main: Graph, dims: Dims, counter: "_Counter", totals: dict[object, tuple[int, int]]
+) -> list[Row]:
     stack: list[tuple[Graph, object, Counting]] = [(main, None, counter.rows_of(main, dims))]
     running = {main}
     answer: tuple[int, int] | str | None = None
@@ -77,17 +88,24 @@ def count_run(model: Model, dims: Dims, gaps: Gaps) -> list[Row]:
 
 
 class _Counter:
-    def __init__(self, model: Model, gaps: Gaps) -> None:
+    def __init__(self, model: Model, gaps: Gaps, alike: Alike) -> None:
         self.visits = 0
+        self._alike = alike
         self._model = model
         self._gaps = gaps
 
     def rows_of(self, graph: Graph, dims: Dims) -> Counting:
         rows: list[Row] = []
         self.visits += len(graph.nodes)
+        counted: dict[Hashable, Row] = {}
         for node in graph.nodes:
-            if node.kind == "op":
+            if node.kind == "op" and (twin := counted.get(self._alike(node))):
+                rows.append(Row(node, twin.macs, twin.activation_bytes))
+                if twin.node in self._gaps:
+                    self._gaps[node] = self._gaps[twin.node]
+            elif node.kind == "op":
                 rows.append(Row(node, self._macs(node, dims), self._bytes(node, dims)))
+                counted[self._alike(node)] = rows[-1]
             elif node.kind == "control":
                 rows += yield from self._control(node, dims)
             elif node.kind == "call" and "body" in node.regions:

@@ -1,10 +1,10 @@
 """The parameters of the main function and of all that it mentions, each once."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from opscope.analysis.cost.figures import Figures, Gaps
-from opscope.ir import Model, Node, Scope
+from opscope.analysis.cost.figures import Alike, Figures, Gaps
+from opscope.ir import Graph, Model, Node, Scope
 from opscope.ir.model import walk
 from opscope.operators import is_parameter, value_bytes
 from opscope.operators.parameters import count_elements
@@ -16,14 +16,24 @@ class Weight(NamedTuple):
     holder: Node
     scope: Scope
     figures: Figures
+    node: Node
 
 
-def count_weights(model: Model, mentions: dict[str, Node], gaps: Gaps) -> Iterator[Weight]:
+def count_weights(
+    model: Model, mentions: dict[str, Node], gaps: Gaps, alike: Alike = id, root: Graph | None = None
+) -> Iterator[Weight]:
+    """From `root` in place of the main function, if one is given."""
+    learned: dict[Hashable, bool] = {}
     # Where several functions use one stored tensor, each has a node for it, and they share its reader.
     stored: set[object] = set()
-    for graph, site in ((model.main, None), *((model.functions[name], at) for name, at in mentions.items())):
+    for graph, site in (
+        (root or model.main, None),
+        *((model.functions[name], at) for name, at in mentions.items()),
+    ):
         for node in walk(graph):
-            if not is_parameter(model, node):
+            if (likeness := alike(node)) not in learned:
+                learned[likeness] = is_parameter(model, node)
+            if not learned[likeness]:
                 continue
             value = node.outputs[0]
             tensor = (value._data or value, value.name, value.type)
@@ -32,7 +42,7 @@ def count_weights(model: Model, mentions: dict[str, Node], gaps: Gaps) -> Iterat
             stored.add(tensor)
             holder = site or next(iter(value.consumers), node)
             scope = holder.scope if site or not node.scope else node.scope
-            yield Weight(holder, scope, _figures(model, node, gaps))
+            yield Weight(holder, scope, _figures(model, node, gaps), node)
 
 
 def _figures(model: Model, constant: Node, gaps: Gaps) -> Figures:

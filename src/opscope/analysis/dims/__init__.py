@@ -1,6 +1,6 @@
 """A model's symbolic dimensions, the sizes that a user gives them, and the model at those sizes."""
 
-from opscope.analysis.dims.assumed import assumed_dims
+from opscope.analysis.dims.assumed import assumed_dims, usual_dims
 from opscope.analysis.dims.given import MOST_NAMES_LISTED, Dims, checked_dims, dims_text, listed, symbols_of
 from opscope.analysis.dims.sizing import Sized, at_sizes, sized
 
@@ -15,4 +15,5 @@ __all__ = [
     "listed",
     "sized",
     "symbols_of",
+    "usual_dims",
 ]

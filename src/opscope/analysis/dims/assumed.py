@@ -54,6 +54,11 @@ def assumed_dims(model: Model, dims: Dims | None = None) -> CheckedDims:
     return next((it for it in candidates if not sized(model, it).misfits), candidates[0])
 
 
+def usual_dims(model: Model) -> CheckedDims:
+    """What `assumed_dims` tries first. It takes no inference, and does not ask whether the model fits it."""
+    return next(_candidates(model, {}))
+
+
 def _candidates(model: Model, given: CheckedDims) -> Iterator[CheckedDims]:
     """The usual sizes, and then others for one role at a time."""
     usual = {role: sizes[0] for role, sizes in _SIZES.items()}
