@@ -1,8 +1,9 @@
 // The entry for Python's embedded engine (export/engine.py). Arguments and results travel as JSON.
 
+import { openBeside, stepTowards } from "./graph/callouts";
 import { isGroup } from "./graph/hierarchy";
 import { search } from "./graph/query";
-import { type Expansion, expanding, type State } from "./graph/state";
+import { type Expansion, opening, type State } from "./graph/state";
 import type { WirePage } from "./graph/wire";
 import { type FlatGraph, layoutFlat } from "./layout/flat";
 import { emphasisOf } from "./paint/emphasis";
@@ -44,11 +45,28 @@ export function headless() {
     page: savedPage,
     measure,
 
-    /** The state in which `show` can be seen, and the groups that are open in it. */
+    /** What is open in a state. */
+    opening: (state: State) => drafter.reopen(state),
+
+    /** The state in which `show` can be seen. */
     reveal(state: State, show: string[]) {
       const scene = drafter.draw({ state, show });
-      return { expanded: scene.expanded, revealed: scene.revealed, ...expanding(state, scene, scene.expanded) };
+      return { revealed: scene.revealed, ...opening(state, scene, scene) };
     },
+
+    /** The state with `paths` open in place too, and the groups round them unless those may stay callouts. */
+    expand: (state: State, paths: string[], keepsCallouts: boolean) =>
+      drafter.reopen(state, (opened, outliner) => {
+        const more = outliner.resolve(paths);
+        const named = paths.flatMap((path) => outliner.find(path));
+        for (const group of keepsCallouts ? named : more.groups) opened.beside.delete(group);
+        for (const group of more.groups) outliner.open(opened, group);
+        for (const [first, last] of more.stacks) opened.stacks.set(first, last);
+      }),
+
+    /** The state with exactly `paths` as its callouts. */
+    beside: (state: State, paths: string[]) =>
+      drafter.reopen(state, (opened, outliner) => openBeside(outliner, opened, paths)),
 
     /** Those of `paths` that name no group, and the paths that do exist. */
     check(state: State, paths: Expansion) {
@@ -68,26 +86,23 @@ export function headless() {
     },
 
     /** The state in which a group can be seen, open or closed. */
-    uncover(state: State, path: string) {
-      const scene = drafter.draw({ state, show: [] });
-      const outliner = drafter.outliner(state);
-      const own = outliner.groupsAt(path);
-      const around = own.length ? own.map((group) => group.parent) : outliner.find(path);
-      const paths = [...scene.expanded, ...around.flatMap((group) => (group?.parent ? group.key : []))];
-      // A member of a stack leaves it by being opened.
-      const stacked = outliner
-        .outline(outliner.resolve(paths))
-        .filter((item) => item.members.length > 1 && !item.isOpen);
-      const hidden = own.filter((group) => stacked.some((item) => item.members.includes(group)));
-      return expanding(state, scene, [...paths, ...hidden.map((group) => group.key)]);
-    },
+    uncover: (state: State, path: string) =>
+      drafter.reopen(state, (opened, outliner) => {
+        const own = outliner.groupsAt(path);
+        const around = own.length ? own.map((group) => group.parent) : outliner.find(path);
+        stepTowards(outliner, opened, [...around, ...own.filter((group) => outliner.runOf(group).length > 1)]);
+        for (const group of around) outliner.open(opened, group);
+        // A member of a stack leaves it by being opened.
+        const stacked = outliner.outline(opened).filter((item) => item.members.length > 1 && !item.isOpen);
+        for (const group of own) if (stacked.some((item) => item.members.includes(group))) outliner.open(opened, group);
+      }),
 
     picture: (state: State) => picture(state),
 
     /** What a viewport first shows. With too many boxes to draw in a moment: the top level, or else its start. */
     preview(given: State, viewport: Size) {
       const isHeavy = (state: State) => drafter.countBoxes(state) > MOST_PREVIEWED_BOXES;
-      const top = isHeavy(given) ? { ...given, _expanded: {}, _folding: true } : given;
+      const top = isHeavy(given) ? { ...given, _expanded: {}, _callouts: {}, _folding: true } : given;
       if (!isHeavy(top)) return picture(top, viewport);
       const { model, nodes } = drafter.outliner(top).hierarchy.subgraph;
       const start = nodes.slice(0, PREVIEWED_START).map((node) => model.id(node));

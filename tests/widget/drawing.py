@@ -46,6 +46,33 @@ class Drawing:
         box = self.box_of(id)
         return box["node"] >= 0 and self.nodes[box["node"]].id == id
 
+    @property
+    def callouts(self):
+        """The titles in each callout, by its path."""
+        boxes = self.scene["boxes"]
+        inside = {boxes[panel]["key"]: boxes[panel + 1 : boxes[panel]["end"]] for panel in self.scene["panels"]}
+        return {key: [box["title"] for box in held] for key, held in inside.items()}
+
+    @property
+    def overview(self):
+        return self.titles[: self.scene["panels"][0] - 1] if self.scene["panels"] else self.titles
+
+    def stand_ins(self, number):
+        """For each panel from a box's own to the overview (0), the box that stands for it there."""
+        panel = max((panel for panel in self.scene["panels"] if panel <= number), default=0)
+        outer = self.stand_ins(self.scene["boxes"][panel]["callout"]["anchor"]) if panel else {}
+        return {panel: number} | outer
+
+    def parts(self, tail, head):
+        """A line between two boxes, cut at the callouts that it leaves and enters."""
+        tails, heads = self.stand_ins(tail), self.stand_ins(head)
+        shared = max(tails.keys() & heads.keys())
+        return [
+            *((box, panel) for panel, box in tails.items() if panel > shared),
+            (tails[shared], heads[shared]),
+            *((panel, box) for panel, box in heads.items() if panel > shared),
+        ]
+
     def lines(self):
         """Pairs of box numbers."""
         nets = self.scene["nets"]
@@ -69,6 +96,7 @@ def assert_sound(view):
     _assert_lines_are_whole(drawing)
     _assert_lines_keep_clear(drawing)
     _assert_lines_are_the_operands(drawing)
+    _assert_callouts_are_joined(drawing)
     return drawing
 
 
@@ -117,6 +145,8 @@ def _assert_lines_are_whole(drawing):
     continued = {wire["previous"] for wire in scene["wires"]}
 
     def is_on(point, box, side):
+        if scene["boxes"][box]["callout"]:
+            return (corners[box, :2] < point).all() and (point < corners[box, 2:]).all()
         is_beside = corners[box, 1 - along] <= point[1 - along] <= corners[box, 3 - along]
         return is_beside and abs(point[along] - corners[box, side + along]) < _SLACK
 
@@ -172,7 +202,9 @@ def _assert_lines_are_the_operands(drawing):
         links = [(value.producer, value) for value in operands]
         for region in node.regions.values():
             links += [(end, end.inputs[0]) for end in region.nodes if end.kind == "output"]
-        wanted += [(box_number[tail], value, box_number[node]) for tail, value in links if tail in drawn]
+        for tail, value in links:
+            parts = drawing.parts(box_number[tail], box_number[node]) if tail in drawn else []
+            wanted += [(start, value, end) for start, end in parts]
 
     def is_group(number):
         return bool(scene["boxes"][number]["key"])
@@ -199,8 +231,27 @@ def _assert_lines_are_the_operands(drawing):
 
     number = {node: index for index, node in enumerate(drawing.nodes)}
     if all(number[value.producer] < number[node] for node in nodes for value in node.inputs if value):
-        assert nx.is_directed_acyclic_graph(nx.DiGraph(drawing.lines()))
+        inner = [(tail, head) for tail, head in drawing.lines() if head not in scene["panels"]]
+        assert nx.is_directed_acyclic_graph(nx.DiGraph(inner))
         assert not any(wire["isBack"] for wire in scene["wires"])
+
+
+def _assert_callouts_are_joined(drawing):
+    """To a closed box that stands for them. What enters and leaves is named inside, clear of the boxes."""
+    boxes = drawing.scene["boxes"]
+    for panel in drawing.scene["panels"]:
+        frame, callout = boxes[panel], boxes[panel]["callout"]
+        anchor = boxes[callout["anchor"]]
+        assert anchor["shape"] == "group"
+        assert anchor["isStack"] or anchor["key"] == frame["key"]
+        points = np.reshape(callout["tie"]["points"], (-1, 2))
+        for point, (corners,) in ((points[0], _corners([anchor])), (points[-1], _corners([frame]))):
+            assert (corners[:2] - _SLACK <= point).all() and (point <= corners[2:] + _SLACK).all()
+        words = [
+            {"x": label["x"], "y": label["y"] - 6, "width": 5 * len(label["text"]), "height": 12}
+            for label in frame["labels"]
+        ]
+        assert _meetings(_corners(words), _corners(boxes[panel + 1 : frame["end"]])) == []
 
 
 def _fused_boundaries(nodes):

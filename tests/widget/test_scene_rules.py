@@ -22,6 +22,7 @@ def explore(view, seed, clicks=3):
     for _ in range(clicks):
         closed = [box["key"] for box in drawing.boxes if box["key"] and box["shape"] != "frame"]
         view.expand(rng.sample(closed, min(2, len(closed))))
+        view.callouts = rng.sample(closed, min(rng.randint(0, 3), len(closed)))
         chipped = [drawing.nodes[box["node"]].id for box in drawing.boxes if box["chip"]]
         view._revealed = rng.sample(chipped, min(1, len(chipped)))
         if drawing.boxes:

@@ -1,5 +1,6 @@
 // What is visible for a set of open groups: a tree of items, each of which becomes a box.
-// An open member leaves its run, and the closed members on either side of it stack again.
+// A member that is open in place leaves its run, and the closed members on either side of it stack again.
+// A group that is open beside keeps its closed box, the anchor, and gets a second item: its callout.
 
 import { gather, getOrCreate } from "./collections";
 import { type Child, type Group, type Hierarchy, isGroup, nodesOf } from "./hierarchy";
@@ -19,12 +20,23 @@ export interface Item {
   /** In pre-order over the whole tree; the descendants come before `end`. */
   index: number;
   end: number;
+  /** The callout that it is drawn in, or else the root. A callout is its own panel. */
+  panel: Item;
+  /** For a callout, the closed box that it explains. Its parent is the root, which does not list it as a child. */
+  anchor: Item | null;
 }
 
 export interface Opened {
+  /** Open in place. */
   groups: Set<Group>;
+  /** Open in a callout. No group is in both sets. */
+  beside: Set<Group>;
   /** Open stacks, as the last member by the first. */
   stacks: Map<Child, Child>;
+}
+
+export function copyOf({ groups, beside, stacks }: Opened): Opened {
+  return { groups: new Set(groups), beside: new Set(beside), stacks: new Map(stacks) };
 }
 
 const tidy = (path: string) => `.${path.replaceAll("/", ".").replace(/^\.|\.$/g, "")}`;
@@ -39,7 +51,8 @@ export class Outliner {
 
   /** A path opens its group and the group's ancestors. `unknown` gets the paths that name nothing. */
   resolve(expansion: Expansion, unknown: string[] = []): Opened {
-    const opened: Opened = { groups: new Set(expansion === "all" ? this.hierarchy.groups : []), stacks: new Map() };
+    const groups = new Set(expansion === "all" ? this.hierarchy.groups : []);
+    const opened: Opened = { groups, beside: new Set(), stacks: new Map() };
     if (expansion === "all") {
       for (const entry of gather([this.hierarchy.root, ...opened.groups], (group) => this.runs.entries(group))) {
         if (Array.isArray(entry) && !isGroup(entry[0])) opened.stacks.set(entry[0], entry[entry.length - 1]);
@@ -72,7 +85,21 @@ export class Outliner {
   }
 
   open(opened: Opened, innermost: Group | null | undefined): void {
-    for (let group = innermost; group?.parent; group = group.parent) opened.groups.add(group);
+    for (let group = innermost; group?.parent; group = group.parent) {
+      if (!opened.beside.has(group)) opened.groups.add(group);
+    }
+  }
+
+  /** The members of the run that `group` is in, or only itself. */
+  runOf(group: Group): Group[] {
+    const entries = group.parent ? this.runs.entries(group.parent) : [];
+    return (entries.find((entry) => Array.isArray(entry) && entry.includes(group)) as Group[]) ?? [group];
+  }
+
+  /** The innermost group that must be open for `node` to be seen. To show a fused call is to show its group. */
+  around(node: number): Group | undefined {
+    const group = this.hierarchy.groupOf[this.hierarchy.subgraph.holder[node]];
+    return group?.kind === "fused" && group.owner === node ? (group.parent as Group) : group;
   }
 
   /** Open all that hides `node`. */
@@ -81,8 +108,7 @@ export class Outliner {
     const node = holder[hidden];
     const group = this.hierarchy.groupOf[node];
     if (!group) return;
-    // To show a fused call is to show its group, closed or not.
-    this.open(opened, group.kind === "fused" && group.owner === hidden ? group.parent : group);
+    this.open(opened, this.around(hidden));
     const { kind } = model.form(node);
     if (kind !== "input" && kind !== "output") return;
     for (const entry of this.runs.entries(group)) {
@@ -90,27 +116,39 @@ export class Outliner {
     }
   }
 
-  /** The root, which has no box, and then every item, in pre-order. */
+  /** The root, which has no box, and every item in pre-order; then each callout, followed by its own. */
   outline(opened: Opened): Item[] {
     const items: Item[] = [];
-    const add = (parent: Item | null, members: Child[], isOpen: boolean, fill?: (item: Item) => void) => {
+    const add = (parent: Item | null, members: Child[], isOpen: boolean, fill: (item: Item) => void, anchor?: Item) => {
       const [first, last] = [members[0], members[members.length - 1]];
       const key = members.length > 1 ? rangeName(this.keyOf(first), this.keyOf(last)) : isGroup(first) ? first.key : "";
       const position = parent?.children.length ?? 0;
-      const item: Item = { members, isOpen, key, parent, children: [], position, index: items.length, end: 0 };
+      const item: Item = {
+        members,
+        isOpen,
+        key,
+        parent,
+        children: [],
+        position,
+        index: items.length,
+        end: 0,
+        panel: parent?.panel as Item,
+        anchor: anchor ?? null,
+      };
       items.push(item);
-      parent?.children.push(item);
-      if (isOpen) fill?.(item);
+      if (parent && !anchor) parent.children.push(item);
+      else item.panel = item;
+      if (isOpen) fill(item);
       item.end = items.length;
     };
     const isOpen = (child: Child) => isGroup(child) && (opened.groups.has(child) || !child.parent);
-    const addChild = (parent: Item | null, child: Child) =>
-      add(parent, [child], isOpen(child), (item) => {
-        for (const entry of this.runs.entries(child as Group)) {
-          if (Array.isArray(entry)) addRun(item, entry);
-          else addChild(item, entry);
-        }
-      });
+    const fill = (item: Item) => {
+      for (const entry of this.runs.entries(item.members[0] as Group)) {
+        if (Array.isArray(entry)) addRun(item, entry);
+        else addChild(item, entry);
+      }
+    };
+    const addChild = (parent: Item | null, child: Child) => add(parent, [child], isOpen(child), fill);
     const addRun = (parent: Item, run: Child[]) => {
       const startsAlone = (child: Child) => isOpen(child) || opened.stacks.has(child);
       for (let start = 0, end = 0; start < run.length; start = end) {
@@ -127,7 +165,19 @@ export class Outliner {
         }
       }
     };
+    const addCallouts = (panel: Item) => {
+      for (const anchor of items.slice(panel.index, panel.end)) {
+        for (const member of anchor.isOpen ? [] : anchor.members) {
+          if (!opened.beside.has(member as Group)) continue;
+          const index = items.length;
+          add(items[0], [member], true, fill, anchor);
+          addCallouts(items[index]);
+        }
+      }
+    };
     addChild(null, this.hierarchy.root);
+    if (opened.beside.size) addCallouts(items[0]);
+    items[0].end = items.length;
     return items;
   }
 

@@ -38,6 +38,12 @@ export interface State {
   height: number;
   /** By `expansionKey`, or "*" for every function of every step. With no entry, the first screen. */
   _expanded: Record<string, Expansion>;
+  /** By `expansionKey`, the groups that are open beside. With no entry: none if `_expanded` has one, else the first screen's. */
+  _callouts: Record<string, string[]>;
+  /** The room that a browser last arranged the first screen for, so that Python finds the same one. */
+  _room: { width: number; height: number } | null;
+  /** No one has chosen `height`, so it is only the most that the view takes. */
+  _fits_height: boolean;
   /** Ids of the nodes whose folded surroundings are shown. */
   _revealed: string[];
   _folding: boolean;
@@ -65,6 +71,9 @@ export const STATE_KEYS = [
   "theme",
   "height",
   "_expanded",
+  "_callouts",
+  "_room",
+  "_fits_height",
   "_revealed",
   "_folding",
   "_near",
@@ -91,6 +100,22 @@ export function expansionKey(state: State, place: Place): string {
   return state._near ? "near" : `${place.page}/${place.function}`;
 }
 
-export function expanding(state: State, place: Place, expansion: Expansion): Pick<State, "_expanded"> {
-  return { _expanded: { ...state._expanded, [expansionKey(state, place)]: expansion } };
+/** What is open: in place, and beside. */
+export interface Opening {
+  expanded: Expansion;
+  callouts: string[];
+}
+
+/** Exactly these groups are open, and in place. */
+export function expanding(state: State, place: Place, expanded: Expansion): Pick<State, "_expanded" | "_callouts"> {
+  return opening(state, place, { expanded, callouts: [] });
+}
+
+export function opening(
+  state: State,
+  place: Place,
+  { expanded, callouts }: Opening,
+): Pick<State, "_expanded" | "_callouts"> {
+  const key = expansionKey(state, place);
+  return { _expanded: { ...state._expanded, [key]: expanded }, _callouts: { ...state._callouts, [key]: callouts } };
 }

@@ -4,7 +4,7 @@ import { getOrCreate } from "../graph/collections";
 import { isDark, mix, NEUTRAL } from "../scene/colors";
 import { FRAME_HEADER, ICON_ROOM, STACK_DEPTH, SUFFIX_GAP, titleFont, titleWidth } from "../scene/faces";
 import { NOTE_PADDING } from "../scene/footprints";
-import { type Box, centreOf, chartHeight, type Rect, type Tag } from "../scene/scene";
+import { type Box, centreOf, chartHeight, type Point, type Rect, type Tag } from "../scene/scene";
 import { BODY, HEADING, LINE_HEIGHT, measure, SMALL, TINY } from "../scene/text";
 import { drawChart } from "./chart";
 import { type Pen, polyline } from "./pen";
@@ -55,11 +55,20 @@ export function drawFrame(pen: Pen, box: Box, rect: Rect, depth: number, theme: 
 export function drawFrameTitle(pen: Pen, box: Box, { x, y }: Rect, scale: number, theme: Theme): void {
   if (scale < TITLE_SCALE) return;
   const middle = y + FRAME_HEADER / 2;
-  pen.path({ fill: theme.muted }, (path) =>
-    polyline(path, [x + 9, middle - 2.5, x + 17, middle - 2.5, x + 13, middle + 3.5]),
-  );
+  drawTriangle(pen, x, middle, "open", theme.muted);
   drawTitle(pen, box, x + ICON_ROOM, middle, mix(theme.ink, theme.muted, 0.45), theme.muted, scale);
-  if (box.status) drawBadge(pen, x + 1, y + 1, STATUS_SIGNS[box.status], theme.status[box.status], theme);
+  drawStatus(pen, box, { x, y }, theme);
+}
+
+export function drawTriangle(pen: Pen, left: number, y: number, state: "open" | "closed", fill: string): void {
+  const x = left + 9;
+  const points = state === "open" ? [x, y - 2.5, x + 8, y - 2.5, x + 4, y + 3.5] : [x, y - 3.5, x + 6, y, x, y + 3.5];
+  pen.path({ fill }, (path) => polyline(path, points));
+}
+
+export function drawStatus(pen: Pen, { status, changes }: Box, { x, y }: Point, theme: Theme): void {
+  if (status) drawBadge(pen, x + 1, y + 1, STATUS_SIGNS[status], theme.status[status], theme);
+  else if (changes) drawBadge(pen, x + 8, y + 1, `Δ${changes}`, theme.status.changed, theme);
 }
 
 export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Theme): void {
@@ -91,8 +100,7 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
   else pen.text(box.title, middle, top, titleFont(box), box.shape === "small" ? colors.muted : colors.ink, "middle");
   if (box.status === "removed")
     pen.path({ stroke }, (path) => polyline(path, [titleLeft, top, titleLeft + titleWidth(box), top]));
-  if (box.status) drawBadge(pen, x + 1, y + 1, STATUS_SIGNS[box.status], stroke, theme);
-  else if (box.changes) drawBadge(pen, x + 8, y + 1, `Δ${box.changes}`, theme.status.changed, theme);
+  drawStatus(pen, box, rect, theme);
   if (scale < SMALL_TEXT_SCALE) return;
 
   if (box.isRecord) pen.path({ stroke: colors.stroke }, (path) => polyline(path, [x, top + 12, x + width, top + 12]));
@@ -107,10 +115,7 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
     );
   });
   const centre = box.isRecord ? top : y + height / 2;
-  if (box.shape === "group")
-    pen.path({ fill: colors.muted }, (path) =>
-      polyline(path, [x + 9, centre - 3.5, x + 15, centre, x + 9, centre + 3.5]),
-    );
+  if (box.shape === "group") drawTriangle(pen, x, centre, "closed", colors.muted);
   if (box.callee !== null) {
     const right = x + width - 9;
     pen.path({ stroke: colors.muted, width: 1.2 }, (path) => {

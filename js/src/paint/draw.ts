@@ -1,7 +1,7 @@
 // Draws the part of a scene that lies in an area, with less detail the smaller it is.
 
 import { groupBy } from "../graph/collections";
-import { type Hit, visitBoxes } from "../scene/queries";
+import { type Hit, outerOf, visitBoxes } from "../scene/queries";
 import { type Box, inflated, overlaps, type Rect, type Scene, type Wire } from "../scene/scene";
 import { SMALL } from "../scene/text";
 import {
@@ -16,6 +16,7 @@ import {
   SMALL_TEXT_SCALE,
   TITLE_SCALE,
 } from "./boxes";
+import { drawBesideButton, drawCallout, drawHeader, drawTie } from "./callouts";
 import type { Emphasis } from "./emphasis";
 import type { Pen } from "./pen";
 import type { Theme } from "./theme";
@@ -48,7 +49,7 @@ interface Visible {
 }
 
 export function drawScene(pen: Pen, scene: Scene, area: Rect, scale: number, look: Look): void {
-  const { theme, emphasis, motion } = look;
+  const { theme, emphasis, hover, motion } = look;
   const visible = cull(scene, area, scale);
   const fade = motion?.progress ?? 1;
   const rectOf = (index: number) => between(motion?.origins.get(index), scene.boxes[index], fade);
@@ -58,8 +59,24 @@ export function drawScene(pen: Pen, scene: Scene, area: Rect, scale: number, loo
   for (const index of visible.frames) {
     depths.set(index, (depths.get(scene.boxes[index].parent) as number) + 1);
     pen.opacity = opacityOf(index);
-    drawFrame(pen, scene.boxes[index], rectOf(index), depths.get(index) as number, theme);
-    drawFrameTitle(pen, scene.boxes[index], rectOf(index), scale, theme);
+    if (scene.boxes[index].callout) drawCallout(pen, scene.boxes[index], rectOf(index), theme);
+    else drawFrame(pen, scene.boxes[index], rectOf(index), depths.get(index) as number, theme);
+  }
+  for (const index of scene.panels) drawTie(pen, scene, scene.boxes[index], area, theme, fade * fade);
+  for (const index of visible.frames) {
+    const box = scene.boxes[index];
+    pen.opacity = opacityOf(index);
+    if (!box.callout) drawFrameTitle(pen, box, rectOf(index), scale, theme);
+    else
+      drawHeader(
+        pen,
+        box,
+        rectOf(index),
+        scale,
+        theme,
+        hover?.part !== "wire" && hover?.box === index ? hover.part : null,
+      );
+    if (box.callout && scale >= SMALL_TEXT_SCALE) drawSurroundings(pen, scene, index, look);
   }
   drawLines(pen, scene, visible.wires, scale, look, fade * fade);
   for (const index of visible.dabs) {
@@ -195,22 +212,30 @@ function drawMarks(pen: Pen, scene: Scene, area: Rect, scale: number, { theme, e
     stroke: string,
     width: number,
     isDashed = false,
-  ): Box[] => {
+  ): number[] => {
     const isNew = pixelFilter(area, scale);
-    const boxes = Array.from(indices, (index) => scene.boxes[index]);
-    const seen = boxes.filter((box) => overlaps(box.reach, area) && isNew(box.x, box.y, box.width, box.height));
-    for (const box of seen)
+    const isSeen = (box: Box) => overlaps(box.reach, area) && isNew(box.x, box.y, box.width, box.height);
+    const seen = [...indices].filter((index) => isSeen(scene.boxes[index]));
+    for (const box of seen.map((index) => scene.boxes[index]))
       pen.rect(inflated(box, Math.max(gap, 1.5 / scale)), radiusOf(box) + gap, { stroke, width, isDashed });
     return seen;
   };
-  if (hover && hover.part !== "wire" && hover.part !== "frame" && hover.part !== "chip")
+  if (hover?.part === "box" || hover?.part === "toggle" || hover?.part === "beside") {
     ringAround([hover.box], 0, theme.accent, 1.2);
+    const box = scene.boxes[hover.box];
+    if (box.shape === "group" && scale >= SMALL_TEXT_SCALE) drawBesideButton(pen, box, hover.part === "beside", theme);
+  }
   const hitBoxes = ringAround(emphasis.hits.keys(), 1.5, theme.hit, 3);
+  const isOfSelected = (panel: number) => {
+    const anchor = outerOf(scene, panel);
+    return emphasis.selected.has(anchor) && !scene.boxes[anchor].isStack;
+  };
+  ringAround(scene.panels.filter(isOfSelected), 3, theme.accent, 2);
   ringAround(emphasis.holding, 3, theme.accent, 1.5, true);
   ringAround(emphasis.selected, 3, theme.accent, 2);
   if (scale < SMALL_TEXT_SCALE) return;
-  for (const box of hitBoxes) {
-    const count = emphasis.hits.get(scene.boxOf[box.firstNode]) ?? 0;
+  for (const index of hitBoxes) {
+    const [box, count] = [scene.boxes[index], emphasis.hits.get(index) ?? 0];
     if (box.shape !== "frame" && (box.key || count > 1))
       drawBadge(pen, box.x + box.width - 2, box.y, String(count), theme.hit, theme);
   }

@@ -4,7 +4,7 @@ import { range, reach } from "../graph/collections";
 import { cutOrder } from "../graph/cuts";
 import type { Folding } from "../graph/folding";
 import type { State } from "../graph/state";
-import { boxesOfSelection, countByBox, wiresAround } from "../scene/queries";
+import { boxesOfSelection, countByBox, wiresAround, withAnchors } from "../scene/queries";
 import { DRAWN, type Scene } from "../scene/scene";
 
 export interface Emphasis {
@@ -24,7 +24,11 @@ const MOST_WITH_LIT_WIRES = 12;
 export function emphasisOf(scene: Scene, folding: Folding, state: State, hits: number[]): Emphasis {
   const nodes = folding.model.nodesOf(state.selected);
   const { whole, partial } = boxesOfSelection(scene, nodes);
-  const emphasis = { selected: new Set(whole), holding: new Set(partial), hits: countByBox(scene, hits) };
+  const emphasis = {
+    selected: new Set(whole),
+    holding: new Set(partial),
+    hits: withAnchors(scene, countByBox(scene, hits)),
+  };
   if (!state._trace || !nodes.length) {
     const litWires = whole.length <= MOST_WITH_LIT_WIRES ? wiresAround(scene, emphasis.selected) : [];
     return { ...emphasis, litWires: new Set(litWires), traced: null };
@@ -36,20 +40,28 @@ export function emphasisOf(scene: Scene, folding: Folding, state: State, hits: n
     ...folding.model.outputs(node).map((value) => folding.model.producer[folding.source(value)]),
   ]);
   const reached = reach(seeds, (node) => (isUpstream ? folding.predecessors(node) : folding.successors(node)));
-  const traced = new Set(
-    countByBox(
-      scene,
-      [...reached].filter((node) => scene.sharedDepth[node] === DRAWN),
-    ).keys(),
+  const traced = boxesWith(
+    scene,
+    [...reached].filter((node) => scene.sharedDepth[node] === DRAWN),
   );
+  const isIn = (frame: number, node: number) =>
+    scene.boxOf[node] >= frame && scene.boxOf[node] < scene.boxes[frame].end;
   const litWires = new Set<number>();
   scene.wires.forEach(({ net, target }, index) => {
     const { source, values } = scene.nets[net];
     const isOnPath = (value: number) => reached.has(folding.model.producer[value]);
-    if (!traced.has(target) || !traced.has(source) || !values.some(isOnPath)) return;
+    // A stub of a callout stands for whatever lies beyond it.
+    const goesOn = (value: number) =>
+      isOnPath(value) && folding.users(value).some((user) => reached.has(user) && !isIn(target, user));
+    const isTargetReached = scene.boxes[target]?.callout ? values.some(goesOn) : traced.has(target);
+    if (!isTargetReached || !(traced.has(source) || scene.boxes[source].callout) || !values.some(isOnPath)) return;
     for (let at = index; at >= 0; at = scene.wires[at].previous) litWires.add(at);
   });
   return { ...emphasis, litWires, traced };
+}
+
+function boxesWith(scene: Scene, nodes: number[]): Set<number> {
+  return new Set(withAnchors(scene, countByBox(scene, nodes)).keys());
 }
 
 /** The first stage of a cut after `node` stands out, and the lines that leave it are lit. */
@@ -59,7 +71,7 @@ export function withCut(emphasis: Emphasis, scene: Scene, folding: Folding, node
   const stage = new Set(order.slice(0, order.indexOf(node) + 1));
   const isInStage = (member: number) => stage.has(model.outermostOwner(member));
   const members = range(0, model.size).filter((member) => scene.sharedDepth[member] === DRAWN && isInStage(member));
-  const traced = new Set(countByBox(scene, members).keys());
+  const traced = boxesWith(scene, members);
   const leaves = (value: number) =>
     isInStage(model.producer[value]) &&
     model.form(model.producer[value]).kind !== "input" &&

@@ -1,48 +1,121 @@
-// Sizes the items from the inside out, then places them from the outside in.
+// Sizes the items from the inside out, fits the overview and its callouts to the room, and places them from the
+// outside in.
 
+import type { Stepping } from "../graph/callouts";
 import { getOrCreate } from "../graph/collections";
 import { isGroup } from "../graph/hierarchy";
 import { type Item, nodeOfItem } from "../graph/outline";
+import type { Frame } from "../layout/level";
+import { type Board, boardOf, type Panel, scaleIn } from "./board";
 import { type Faces, ICON_ROOM, titleWidth } from "./faces";
-import { addNote, closedFootprint, type Footprint, outputTexts } from "./footprints";
-import { type Arrangement, type Arranger, frameFor } from "./levels";
-import { type Box, type Face, inflated, type Net, type Point, type Size, type Tag, type Wire } from "./scene";
+import { addNote, bareFootprint, closedFootprint, type Footprint, outputTexts } from "./footprints";
+import { calloutFrame } from "./headers";
+import { type Arrangement, type Arranger, frameFor, labelsOf, type Occupant } from "./levels";
+import {
+  type Box,
+  type Callout,
+  type Face,
+  inflated,
+  type Label,
+  type Net,
+  type Point,
+  type Route,
+  type Scene,
+  type Size,
+  type Tag,
+  type Wire,
+} from "./scene";
 import { ownerOf, type Sheet, scopeDepthOf } from "./sheet";
+import { withStubs } from "./stubs";
+import { LINE_HEIGHT, measure, SMALL } from "./text";
 import { type Line, type Piece, Wiring } from "./wiring";
 
 export interface Style {
   faces: Faces;
   /** By item index. */
   notes: Map<number, string>;
+  steppingOf: (callout: Item) => Stepping;
   isHorizontal: boolean;
   isFull: boolean;
+  /** In pixels. */
+  room: Size;
+  /** A level may be wrapped into columns or folded into a U. */
+  mayWrap: boolean;
 }
 
+/** The overview and some of the callouts, fitted to the room. */
+export interface Plan {
+  overview: Arrangement;
+  board: Board;
+  scale: number;
+}
+
+/** Round a figure, in pixels. */
+const MARGIN = 16;
+/** A level stays straight while the figure can be shown this large. */
+const STRAIGHT_SCALE = 0.8;
+/** What a callout may take of the room's breadth, and an open group of its length. */
+const CALLOUT_SHARE = 0.6;
+const FRAME_SHARE = 0.75;
+
 export class Composition {
-  readonly size: Size;
+  readonly callouts: Item[];
   private readonly wiring: Wiring;
   private readonly faces: Face[];
   private readonly footprints: Footprint[] = [];
   private readonly arrangements: Arrangement[] = [];
+  private readonly steppings = new Map<Item, Stepping>();
+  /** As the layout sees it: the flow runs along its height. */
+  private readonly room: Size;
 
   constructor(
     private readonly sheet: Sheet,
     private readonly style: Style,
     private readonly arranger: Arranger,
   ) {
+    const inside = (length: number) => Math.max(1, length - 2 * MARGIN);
+    this.room = this.turned(inside(style.room.width), inside(style.room.height));
+    this.callouts = sheet.items.filter((item) => item.anchor);
     this.wiring = new Wiring(sheet);
     this.faces = sheet.items.map((item) => style.faces.face(item));
     this.footprints.length = this.arrangements.length = sheet.items.length;
-    for (const item of sheet.items.toReversed()) {
-      const footprint = item.isOpen ? this.measureFrame(item) : this.measureBox(item);
+    for (const item of sheet.items.slice(1).reverse()) {
+      const footprint = item.anchor
+        ? this.measureCallout(item)
+        : item.isOpen
+          ? this.measureFrame(item)
+          : this.measureBox(item);
       const note = style.notes.get(item.index);
       if (note) addNote(footprint, note, style.isHorizontal);
       this.footprints[item.index] = footprint;
     }
-    this.size = this.sizeOf(this.footprints[0]);
   }
 
-  place(): { boxes: Box[]; wires: Wire[]; nets: Net[] } {
+  /** A callout's size does not depend on the others, so any of them can be tried at little cost. */
+  fit(callouts: Item[]): Plan {
+    const [root] = this.sheet.items;
+    const planFor = (room?: Size): Plan => {
+      const overview = this.arrange(this.occupantsOf(root), this.wiring.ports[0].pieces, null, room);
+      this.arrangements[0] = overview;
+      const board = boardOf(
+        [root, ...callouts].map((item, _, all) => this.panelOf(item, all)),
+        this.room,
+      );
+      return { overview, board, scale: scaleIn(board, this.room) };
+    };
+    const straight = planFor();
+    if (!this.style.mayWrap) return straight;
+    const taken = straight.board.width - straight.overview.layout.width;
+    const width = Math.max(straight.overview.layout.width, this.room.width / STRAIGHT_SCALE - taken);
+    const shaped = planFor({ width, height: this.room.height / STRAIGHT_SCALE });
+    return shaped.scale >= Math.min(STRAIGHT_SCALE, straight.scale) ? shaped : straight;
+  }
+
+  /** `plan` is for all the callouts. */
+  place({ overview, board }: Plan): Pick<Scene, "width" | "height" | "boxes" | "panels" | "wires" | "nets"> {
+    // The root is round everything, and the overview is one part of it.
+    this.arrangements[0] = this.callouts.length ? this.shifted(overview, board.corners[0]) : overview;
+    this.footprints[0] = bareFootprint(board.width, board.height, null, []);
     const nets: Net[] = [];
     const netByLine = new Map<Line, number>();
     const netOf = (line: Line) =>
@@ -53,7 +126,11 @@ export class Composition {
     const wires: Wire[] = [];
     for (const item of this.sheet.items) {
       const ports = this.wiring.ports[item.index];
-      const box = this.boxOf(item, this.cornerOf(item, boxes), wires.length, (port) => netOf(ports.outputs[port]));
+      const lines = item.anchor ? [...ports.inputs, ...ports.outputs] : ports.outputs;
+      const panel = item.anchor ? this.callouts.indexOf(item) + 1 : 0;
+      const corner = panel ? this.onPage(board.corners[panel]) : this.cornerOf(item, boxes);
+      const box = this.boxOf(item, corner, wires.length, (port) => netOf(lines[port]));
+      if (panel) box.callout = this.calloutOf(item, board.ties[panel] as Callout["tie"]);
       boxes.push(box);
       ports.pieces.forEach(({ line, previous, target, isBack, status }, edge) => {
         const net = netOf(line);
@@ -70,7 +147,8 @@ export class Composition {
         });
       });
     }
-    return { boxes, wires, nets };
+    const panels = this.callouts.map((item) => item.index);
+    return { width: boxes[0].width, height: boxes[0].height, boxes, panels, wires, nets };
   }
 
   private measureBox(item: Item): Footprint {
@@ -84,51 +162,142 @@ export class Composition {
     const { isHorizontal } = this.style;
     const face = this.faces[item.index];
     const ports = this.wiring.ports[item.index];
-    const occupants = item.children.map((child) => ({
-      footprint: this.footprints[child.index],
-      inputs: this.wiring.ports[child.index].inputs.length,
-      hasFreeInputOrder: !child.isOpen && nodeOfItem(child) < 0,
-    }));
-    const frame = item.parent ? frameFor(face, ports, isHorizontal) : null;
-    const arrangement = this.arranger.arrange(occupants, ports.pieces, frame, isHorizontal);
+    const frame = frameFor(face, ports, isHorizontal);
+    const room = { width: this.room.width / STRAIGHT_SCALE, height: (FRAME_SHARE * this.room.height) / STRAIGHT_SCALE };
+    const occupants = this.occupantsOf(item);
+    let arrangement = this.arrange(occupants, ports.pieces, frame);
+    // Only the longest stretch of a chain of open groups wraps, or columns would nest in columns.
+    const isInnermost = item.children.every((child) => !child.isOpen);
+    if (arrangement.layout.height * FRAME_SHARE > room.height && isInnermost)
+      arrangement = this.arrange(occupants, ports.pieces, frame, room);
     const { width, height, entryX, exitX } = arrangement.layout;
     this.arrangements[item.index] = arrangement;
     // The class is worth showing only where it costs no room.
     const headerRoom = entryX.reduce((a, b) => Math.min(a, b), width);
     if (!isHorizontal && ICON_ROOM + titleWidth(face) + 6 > headerRoom) face.suffix = "";
+    return bareFootprint(width, height, entryX, exitX);
+  }
+
+  private measureCallout(item: Item): Footprint {
+    const { isHorizontal, steppingOf } = this.style;
+    const ports = this.wiring.ports[item.index];
+    const { occupants, pieces, stubs } = withStubs(this.sheet, item, ports, this.occupantsOf(item), isHorizontal);
+    const stepping = getOrCreate(this.steppings, item, () => steppingOf(item));
+    const room = {
+      width: (CALLOUT_SHARE * this.room.width) / STRAIGHT_SCALE,
+      height: this.room.height / STRAIGHT_SCALE,
+    };
+    const frame = calloutFrame(this.faces[item.index], stepping.count, isHorizontal);
+    const arrangement = this.arrange(occupants, pieces, frame, room);
+    this.arrangements[item.index] = arrangement;
+    const { width, height, x, y } = arrangement.layout;
+    const footprint = bareFootprint(width, height, null, []);
+    footprint.labels = stubs.flatMap(({ texts, position }, net): Label[] => {
+      const corner = this.onPage({ x: x[position], y: y[position] });
+      const { across, along } = occupants[position].footprint;
+      const middle = corner.x + this.turned(across, along).width / 2;
+      return texts.map((text, row) => ({
+        x: middle - measure(text, SMALL) / 2,
+        y: corner.y + (row + 0.5) * LINE_HEIGHT,
+        text,
+        net,
+      }));
+    });
+    return footprint;
+  }
+
+  private occupantsOf(item: Item): Occupant[] {
+    return item.children.map((child) => ({
+      footprint: this.footprints[child.index],
+      inputs: this.wiring.ports[child.index].inputs.length,
+      hasFreeInputOrder: !child.isOpen && nodeOfItem(child) < 0,
+      isJunction: this.faces[child.index].shape === "junction",
+    }));
+  }
+
+  private arrange(occupants: Occupant[], pieces: Piece[], frame: Frame | null, room?: Size): Arrangement {
+    const { isHorizontal, mayWrap } = this.style;
+    const onPage = mayWrap && room ? this.turned(room.width, room.height) : undefined;
+    return this.arranger.arrange(occupants, pieces, frame, isHorizontal, onPage);
+  }
+
+  /** Among the occupants of its level. In a callout, the entries come first. */
+  private positionOf({ parent, position }: Item): number {
+    return parent?.anchor ? position + this.wiring.ports[parent.index].inputs.length : position;
+  }
+
+  private panelOf(item: Item, panels: Item[]): Panel {
+    const { width, height } = this.arrangements[item.index].layout;
+    const anchor = { x: 0, y: 0, width: 0, height: 0 };
+    if (!item.anchor) return { width, height, margin: 0, parent: 0, anchor };
+    ({ across: anchor.width, along: anchor.height } = this.footprints[item.anchor.index]);
+    for (let inner = item.anchor; inner !== inner.panel; inner = inner.parent as Item) {
+      const { x, y } = this.arrangements[(inner.parent as Item).index].layout;
+      anchor.x += x[this.positionOf(inner)];
+      anchor.y += y[this.positionOf(inner)];
+    }
+    const { marginAcross: margin, marginAlong } = this.footprints[item.index];
     return {
-      across: width,
-      along: height,
-      marginAcross: 0,
-      marginAlong: 0,
-      inputOffsets: entryX,
-      outputOffsets: exitX,
-      chip: null,
-      note: null,
-      labels: [],
+      width: width + margin,
+      height: height + marginAlong,
+      margin,
+      parent: panels.indexOf(item.anchor.panel),
+      anchor,
     };
   }
 
-  private sizeOf({ across, along }: Pick<Footprint, "across" | "along">): Size {
+  private calloutOf(item: Item, { kind, points }: Callout["tie"]): Callout {
+    const tie = { kind, points: this.style.isHorizontal ? points.map((_, at) => points[at ^ 1]) : points };
+    return { anchor: (item.anchor as Item).index, tie, ...(this.steppings.get(item) as Stepping) };
+  }
+
+  private shifted(arrangement: Arrangement, by: Point): Arrangement {
+    const { layout, routes } = arrangement;
+    const { x, y } = this.onPage(by);
+    const moved = (points: number[]) => points.map((at, index) => at + (index % 2 ? y : x));
+    return {
+      ...arrangement,
+      layout: { ...layout, x: layout.x.map((at) => at + by.x), y: layout.y.map((at) => at + by.y) },
+      routes: routes.map(
+        (route): Route => ({
+          ...route,
+          points: moved(route.points),
+          unshared: moved(route.unshared),
+          bounds: { ...route.bounds, x: route.bounds.x + x, y: route.bounds.y + y },
+        }),
+      ),
+    };
+  }
+
+  /** From the layout's axes to the page's, or back. */
+  private turned(across: number, along: number): Size {
     return this.style.isHorizontal ? { width: along, height: across } : { width: across, height: along };
   }
 
-  private cornerOf({ parent, position }: Item, boxes: Box[]): Point {
-    if (!parent) return { x: 0, y: 0 };
-    const { x, y } = this.arrangements[parent.index].layout;
-    const offset = this.sizeOf({ across: x[position], along: y[position] });
-    return { x: boxes[parent.index].x + offset.width, y: boxes[parent.index].y + offset.height };
+  private onPage({ x, y }: Point): Point {
+    return this.style.isHorizontal ? { x: y, y: x } : { x, y };
+  }
+
+  private cornerOf(item: Item, boxes: Box[]): Point {
+    if (!item.parent) return { x: 0, y: 0 };
+    const { x, y } = this.arrangements[item.parent.index].layout;
+    const offset = this.onPage({ x: x[this.positionOf(item)], y: y[this.positionOf(item)] });
+    return { x: boxes[item.parent.index].x + offset.x, y: boxes[item.parent.index].y + offset.y };
   }
 
   // Field by field: spreading the parts together is many times slower, and there can be 100,000 boxes.
   private boxOf(item: Item, { x, y }: Point, firstWire: number, netAt: (port: number) => number): Box {
-    const { across, along, marginAcross, marginAlong, chip, note, labels } = this.footprints[item.index];
+    const footprint = this.footprints[item.index];
+    const { across, along, marginAcross, marginAlong, chip, note } = footprint;
+    const labels = item.isOpen
+      ? footprint.labels
+      : labelsOf(this.arrangements[(item.parent as Item).index], this.positionOf(item), footprint);
     const face = this.faces[item.index];
     const moved = (tag: Tag | null) =>
       tag && { x: x + tag.x, y: y + tag.y, width: tag.width, height: tag.height, lines: tag.lines };
     const [first] = item.members;
-    const { width, height } = this.sizeOf({ across, along });
-    const outer = this.sizeOf({ across: across + marginAcross, along: along + marginAlong });
+    const { width, height } = this.turned(across, along);
+    const outer = this.turned(across + marginAcross, along + marginAlong);
     return {
       x,
       y,
@@ -154,6 +323,7 @@ export class Composition {
       end: item.end,
       firstWire,
       endWire: firstWire + this.wiring.ports[item.index].pieces.length,
+      callout: null,
       chip: moved(chip),
       note: moved(note),
       labels: labels.map((label) => ({ x: x + label.x, y: y + label.y, text: label.text, net: netAt(label.net) })),

@@ -1,43 +1,54 @@
 // From a view's state to its scene. The worker and Python's engine both run this, and it keeps what it can
 // from one request to the next.
 
+import { openBeside, steppingOf, stepTowards } from "../graph/callouts";
 import { getOrCreate } from "../graph/collections";
 import { firstScreen } from "../graph/first-screen";
 import { Folding, Role } from "../graph/folding";
 import { nodeTitle, shorten } from "../graph/format";
 import { Hierarchy } from "../graph/hierarchy";
 import { Model } from "../graph/model";
-import { type Item, nodeOfItem, type Opened, Outliner } from "../graph/outline";
-import { type Expansion, expansionKey, type Note, pageIndex, type State } from "../graph/state";
+import { copyOf, type Item, nodeOfItem, type Opened, Outliner } from "../graph/outline";
+import { type Expansion, expansionKey, type Note, opening, type Place, pageIndex, type State } from "../graph/state";
 import { Subgraph } from "../graph/subgraph";
 import type { WirePage } from "../graph/wire";
 import { colorItems } from "./coloring";
 import { Composition } from "./compose";
 import { Faces } from "./faces";
 import { Arranger } from "./levels";
-import type { Scene } from "./scene";
+import type { Scene, Size } from "./scene";
 import { ownerOf, Sheet } from "./sheet";
 
 export interface Request {
   state: State;
   /** Ids of nodes that must be seen, whatever hides them. */
   show: string[];
+  /** The pixels that the figure is arranged for. Without it, a laptop's view of the state's height. */
+  room?: Size;
 }
 
-/** The largest drawing that the default view shows whole at a legible size. */
-const ONE_SCREEN = { width: 1100, height: 740 };
-const LONGEST_NOTE = 600;
+const LAPTOP_WIDTH = 1100;
+const TOOLBAR_HEIGHT = 40;
 
-/** Two states with the same key give the same scene. */
-export function sceneKey(state: State): string {
-  const { selected, query, theme, height, _trace, _tour, _tour_step, _focus, ...rest } = state;
-  return JSON.stringify(rest);
+export function roomOf({ state, room }: Request): Size {
+  return room ?? state._room ?? { width: LAPTOP_WIDTH, height: state.height - TOOLBAR_HEIGHT };
+}
+
+const LONGEST_NOTE = 600;
+/** A larger drawing is the same in any room. */
+export const MOST_WRAPPED_BOXES = 200;
+const LEAST_WRAPPED_SCALE = 0.5;
+
+/** Two requests with the same key give the same scene. */
+export function sceneKey(state: State, room?: Size): string {
+  const { selected, query, theme, height, _fits_height, _room, _trace, _tour, _tour_step, _focus, ...rest } = state;
+  return JSON.stringify([rest, roomOf({ state, show: [], room })]);
 }
 
 export class Drafter {
   private readonly foldings = new Map<number, Folding>();
   private readonly arranger = new Arranger();
-  private latest?: { key: string; outliner: Outliner; firstScreen?: Opened };
+  private latest?: { key: string; outliner: Outliner; firstScreen?: { key: string; opened: Opened } };
 
   constructor(private readonly pages: WirePage[]) {}
 
@@ -46,7 +57,8 @@ export class Drafter {
     return getOrCreate(this.foldings, page, () => new Folding(new Model(this.pages[page])));
   }
 
-  draw({ state: given, show }: Request): Scene {
+  draw(request: Request): Scene {
+    const [{ state: given, show }, room] = [request, roomOf(request)];
     const folding = this.folding(given);
     const { model } = folding;
     const shown = model.nodesOf(show);
@@ -58,27 +70,41 @@ export class Drafter {
     const outliner = this.outliner(state);
     const { subgraph } = outliner.hierarchy;
 
-    const opened = this.opened(state, outliner);
-    for (const node of subgraph.within(shown)) outliner.uncover(opened, node);
-    const sheet = new Sheet(subgraph, outliner.outline(opened));
-    const { composition, legend } = this.compose(sheet, outliner, state);
+    const opened = this.opened(state, outliner, room);
+    const within = subgraph.within(shown);
+    stepTowards(
+      outliner,
+      opened,
+      within.map((node) => outliner.around(node)),
+    );
+    for (const node of within) outliner.uncover(opened, node);
+    const sheet = new Sheet(outliner.hierarchy, outliner.outline(opened));
+    const { plan, composition, legend } = this.fit(sheet, outliner, opened, state, room);
     return {
-      ...composition.size,
-      ...composition.place(),
+      ...composition.place(plan),
       page: pageIndex(this.pages, state.step),
       function: subgraph.graph.name,
       isHorizontal: state.direction === "left-right",
       legend,
       boxOf: sheet.itemOf,
       sharedDepth: sheet.sharedDepth,
-      expanded: sheet.items.filter((item) => item.isOpen && item.parent).map((item) => item.key),
+      ...openingOf(sheet.items),
       revealed: state._revealed,
     };
   }
 
+  /** What is open after a change, with no layout but the first screen's. */
+  reopen(state: State, change?: (opened: Opened, outliner: Outliner) => void) {
+    const outliner = this.outliner(state);
+    const opened = this.opened(state, outliner, roomOf({ state, show: [] }));
+    change?.(opened, outliner);
+    const paths = openingOf(outliner.outline(opened));
+    return { ...paths, ...opening(state, placeOf(this.pages, state, outliner), paths) };
+  }
+
   countBoxes(state: State): number {
     const outliner = this.outliner(state);
-    return outliner.outline(this.opened(state, outliner)).length - 1;
+    return outliner.outline(this.opened(state, outliner, roomOf({ state, show: [] }))).length - 1;
   }
 
   outliner(state: State): Outliner {
@@ -102,24 +128,41 @@ export class Drafter {
     return this.latest.outliner;
   }
 
-  private opened(state: State, outliner: Outliner): Opened {
-    const key = expansionKey(state, {
-      page: pageIndex(this.pages, state.step),
-      function: outliner.hierarchy.subgraph.graph.name,
-    });
+  private opened(state: State, outliner: Outliner, room: Size): Opened {
+    const key = expansionKey(state, placeOf(this.pages, state, outliner));
     const expansion: Expansion | undefined = state._expanded[key] ?? state._expanded["*"];
-    if (expansion) return outliner.resolve(expansion);
-    const latest = this.latest as NonNullable<Drafter["latest"]>;
-    // Judged on the plain drawing, so that a change of colour or direction leaves the same groups open.
-    const plain: State = { ...state, color_by: "family", direction: "top-down", detail: "compact", _notes: [] };
-    latest.firstScreen ??= firstScreen(outliner, (items) => {
-      const { size } = this.compose(new Sheet(outliner.hierarchy.subgraph, items), outliner, plain).composition;
-      return size.width > ONE_SCREEN.width ? -1 : ONE_SCREEN.height - size.height;
-    });
-    return { groups: new Set(latest.firstScreen.groups), stacks: new Map(latest.firstScreen.stacks) };
+    const callouts: string[] | undefined = state._callouts[key];
+    const opened = expansion ? outliner.resolve(expansion) : copyOf(this.firstScreen(state, outliner, room));
+    if (callouts) openBeside(outliner, opened, callouts);
+    return opened;
   }
 
-  private compose(sheet: Sheet, outliner: Outliner, state: State) {
+  private firstScreen(state: State, outliner: Outliner, room: Size): Opened {
+    const latest = this.latest as NonNullable<Drafter["latest"]>;
+    const key = `${room.width} ${room.height} ${state.direction}`;
+    if (latest.firstScreen?.key !== key) {
+      // Judged on the plain drawing, so that a change of colour or a note leaves the same groups open.
+      const plain: State = { ...state, color_by: "family", detail: "compact", _notes: [] };
+      const opened = firstScreen(outliner, (tried, items) => {
+        const { composition } = this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true);
+        return (callouts) => composition.fit(callouts).scale;
+      });
+      latest.firstScreen = { key, opened };
+    }
+    return latest.firstScreen.opened;
+  }
+
+  /** Chains wrap only if that lets the whole be read. What must be scrolled anyway is easier to follow straight. */
+  private fit(sheet: Sheet, outliner: Outliner, opened: Opened, state: State, room: Size) {
+    const attempt = (mayWrap: boolean) => {
+      const composed = this.compose(sheet, outliner, opened, state, room, mayWrap);
+      return { ...composed, plan: composed.composition.fit(composed.composition.callouts) };
+    };
+    const wrapped = sheet.items.length <= MOST_WRAPPED_BOXES ? attempt(true) : null;
+    return wrapped && wrapped.plan.scale >= LEAST_WRAPPED_SCALE ? wrapped : attempt(false);
+  }
+
+  private compose(sheet: Sheet, outliner: Outliner, opened: Opened, state: State, room: Size, mayWrap: boolean) {
     const isFull = state.detail === "full";
     const coloring = colorItems(sheet, state.color_by, state._overlay);
     const revealed = new Set(state._folding ? sheet.subgraph.model.nodesOf(state._revealed) : []);
@@ -127,11 +170,26 @@ export class Drafter {
     const style = {
       faces,
       notes: placeNotes(sheet, outliner, state._notes),
+      steppingOf: (callout: Item) => steppingOf(sheet.items, opened, callout),
       isHorizontal: state.direction === "left-right",
       isFull,
+      room,
+      mayWrap,
     };
     return { composition: new Composition(sheet, style, this.arranger), legend: coloring.legend };
   }
+}
+
+function placeOf(pages: WirePage[], state: State, outliner: Outliner): Place {
+  return { page: pageIndex(pages, state.step), function: outliner.hierarchy.subgraph.graph.name };
+}
+
+function openingOf(items: Item[]) {
+  const open = items.filter((item) => item.isOpen && item.parent);
+  return {
+    expanded: open.filter((item) => !item.anchor).map((item) => item.key),
+    callouts: open.filter((item) => item.anchor).map((item) => item.key),
+  };
 }
 
 /** A note whose subject is hidden moves to the box that hides it, and names its subject. */

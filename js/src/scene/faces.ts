@@ -115,6 +115,10 @@ export class Faces {
     face.hasCaption = item.isOpen && group.caption !== "";
     face.suffix = face.hasCaption ? group.caption : group.className;
     face.status = model.page.marks[group.owner]?.status ?? null;
+    if (item.anchor) {
+      face.lines = [shorten(face.suffix, LONGEST_ROW)].filter(Boolean);
+      face.tint = this.coloring.tints.get(item.anchor.index) ?? null;
+    }
     if (item.isOpen) return;
     const held = this.sheet.held[item.index];
     face.changes = held.filter((node) => model.page.marks[node]).length;

@@ -33,6 +33,25 @@ export interface Footprint {
   labels: Label[];
 }
 
+export function bareFootprint(
+  across: number,
+  along: number,
+  inputOffsets: ArrayLike<number> | null,
+  outputOffsets: ArrayLike<number>,
+): Footprint {
+  return {
+    across,
+    along,
+    marginAcross: 0,
+    marginAlong: 0,
+    inputOffsets,
+    outputOffsets,
+    chip: null,
+    note: null,
+    labels: [],
+  };
+}
+
 /**
  * What is written on each output but the side results. A shape that only repeats the one above it is left
  * out, unless `always`.
@@ -80,17 +99,8 @@ export function closedFootprint(
   );
 
   const depth = face.isStack ? STACK_DEPTH : 0;
-  const footprint: Footprint = {
-    across,
-    along,
-    marginAcross: depth,
-    marginAlong: depth,
-    inputOffsets: null,
-    outputOffsets,
-    chip: null,
-    note: null,
-    labels: [],
-  };
+  const footprint = bareFootprint(across, along, null, outputOffsets);
+  footprint.marginAcross = footprint.marginAlong = depth;
   if (chip) {
     const [x, y] = isHorizontal ? [(along - chipWidth) / 2, across + 3] : [across + 4, (along - CHIP_HEIGHT) / 2];
     footprint.chip = { x, y, width: chipWidth, height: CHIP_HEIGHT, lines: [chip] };

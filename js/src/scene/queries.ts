@@ -1,10 +1,13 @@
 // Questions about a scene: what lies at a point, and which boxes and nodes stand for each other.
 
+import { groupBy } from "../graph/collections";
 import { FRAME_HEADER, ICON_ROOM } from "./faces";
+import { headerPartAt } from "./headers";
 import { type Box, contains, DRAWN, inflated, overlaps, type Point, type Rect, type Scene } from "./scene";
 
 export type Hit =
-  { part: "box" | "toggle" | "chip" | "frame"; box: number } | { part: "wire"; net: number; wire: number };
+  | { part: "box" | "toggle" | "beside" | "previous" | "next" | "chip" | "frame"; box: number }
+  | { part: "wire"; net: number; wire: number };
 
 /** Visit, outermost first, the boxes that meet `area`. `visit` returns false to skip a frame's inside. */
 export function visitBoxes(scene: Scene, area: Rect, visit: (box: Box, index: number) => boolean): void {
@@ -22,10 +25,9 @@ export function hitTest(scene: Scene, point: Point, tolerance: number): Hit | nu
   visitBoxes(scene, area, (box, index) => {
     if (box.chip && contains(box.chip, point)) solid = { part: "chip", box: index };
     if (index && contains(box, point)) {
-      const isOnHeader = box.shape !== "frame" || point.y < box.y + FRAME_HEADER;
-      const hit: Hit = { part: box.key && isOnHeader && point.x < box.x + ICON_ROOM ? "toggle" : "box", box: index };
-      if (box.shape !== "frame" || hit.part === "toggle") solid = hit;
-      else frame = isOnHeader ? hit : { part: "frame", box: index };
+      const hit: Hit = { part: partAt(box, point), box: index };
+      if (box.shape === "frame" && (hit.part === "box" || hit.part === "frame")) frame = hit;
+      else solid = hit;
     }
     const local = { ...area, x: area.x - box.x, y: area.y - box.y };
     for (let at = box.firstWire; at < box.endWire; at++) {
@@ -35,6 +37,13 @@ export function hitTest(scene: Scene, point: Point, tolerance: number): Hit | nu
     return true;
   });
   return solid ?? wire ?? frame;
+}
+
+function partAt(box: Box, point: Point): Exclude<Hit["part"], "wire"> {
+  if (box.callout) return headerPartAt(box, box.callout, point);
+  if (box.shape === "frame" && point.y >= box.y + FRAME_HEADER) return "frame";
+  if (box.key && point.x < box.x + ICON_ROOM) return "toggle";
+  return box.shape === "group" && point.x > box.x + box.width - ICON_ROOM ? "beside" : "box";
 }
 
 function touches(points: number[], area: Rect): boolean {
@@ -48,12 +57,42 @@ function touches(points: number[], area: Rect): boolean {
   return false;
 }
 
+/** The box that a box is part of: its frame, or a callout's anchor. */
+export function outerOf(scene: Scene, index: number): number {
+  return scene.boxes[index].callout?.anchor ?? scene.boxes[index].parent;
+}
+
+/** The callouts that explain a box or a box in it, and theirs in turn. */
+export function calloutsUnder(scene: Scene, index: number): number[] {
+  const found = [index];
+  for (const panel of scene.panels) {
+    const anchor = outerOf(scene, panel);
+    if (found.some((outer) => anchor >= outer && anchor < scene.boxes[outer].end)) found.push(panel);
+  }
+  return found.slice(1);
+}
+
+/** A box and all that it stands for, in pre-order, with each callout after its anchor. */
+export function boxesUnder(scene: Scene, index: number): number[] {
+  const byAnchor = groupBy(scene.panels, (panel) => outerOf(scene, panel));
+  const found: number[] = [];
+  const visit = (first: number) => {
+    const end = first ? scene.boxes[first].end : (scene.panels[0] ?? scene.boxes.length);
+    for (let at = first; at < end; at++) {
+      found.push(at);
+      byAnchor.get(at)?.forEach(visit);
+    }
+  };
+  visit(index);
+  return found;
+}
+
 /** Every node that is counted with a box, folded ones from other scopes included. */
 export function heldBy(scene: Scene, index: number): number[] {
-  const { end } = scene.boxes[index];
+  const isUnder = new Uint8Array(scene.boxes.length);
+  for (const outer of [index, ...calloutsUnder(scene, index)]) isUnder.fill(1, outer, scene.boxes[outer].end);
   const nodes = [];
-  for (let node = 0; node < scene.boxOf.length; node++)
-    if (scene.boxOf[node] >= index && scene.boxOf[node] < end) nodes.push(node);
+  for (let node = 0; node < scene.boxOf.length; node++) if (isUnder[scene.boxOf[node]]) nodes.push(node);
   return nodes;
 }
 
@@ -73,6 +112,21 @@ export function countByBox(scene: Scene, nodes: Iterable<number>): Map<number, n
   return counts;
 }
 
+/** The same counts, with each anchor counting what its callouts show too. */
+export function withAnchors(scene: Scene, counts: Map<number, number>): Map<number, number> {
+  const all = new Map(counts);
+  for (const panel of scene.panels.toReversed()) {
+    let inside = 0;
+    for (let at = panel; at < scene.boxes[panel].end; at++) {
+      // An inner anchor's own nodes and its callouts' are both in `all` by now.
+      inside += all.get(at) ?? 0;
+    }
+    const anchor = outerOf(scene, panel);
+    if (inside) all.set(anchor, (all.get(anchor) ?? 0) + inside);
+  }
+  return all;
+}
+
 /** The outermost boxes that are selected whole, and the closed ones that only hold something selected. */
 export function boxesOfSelection(scene: Scene, nodes: number[]): { whole: number[]; partial: number[] } {
   if (!nodes.length) return { whole: [], partial: [] };
@@ -83,12 +137,18 @@ export function boxesOfSelection(scene: Scene, nodes: number[]): { whole: number
   for (let node = 0; node < boxOf.length; node++) {
     if (boxOf[node] >= 0 && sharedDepth[node] === DRAWN && !selected.has(node)) missing[boxOf[node]] = 1;
   }
-  for (let index = boxes.length - 1; index > 0; index--) if (missing[index]) missing[boxes[index].parent] = 1;
+  for (let index = boxes.length - 1; index > 0; index--) if (missing[index]) missing[outerOf(scene, index)] = 1;
   const whole: number[] = [];
   const partial: number[] = [];
+  const explained = new Set<number>();
   for (let index = 1; index < boxes.length; ) {
+    if (explained.has(index)) {
+      index = boxes[index].end;
+      continue;
+    }
     const isWhole =
       !missing[index] || (boxes[index].key !== "" && selected.has(boxes[index].node) && touched.has(index));
+    if (isWhole) for (const panel of calloutsUnder(scene, index)) explained.add(panel);
     if (isWhole) whole.push(index);
     else if (touched.has(index)) partial.push(index);
     index = isWhole ? boxes[index].end : index + 1;
@@ -110,6 +170,10 @@ export function wiresAround(scene: Scene, boxes: Set<number>): number[] {
 /** In `scene`, the box of the same group or node as `box` of another scene, or the box that now hides it. */
 export function counterpart(scene: Scene, box: Box): number {
   const holder = scene.boxOf[box.key ? box.firstNode : box.node] ?? -1;
-  for (let at = holder; at > 0; at = scene.boxes[at].parent) if (scene.boxes[at].key === box.key) return at;
+  for (let at = holder; at > 0; at = outerOf(scene, at)) {
+    const { key, callout } = scene.boxes[at];
+    // A group that is open beside has two boxes.
+    if (key === box.key && (!callout || box.callout || scene.boxes[callout.anchor].key !== key)) return at;
+  }
   return holder;
 }

@@ -15,7 +15,7 @@ export interface Size {
 
 export interface Rect extends Point, Size {}
 
-export type Shape = "operator" | "terminal" | "small" | "group" | "frame";
+export type Shape = "operator" | "terminal" | "small" | "junction" | "group" | "frame";
 
 export interface Bar {
   /** From 0 to 1. */
@@ -69,6 +69,20 @@ export interface Label extends Point {
   net: number;
 }
 
+/** What only the frame of a callout has. */
+export interface Callout {
+  /** The closed box that it explains. */
+  anchor: number;
+  /** The shape that joins the two: x, y pairs. A beam is filled, and a leader is a line. */
+  tie: { kind: "beam" | "leader"; points: number[] };
+  /** Which of the like blocks it shows, from 0, and how many there are. */
+  at: number;
+  count: number;
+  /** For a step back and a step on: what each open path becomes. */
+  previous: Record<string, string>;
+  next: Record<string, string>;
+}
+
 export interface Box extends Rect, Face {
   /** The path of a group or stack; empty for a node. */
   key: string;
@@ -84,6 +98,8 @@ export interface Box extends Rect, Face {
   /** The wires directly inside a frame. */
   firstWire: number;
   endWire: number;
+  /** A callout's parent is box 0. Its labels name what enters and leaves, and those wires start or end at it. */
+  callout: Callout | null;
   chip: Tag | null;
   note: Tag | null;
   labels: Label[];
@@ -132,6 +148,8 @@ export interface Scene extends Size {
   isHorizontal: boolean;
   /** Box 0 is a frame round everything, and is not drawn. */
   boxes: Box[];
+  /** The boxes that are callouts. Each comes after its anchor. */
+  panels: number[];
   wires: Wire[];
   nets: Net[];
   legend: Legend | null;
@@ -141,6 +159,7 @@ export interface Scene extends Size {
   sharedDepth: Int32Array;
   /** The state that gives this scene again. */
   expanded: string[];
+  callouts: string[];
   revealed: string[];
 }
 

@@ -1,21 +1,24 @@
 // An outline, with the nodes that each of its items stands for.
 
-import { isGroup } from "../graph/hierarchy";
+import { type Hierarchy, isGroup } from "../graph/hierarchy";
 import { type Item, nodesOfItem } from "../graph/outline";
 import type { Subgraph } from "../graph/subgraph";
 import { DRAWN } from "./scene";
 
 export class Sheet {
+  readonly subgraph: Subgraph;
   /** Per node, the item that it is drawn in or counted with, or -1. */
   readonly itemOf: Int32Array;
   readonly sharedDepth: Int32Array;
-  /** Per closed item, all those nodes. */
+  /** Per closed item, all the nodes that it stands for, those that its callouts draw included. */
   readonly held: number[][];
 
   constructor(
-    readonly subgraph: Subgraph,
+    readonly hierarchy: Hierarchy,
     readonly items: Item[],
   ) {
+    const { subgraph } = hierarchy;
+    this.subgraph = subgraph;
     const { model, graph, holder } = subgraph;
     const { scopeOf } = model.page;
     this.itemOf = new Int32Array(model.size).fill(-1);
@@ -25,7 +28,8 @@ export class Sheet {
     for (let node = graph.first; node < graph.end; node++) {
       if (holder[node] < 0) continue;
       this.itemOf[node] = this.itemOf[holder[node]];
-      this.held[this.itemOf[node]].push(node);
+      for (let item: Item | null = items[this.itemOf[node]]; item; item = item.panel.anchor)
+        this.held[item.index].push(node);
       if (holder[node] === node) continue;
       this.sharedDepth[node] = model.scopeDepth[model.commonScope(scopeOf[node], scopeOf[holder[node]])];
     }

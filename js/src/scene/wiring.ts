@@ -1,12 +1,15 @@
 // The lines between the items of a sheet. A line that passes through frames is cut into one piece per level,
 // and a value passes through each frame once, however many boxes inside use it.
+// A line that enters or leaves a callout stops at its edge, and the anchor has the rest of it.
 
 import { getOrCreate, groupBy } from "../graph/collections";
 import { isGroup } from "../graph/hierarchy";
 import { type Item, nodeOfItem } from "../graph/outline";
+import type { Link } from "../graph/subgraph";
 import type { Status } from "../graph/wire";
 import { FRAME } from "../layout/level";
 import type { Sheet } from "./sheet";
+import { bundleEntries } from "./stubs";
 
 export interface Line {
   source: Item;
@@ -69,6 +72,10 @@ export class Wiring {
     const arrived = new Map<Line, Set<Item>>();
     for (const { line: single, target, isBack, status } of uses) {
       const line = bundleOf.get(single) ?? single;
+      if (target.anchor) {
+        this.leave(line, target);
+        continue;
+      }
       // An operator has a port for each operand; a closed group has one for each line.
       if (nodeOfItem(target) < 0 || line.values.length > 1) {
         const targets = getOrCreate(arrived, line, () => new Set());
@@ -84,25 +91,39 @@ export class Wiring {
 
   private findUses(): Use[] {
     const { subgraph, items, itemOf } = this.sheet;
-    const lines = new Map<number, Line>();
+    const linesByPanel = new Map<Item, Map<number, Line>>();
     const uses: Use[] = [];
+    const add = (source: Item, target: Item, node: number, { from, value, operand }: Link, destination = target) => {
+      const lines = getOrCreate(linesByPanel, source.panel, () => new Map<number, Line>());
+      const line: Line = getOrCreate(lines, operand < 0 ? -1 - from : value, () => ({
+        source,
+        values: [value],
+        port: 0,
+        targets: new Set<Item>(),
+        firstUser: node,
+        uses: 0,
+        isBroadcast: false,
+      }));
+      line.targets.add(destination);
+      line.isBroadcast = ++line.uses > 2 && node - line.firstUser > (subgraph.graph.end - subgraph.graph.first) / 4;
+      const status = subgraph.model.page.edgeMarks[operand] ?? null;
+      uses.push({ line, target, isBack: from >= node && !source.anchor && !target.anchor, status });
+    };
     for (const node of subgraph.nodes) {
-      const target = items[itemOf[node]];
-      for (const { from, value, operand } of subgraph.linksInto(node)) {
-        const source = items[itemOf[from]];
-        if (source === target && nodeOfItem(target) < 0) continue;
-        const line = getOrCreate(lines, operand < 0 ? -1 - from : value, () => ({
-          source,
-          values: [value],
-          port: 0,
-          targets: new Set<Item>(),
-          firstUser: node,
-          uses: 0,
-          isBroadcast: false,
-        }));
-        line.targets.add(target);
-        line.isBroadcast = ++line.uses > 2 && node - line.firstUser > (subgraph.graph.end - subgraph.graph.first) / 4;
-        uses.push({ line, target, isBack: from >= node, status: subgraph.model.page.edgeMarks[operand] ?? null });
+      for (const link of subgraph.linksInto(node)) {
+        let [source, target] = [items[itemOf[link.from]], items[itemOf[node]]];
+        const destination = target;
+        // A callout comes after the panel of its anchor, so the later panel is never the one that holds both ends.
+        while (source.panel !== target.panel) {
+          if (source.panel.index > target.panel.index) {
+            add(source, source.panel, node, link, destination);
+            source = source.panel.anchor as Item;
+          } else {
+            add(target.panel, target, node, link);
+            target = target.panel.anchor as Item;
+          }
+        }
+        if (source !== target || nodeOfItem(target) >= 0) add(source, target, node, link);
       }
     }
     return uses;
@@ -112,6 +133,10 @@ export class Wiring {
   private bundle(lines: Line[]): Map<Line, Line> {
     const bundleOf = new Map<Line, Line>();
     for (const [source, leaving] of groupBy(lines, (line) => line.source)) {
+      if (source.anchor) {
+        this.ports[source.index].inputs = bundleEntries(this.sheet, source, leaving, bundleOf);
+        continue;
+      }
       leaving.sort((a, b) => a.values[0] - b.values[0]);
       const { outputs } = this.ports[source.index];
       const isClosed = nodeOfItem(source) < 0;
@@ -140,6 +165,12 @@ export class Wiring {
     return [...targets].every(({ members: [first] }) => !isGroup(first) && model.form(first).kind === "output");
   }
 
+  /** Bring `line` to an exit of its callout. */
+  private leave(line: Line, callout: Item): void {
+    const { outputs } = this.ports[callout.index];
+    if (!outputs.includes(line)) this.addPiece(callout, line, FRAME, outputs.push(line) - 1).target = callout;
+  }
+
   /** Bring `line` to a new input port of `item`. */
   private connect(line: Line, item: Item): Piece {
     return this.addPiece(item.parent as Item, line, item.position, this.ports[item.index].inputs.push(line) - 1);
@@ -156,6 +187,7 @@ export class Wiring {
   private tap(level: Item, line: Line): Tap {
     const { source } = line;
     if (source.parent === level) return { sourceBox: source.position, sourcePort: line.port, previous: null };
+    if (source === level) return { sourceBox: FRAME, sourcePort: line.port, previous: null };
     this.taps[level.index] ??= new Map();
     return getOrCreate(this.taps[level.index], line, () => {
       if (source.index < level.index || source.index >= level.end) {

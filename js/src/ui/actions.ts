@@ -2,13 +2,14 @@
 
 import { groupBy, range } from "../graph/collections";
 import type { Model } from "../graph/model";
-import { type Expansion, expanding, type TourStep } from "../graph/state";
+import { type Expansion, expanding, opening, type TourStep } from "../graph/state";
 import { toScreen } from "../scene/camera";
-import { nodesOfBox } from "../scene/queries";
-import type { Point } from "../scene/scene";
+import { steppableAt, stepped, toggled, toggledBeside } from "../scene/openings";
+import { nodesOfBox, outerOf } from "../scene/queries";
+import type { Box, Point } from "../scene/scene";
 import type { Notices } from "./notices";
 import type { Session } from "./session";
-import type { Shown } from "./shown";
+import type { Intent, Shown } from "./shown";
 import { spoken } from "./spoken";
 import type { Surface } from "./surface";
 
@@ -58,16 +59,43 @@ export class Actions {
     });
   }
 
-  /** Open a closed group or close an open one, keeping it at `at` on the screen. */
+  /** Open a closed group in place or close an open one, keeping it at `at` on the screen. */
   toggle(index: number, at?: Point): void {
     this.#when(({ scene, state }) => {
-      const box = scene.boxes[index];
-      const closing = new Set(scene.boxes.slice(index, box.end).map((inner) => inner.key));
-      const expanded =
-        box.shape === "frame" ? scene.expanded.filter((key) => !closing.has(key)) : [...scene.expanded, box.key];
-      const { x, y, width } = toScreen(this.surface.camera, box);
-      this.session.change(expanding(state, scene, expanded), { keep: box, at: at ?? { x: x + width / 2, y } });
+      const { callout } = scene.boxes[index];
+      const intent = callout ? this.#keeping(scene.boxes[callout.anchor]) : this.#keeping(scene.boxes[index], at);
+      this.session.change(opening(state, scene, toggled(scene, index)), intent);
     });
+  }
+
+  /** Open a group in a callout, or close its callout. */
+  toggleBeside(index: number): void {
+    this.#when(({ scene, state }) => {
+      const box = index > 0 ? scene.boxes[index] : null;
+      if (!box?.key || box.shape === "terminal") return;
+      const kept = box.callout ? scene.boxes[box.callout.anchor] : box;
+      this.session.change(opening(state, scene, toggledBeside(scene, index)), this.#keeping(kept));
+    });
+  }
+
+  /** Move the callout at a box on to the previous or next block of its kind. */
+  stepCallout(index: number, way: "previous" | "next"): void {
+    this.#when(({ scene, state }) => {
+      const panel = steppableAt(scene, index);
+      if (panel === undefined) return;
+      const box = scene.boxes[panel];
+      const key = box.callout?.[way][box.key] as string;
+      this.session.change(
+        opening(state, scene, stepped(scene, panel, way)),
+        this.#keeping(scene.boxes[outerOf(scene, panel)]),
+      );
+      this.notices.announce(key);
+    });
+  }
+
+  #keeping(box: Box, at?: Point): Intent {
+    const { x, y, width } = toScreen(this.surface.camera, box);
+    return { keep: box, at: at ?? { x: x + width / 2, y } };
   }
 
   toggleChip(index: number): void {
@@ -78,7 +106,7 @@ export class Actions {
       const _revealed = isOpen ? state._revealed.filter((other) => other !== id) : [...state._revealed, id];
       const show = isOpen ? [] : [box.node, ...folding.foldedBehind([box.node])].map((node) => model.id(node));
       const { x, y } = toScreen(this.surface.camera, box);
-      this.session.change({ _revealed, ...expanding(state, scene, scene.expanded) }, { keep: box, at: { x, y } }, show);
+      this.session.change({ _revealed, ...opening(state, scene, scene) }, { keep: box, at: { x, y } }, show);
     });
   }
 
@@ -110,7 +138,7 @@ export class Actions {
   }
 
   reset(): void {
-    this.session.change({ _expanded: {}, _revealed: [], _near: null, _trace: null }, { restart: true });
+    this.session.change({ _expanded: {}, _callouts: {}, _revealed: [], _near: null, _trace: null }, { restart: true });
   }
 
   enter(name: string): void {
@@ -133,7 +161,9 @@ export class Actions {
     this.#when(({ state }) => {
       const nodes = state._near?.nodes ?? state.selected;
       const { near: _, ..._expanded } = state._expanded;
-      if (nodes.length) this.session.host.update({ _expanded, _near: steps === null ? null : { nodes, steps } });
+      const { near: __, ..._callouts } = state._callouts;
+      if (nodes.length)
+        this.session.host.update({ _expanded, _callouts, _near: steps === null ? null : { nodes, steps } });
     });
   }
 

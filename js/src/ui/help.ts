@@ -9,6 +9,8 @@ const KEY_HELP = [
   ["Shift + arrow", "Add to the selection"],
   ["Alt + arrow", "Pan"],
   ["Enter", "Open a group, a function or a chip"],
+  ["B", "Open a group beside its box, or close that callout"],
+  [", .", "The previous, next block in a callout"],
   ["Backspace", "Close the group around, or go back a function"],
   ["O, C", "Open all, close all"],
   ["+ −", "Zoom"],

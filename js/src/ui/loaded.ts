@@ -6,7 +6,7 @@ import { Model } from "../graph/model";
 import type { State } from "../graph/state";
 import { inflatePages, type WirePage } from "../graph/wire";
 import { sceneKey } from "../scene/drafter";
-import type { Scene } from "../scene/scene";
+import type { Scene, Size } from "../scene/scene";
 import { Drafting } from "./drafting";
 
 export class Loaded {
@@ -23,21 +23,21 @@ export class Loaded {
     this.#drafting = new Drafting(document, this.pages);
   }
 
-  has(state: State): boolean {
-    return this.#key === sceneKey(state);
+  has(state: State, room?: Size): boolean {
+    return this.#key === sceneKey(state, room);
   }
 
-  scene(state: State, show: string[] = []): Promise<Scene> {
-    if (show.length || !this.has(state)) {
-      this.#scene = Promise.resolve(this.#scene).then(() => this.#drafting.draw({ state, show }));
-      this.standsFor(state);
+  scene(state: State, room?: Size, show: string[] = []): Promise<Scene> {
+    if (show.length || !this.has(state, room)) {
+      this.#scene = Promise.resolve(this.#scene).then(() => this.#drafting.draw({ state, show, room }));
+      this.standsFor(state, room);
     }
     return this.#scene;
   }
 
   /** The latest scene is the one that `state` gives. */
-  standsFor(state: State): void {
-    this.#key = sceneKey(state);
+  standsFor(state: State, room?: Size): void {
+    this.#key = sceneKey(state, room);
   }
 
   folding(pages: WirePage[], page: number): Folding {

@@ -34,12 +34,15 @@ export class Pointer implements Pointing, Part {
   }
 
   click(point: Point, event: MouseEvent): void {
-    if (event.detail > 1) return;
     const { session, actions } = this.context;
     const hit = this.#hitAt(point);
+    const isStep = hit?.part === "previous" || hit?.part === "next";
+    if (event.detail > 1 && !isStep) return;
     const adds = event.shiftKey || event.ctrlKey || event.metaKey;
-    this.#firstClickActed = hit?.part === "toggle" || hit?.part === "chip";
+    this.#firstClickActed = hit?.part === "toggle" || hit?.part === "chip" || hit?.part === "beside" || isStep;
     if (hit?.part === "toggle") actions.toggle(hit.box, point);
+    else if (hit?.part === "beside") actions.toggleBeside(hit.box);
+    else if (hit?.part === "previous" || hit?.part === "next") actions.stepCallout(hit.box, hit.part);
     else if (hit?.part === "chip") actions.toggleChip(hit.box);
     else if (hit?.part === "box") actions.selectBox(hit.box, adds ? "toggle" : "replace");
     else if (hit?.part === "wire" && session.shown)

@@ -8,7 +8,8 @@ const KEY_STEP = 40;
 
 export function resizer(root: HTMLElement, host: Host): HTMLElement {
   const grip = withAttributes(element("div", "resizer"), { role: "separator", "aria-label": "Height", tabindex: 0 });
-  const commit = (height: number) => host.update({ height: Math.max(LEAST_HEIGHT, Math.round(height)) });
+  const commit = (height: number) =>
+    host.update({ height: Math.max(LEAST_HEIGHT, Math.round(height)), _fits_height: false });
   grip.addEventListener("pointerdown", (event) => {
     event.preventDefault();
     grip.setPointerCapture(event.pointerId);

@@ -4,22 +4,26 @@
 import type { Folding } from "../graph/folding";
 import type { Model } from "../graph/model";
 import { type Found, search } from "../graph/query";
-import { expanding, type State } from "../graph/state";
+import { opening, type State } from "../graph/state";
 import type { WirePage } from "../graph/wire";
 import { emphasisOf, withCut } from "../paint/emphasis";
+import { MOST_WRAPPED_BOXES, roomOf } from "../scene/drafter";
 import { counterpart } from "../scene/queries";
-import type { Box, Scene } from "../scene/scene";
+import type { Box, Scene, Size } from "../scene/scene";
 import type { Host } from "./host";
 import { themeOf } from "./host-theme";
 import { Loaded } from "./loaded";
 import type { Intent, Shown } from "./shown";
 
 export interface SessionListener {
+  measureRoom(): Size | undefined;
   /** A new scene is being laid out. */
   onLoading(): void;
   onShown(now: Shown, before: Shown | null, intent: Intent | null): void;
   onFailure(error: unknown): void;
 }
+
+const isSameSize = (a: Size, b?: Size) => a.width === b?.width && a.height === b.height;
 
 export class Session {
   shown: Shown | null = null;
@@ -33,6 +37,8 @@ export class Session {
   #cursorBox: Box | null = null;
   #focusSerial = 0;
   #cut = -1;
+  /** It follows the view's size only when the camera starts again, so that nothing moves under the user's hand. */
+  #room: Size | undefined;
 
   constructor(
     readonly host: Host,
@@ -75,6 +81,14 @@ export class Session {
     this.#work = "idle";
   }
 
+  /** Arrange the figure for the view's present size. */
+  rearrange(): void {
+    const [room, scene] = [this.listener.measureRoom(), this.shown?.scene];
+    const dependsOnRoom = scene && (scene.panels.length > 0 || scene.boxes.length <= MOST_WRAPPED_BOXES);
+    if (dependsOnRoom && room && !isSameSize(room, this.#room) && !this.#pending.intent)
+      this.change({}, { restart: true });
+  }
+
   hitsOf(model: Model, query: string): Found {
     if (this.#found?.model !== model || this.#found.query !== query)
       this.#found = { model, query, ...search(model, query) };
@@ -103,6 +117,7 @@ export class Session {
   }
 
   async #catchUp(): Promise<void> {
+    const isNew = this.#loaded?.document !== this.host.document();
     const loaded = this.#load();
     const state = this.host.state();
     let { intent, show } = this.#pending;
@@ -111,9 +126,18 @@ export class Session {
       this.#focusSerial = state._focus.serial;
       intent = { centre: state._focus.nodes, isExact: true };
     }
-    if (show.length || !loaded.has(state) || !this.shown) this.listener.onLoading();
-    const scene = await loaded.scene(state, show);
-    if (show.length) loaded.standsFor(this.#adopt(scene, state));
+    const startsAgain = !this.shown || isNew || (intent && "restart" in intent);
+    if (startsAgain) this.#room = this.listener.measureRoom() ?? this.#room;
+    if (show.length || !loaded.has(state, this.#room) || !this.shown) this.listener.onLoading();
+    let scene = await loaded.scene(state, this.#room, show);
+    // A host may put the view on the page only after it has been made.
+    if (!this.#room && !this.shown) {
+      this.#room = this.listener.measureRoom();
+      scene = await loaded.scene(state, this.#room, show);
+    }
+    if (show.length) loaded.standsFor(this.#adopt(scene, state), this.#room);
+    if (startsAgain && this.#room && !isSameSize(this.#room, roomOf({ state, show })))
+      this.host.update({ _room: this.#room });
     const pages = await loaded.pages;
     if (this.signal.aborted) return;
     const before = this.shown;
@@ -137,7 +161,7 @@ export class Session {
 
   /** To show a hidden node, the scene opened groups and chips. They stay open. */
   #adopt(scene: Scene, state: State): State {
-    const changes = { ...expanding(state, scene, scene.expanded), _revealed: scene.revealed };
+    const changes = { ...opening(state, scene, scene), _revealed: scene.revealed };
     this.host.update(changes);
     return { ...state, ...changes };
   }

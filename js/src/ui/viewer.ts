@@ -2,6 +2,7 @@
 // part shows.
 
 import type { Theme } from "../paint/theme";
+import type { Size } from "../scene/scene";
 import { Actions } from "./actions";
 import { Bars } from "./bars";
 import type { Context, Part } from "./context";
@@ -18,6 +19,7 @@ import { Minimap } from "./minimap";
 import { Notices } from "./notices";
 import { Pointer } from "./pointing";
 import { resizer } from "./resizer";
+import { Room } from "./room";
 import { Session, type SessionListener } from "./session";
 import type { Intent, Shown } from "./shown";
 import style from "./style.css";
@@ -35,12 +37,14 @@ export class Viewer implements SessionListener {
   readonly #framer: Framer;
   readonly #details: Details;
   readonly #minimap: Minimap;
+  readonly #room: Room;
   readonly #parts: Part[];
 
   constructor(host: Host, signal: AbortSignal, headStart: Loaded | null = null) {
     const { root } = this;
     const notices = this.#notices;
     const surface = new Surface(() => this.#onPainted(), signal);
+    this.#room = new Room(host, root, surface.stage);
     const session = new Session(host, this, signal, headStart);
     const context: Context = { session, surface, notices, actions: new Actions(session, surface, notices) };
     const details = new Details(context);
@@ -76,8 +80,16 @@ export class Viewer implements SessionListener {
     attachKeys(root, { ...context, framer, tour, help, toolbar }, signal);
     watchHostTheme(() => session.refresh(), signal);
     signal.addEventListener("abort", () => root.remove());
-    this.#dress(themeOf(host.state()), host.state().height);
+    const resizes = new ResizeObserver(() => this.#onResized());
+    resizes.observe(surface.stage);
+    signal.addEventListener("abort", () => resizes.disconnect());
+    this.#dress(themeOf(host.state()));
+    this.#room.fit(host.state(), null);
     session.refresh();
+  }
+
+  measureRoom(): Size | undefined {
+    return this.#room.measure();
   }
 
   onLoading(): void {
@@ -86,10 +98,11 @@ export class Viewer implements SessionListener {
   }
 
   onShown(now: Shown, before: Shown | null, intent: Intent | null): void {
-    this.#dress(now.theme, now.state.height);
+    this.#dress(now.theme);
     this.#empty.hidden = now.scene.boxes.length > 1;
     const hadDetails = !this.#details.root.hidden;
     for (const part of this.#parts) part.update(now);
+    this.#room.fit(now.state, now);
     this.#framer.reframe(now, before, intent);
     if (!hadDetails && !this.#details.root.hidden && !intent) this.#framer.uncoverSelection();
   }
@@ -99,12 +112,17 @@ export class Viewer implements SessionListener {
     this.#notices.post(`opscope could not draw this model. ${error}`);
   }
 
-  #dress(theme: Theme, height: number): void {
+  #dress(theme: Theme): void {
     const { background, ink, muted, border, card, accent, status } = theme;
     const colors = { background, ink, muted, border, card, accent, wash: `${ink}12`, danger: status.removed };
     for (const [name, color] of Object.entries(colors)) this.root.style.setProperty(`--opscope-${name}`, color);
     this.root.style.colorScheme = this.root.dataset.theme = theme.isDark ? "dark" : "light";
-    if (!this.#session.host.ownsPage) this.root.style.height = `${height}px`;
+  }
+
+  #onResized(): void {
+    const { _focus, _tour_step } = this.#session.host.state();
+    const hasMoved = !this.surface.framing || _focus !== null || _tour_step >= 0;
+    if (!hasMoved) this.#session.rearrange();
   }
 
   #onPainted(): void {

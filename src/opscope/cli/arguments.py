@@ -10,7 +10,7 @@ from opscope.cli import terminal
 from opscope.ir.errors import quoted, suggestion
 
 # Each is the flag and the keyword of `show` with that name.
-VIEW_OPTIONS = ("expanded", "function", "query", "color_by", "direction", "detail", "theme")
+VIEW_OPTIONS = ("expanded", "callouts", "function", "query", "color_by", "direction", "detail", "theme")
 
 _DRAWINGS = (".html", ".svg", ".png")
 _EXPORTS = (".dot", ".json")
@@ -178,7 +178,14 @@ def _add_drawing(parser: _Parser, output_help: str) -> None:
         dest="expanded",
         metavar="GROUP",
         action="append",
-        help="open this group, or 'all'; may be repeated",
+        help="open this group in place, or 'all'; may be repeated",
+    )
+    add(
+        "--callout",
+        dest="callouts",
+        metavar="GROUP",
+        action="append",
+        help="open this group beside its box; may be repeated",
     )
     add("--function", metavar="NAME", help="draw this function, not the main one")
     add("--query", metavar="SEARCH", help="highlight what this finds, as in 'op:Conv strides=2'")
