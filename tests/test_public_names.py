@@ -50,7 +50,7 @@ CLASSES = {
     "Span": {"column", "inherited", "line", "name", "text"},
     "GraphView": {
         *("color_by", "detail", "direction", "expanded", "function", "height", "model", "preview"),
-        *("query", "selected", "selected_nodes", "step", "theme"),
+        *("callouts", "query", "selected", "selected_nodes", "step", "theme"),
         *("annotate(target, text)", "expand(*groups)", "focus(node)"),
         *("overlay(data, title='Overlay', reduce='sum')", "save(path)", "tour(steps=None)"),
     },

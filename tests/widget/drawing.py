@@ -50,7 +50,9 @@ class Drawing:
     def callouts(self):
         """The titles in each callout, by its path."""
         boxes = self.scene["boxes"]
-        inside = {boxes[panel]["key"]: boxes[panel + 1 : boxes[panel]["end"]] for panel in self.scene["panels"]}
+        inside = {
+            boxes[panel]["key"]: boxes[panel + 1 : boxes[panel]["end"]] for panel in self.scene["panels"]
+        }
         return {key: [box["title"] for box in held] for key, held in inside.items()}
 
     @property
@@ -246,7 +248,8 @@ def _assert_callouts_are_joined(drawing):
         assert anchor["isStack"] or anchor["key"] == frame["key"]
         points = np.reshape(callout["tie"]["points"], (-1, 2))
         for point, (corners,) in ((points[0], _corners([anchor])), (points[-1], _corners([frame]))):
-            assert (corners[:2] - _SLACK <= point).all() and (point <= corners[2:] + _SLACK).all()
+            assert (corners[:2] - _SLACK <= point).all()
+            assert (point <= corners[2:] + _SLACK).all()
         words = [
             {"x": label["x"], "y": label["y"] - 6, "width": 5 * len(label["text"]), "height": 12}
             for label in frame["labels"]

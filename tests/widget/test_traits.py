@@ -216,7 +216,8 @@ def test_a_new_model_keeps_the_style_and_drops_what_was_about_the_old(view):
     view.model = examples.resnet()
     assert seen == [("ResNet", [], view.model.main.name)]
     assert (view.direction, view.color_by, view._notes) == ("left-right", "family", [])
-    assert view.expanded == ["stage1", "stage2", "stage3"]
+    fresh = opscope.show(view.model, direction=view.direction)
+    assert (view.expanded, view.callouts) == (fresh.expanded, fresh.callouts) != ([], [])
 
 
 def test_a_text_box_can_drive_the_query(view):

@@ -1,20 +1,21 @@
-// What is open when no one has said: a short overview of the whole model, and each kind of block once beside it.
+// Which groups are open when no one has said: enough to tell the architecture, and one block of each stack.
 
-import { ancestry, areAlike } from "./callouts";
 import { type Group, isGroup } from "./hierarchy";
-import { copyOf, type Item, type Opened, type Outliner } from "./outline";
-
-/** Lays out an outline, and then tells the scale at which it fits the room with any of its callouts. */
-export type Gauge = (opened: Opened, items: Item[]) => (callouts: Item[]) => number;
+import type { Item, Opened, Outliner } from "./outline";
 
 const FEWEST_BOXES = 8;
 const MOST_BOXES = 60;
 const SMALL_MODEL = 40;
 const MOST_BOXES_FOR_CHANGES = 150;
-const MOST_CALLOUTS = 6;
-const LEGIBLE = 0.78;
+/** Each try costs a layout. */
+const MOST_REFUSALS = 6;
+const ONE_ROW = 50;
+
+/** Lays out an outline, and then tells the scale at which it fits the room with any of its callouts. */
+export type Gauge = (opened: Opened, items: Item[]) => (callouts: Item[]) => number;
 
 export function firstScreen(outliner: Outliner, gauge: Gauge): Opened {
+  const spareRoom = (items: Item[]) => 740 - 628 / gauge(opened, items)([]);
   const { subgraph, groups } = outliner.hierarchy;
   const count = (opened: Opened) => outliner.outline(opened).length - 1;
 
@@ -28,43 +29,23 @@ export function firstScreen(outliner: Outliner, gauge: Gauge): Opened {
   const isFused = (group: Group) => group.kind === "fused";
   if (subgraph.nodes.length <= SMALL_MODEL && !groups.some(isFused)) return outliner.resolve("all");
 
-  const opened = outliner.resolve([]);
+  let opened = outliner.resolve([]);
   const settled = new Set<Group>(groups.filter(isFused));
-  for (;;) {
-    const items = outliner.outline(opened);
+  let items = outliner.outline(opened);
+  let spare: number | undefined;
+  for (let refusals = 0; refusals <= MOST_REFUSALS; ) {
     const candidate = heaviestClosed(items, settled);
     if (!candidate) break;
-    const first = candidate.members[0] as Group;
     for (const member of candidate.members) settled.add(member as Group);
-    if (candidate.members.length > 1) continue;
-    if (items.length - 1 >= FEWEST_BOXES && !hidesTheModel(candidate, subgraph.nodes.length)) continue;
-    if (
-      hidesTheModel(candidate, subgraph.nodes.length) &&
-      outliner.runs.entries(first).length + items.length <= MOST_BOXES
-    )
-      opened.groups.add(first);
-  }
-  const wished = copyOf(opened);
-  const taken = new Set<Group>(groups.filter(isFused));
-  while (wished.beside.size < MOST_CALLOUTS) {
-    const candidate = heaviestClosed(outliner.outline(wished), taken);
-    if (!candidate) break;
-    const first = candidate.members[0] as Group;
-    for (const member of candidate.members) taken.add(member as Group);
-    if (![...wished.beside].some((other) => areAlike(other, first)) && first.children.length < MOST_BOXES)
-      wished.beside.add(first);
-  }
-  if (!wished.beside.size) return opened;
-  const items = outliner.outline(wished);
-  const scaleWith = gauge(wished, items);
-  let kept: Item[] = [];
-  for (const group of wished.beside) {
-    const callout = items.find((item) => item.anchor && item.members[0] === group) as Item;
-    if (ancestry(group.parent).some((outer) => !opened.groups.has(outer) && !opened.beside.has(outer))) continue;
-    const more = [...kept, callout].sort((a, b) => a.index - b.index);
-    if (scaleWith(more) < LEGIBLE) continue;
-    kept = more;
-    opened.beside.add(group);
+    const wider = { ...opened, groups: new Set(opened.groups).add(candidate.members[0] as Group) };
+    const widerItems = outliner.outline(wider);
+    const isNeeded = items.length - 1 < FEWEST_BOXES || hidesTheModel(candidate, subgraph.nodes.length);
+    if (!isNeeded) spare ??= spareRoom(items);
+    if (!isNeeded && (spare as number) < ONE_ROW) break;
+    const isWithinLimit = widerItems.length - 1 <= MOST_BOXES;
+    const widerSpare = isWithinLimit && !isNeeded ? spareRoom(widerItems) : undefined;
+    if (isWithinLimit && (widerSpare ?? 0) >= 0) [opened, items, spare] = [wider, widerItems, widerSpare];
+    else refusals++;
   }
   return opened;
 }
@@ -73,8 +54,9 @@ export function firstScreen(outliner: Outliner, gauge: Gauge): Opened {
 function hidesTheModel(item: Item, modelSize: number): boolean {
   const { children, nodes } = item.members[0] as Group;
   const peers = item.parent?.children.filter((other) => isGroup(other.members[0])).length ?? 0;
-  const share = nodes.length / modelSize;
-  return share > (peers > 3 ? 0.75 : 0.3) && children.filter((child) => !isGroup(child)).length * 2 < nodes.length;
+  const share = (nodes.length * item.members.length) / modelSize;
+  const least = item.members.length > 1 ? 0.7 : peers > 3 ? 0.75 : 0.3;
+  return share > least && children.filter((child) => !isGroup(child)).length * 2 < nodes.length;
 }
 
 function heaviestClosed(items: Item[], settled: Set<Group>): Item | undefined {

@@ -2,10 +2,10 @@
 // level: so a mask appears just above the box that uses it, and does not run down from the top.
 
 import { ancestry } from "../graph/callouts";
-import { groupBy, maximum } from "../graph/collections";
+import { maximum } from "../graph/collections";
 import { nodeTitle, shapeText, shorten } from "../graph/format";
 import type { Group } from "../graph/hierarchy";
-import { type Item, nodeOfItem } from "../graph/outline";
+import type { Item } from "../graph/outline";
 import { FRAME } from "../layout/level";
 import { bareFootprint } from "./footprints";
 import type { Occupant } from "./levels";
@@ -22,25 +22,6 @@ export interface Stub {
 
 const LONGEST_NAME = 22;
 const MOST_NAMES = 3;
-
-/** The entries of a callout, the main one first. Side inputs that feed the same closed boxes are one line. */
-export function bundleEntries(sheet: Sheet, callout: Item, lines: Line[], bundleOf: Map<Line, Line>): Line[] {
-  const { model } = sheet.subgraph;
-  // A block mostly gives back what it was given, in the same shape.
-  const [result] = model.outputs((callout.members[0] as Group).nodes.at(-1) as number);
-  const isLikeResult = (line: Line) =>
-    result !== undefined && model.type(line.values[0]).shape === model.type(result).shape;
-  const main = lines.find(isLikeResult) ?? lines[0];
-  const destination = (line: Line) =>
-    line === main || [...line.targets].some((target) => nodeOfItem(target) >= 0)
-      ? line
-      : String(Array.from(line.targets, (target) => target.index).sort());
-  const entries = [...groupBy([main, ...lines.filter((line) => line !== main)], destination).values()];
-  return entries.map((alike, port) => {
-    for (const line of alike) bundleOf.set(line, alike[0]);
-    return Object.assign(alike[0], { port, values: alike.map((line) => line.values[0]) });
-  });
-}
 
 /** The level of a callout, with an occupant before the others for each entry, and one after them for each exit. */
 export function withStubs(sheet: Sheet, callout: Item, ports: Ports, inner: Occupant[], isHorizontal: boolean) {

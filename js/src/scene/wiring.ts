@@ -3,13 +3,12 @@
 // A line that enters or leaves a callout stops at its edge, and the anchor has the rest of it.
 
 import { getOrCreate, groupBy } from "../graph/collections";
-import { isGroup } from "../graph/hierarchy";
+import { type Group, isGroup } from "../graph/hierarchy";
 import { type Item, nodeOfItem } from "../graph/outline";
 import type { Link } from "../graph/subgraph";
 import type { Status } from "../graph/wire";
 import { FRAME } from "../layout/level";
 import type { Sheet } from "./sheet";
-import { bundleEntries } from "./stubs";
 
 export interface Line {
   source: Item;
@@ -134,7 +133,7 @@ export class Wiring {
     const bundleOf = new Map<Line, Line>();
     for (const [source, leaving] of groupBy(lines, (line) => line.source)) {
       if (source.anchor) {
-        this.ports[source.index].inputs = bundleEntries(this.sheet, source, leaving, bundleOf);
+        this.ports[source.index].inputs = this.bundleEntries(source, leaving, bundleOf);
         continue;
       }
       leaving.sort((a, b) => a.values[0] - b.values[0]);
@@ -158,6 +157,25 @@ export class Wiring {
       for (const [port, line] of outputs.entries()) line.port = port;
     }
     return bundleOf;
+  }
+
+  /** The entries of a callout, the main one first. Side inputs that feed the same closed boxes are one line. */
+  private bundleEntries(callout: Item, lines: Line[], bundleOf: Map<Line, Line>): Line[] {
+    const { model } = this.sheet.subgraph;
+    // A block mostly gives back what it was given, in the same shape.
+    const [result] = model.outputs((callout.members[0] as Group).nodes.at(-1) as number);
+    const isLikeResult = ({ values }: Line) =>
+      result !== undefined && model.type(values[0]).shape === model.type(result).shape;
+    const main = lines.find(isLikeResult) ?? lines[0];
+    const destination = (line: Line) =>
+      line === main || [...line.targets].some((target) => nodeOfItem(target) >= 0)
+        ? line
+        : String(Array.from(line.targets, (target) => target.index).sort());
+    const entries = [...groupBy([main, ...lines.filter((line) => line !== main)], destination).values()];
+    return entries.map((alike, port) => {
+      for (const line of alike) bundleOf.set(line, alike[0]);
+      return Object.assign(alike[0], { port, values: alike.map((line) => line.values[0]) });
+    });
   }
 
   private isResult({ targets }: Line): boolean {

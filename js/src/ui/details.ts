@@ -3,6 +3,7 @@
 import { cutAfter } from "../graph/cuts";
 import { Role } from "../graph/folding";
 import { counted, nodeTitle, shorten, spanPlace, typeText } from "../graph/format";
+import { calloutsOf } from "../scene/openings";
 import { heldBy, nodesOfBox } from "../scene/queries";
 import type { Context, Part } from "./context";
 import { button, type Content, element, fill, refill, table, withAttributes } from "./dom";
@@ -61,11 +62,20 @@ export class Details implements Part {
     const box = only !== undefined && nodesOfBox(scene, only).length === nodes.length ? scene.boxes[only] : null;
     const toggle =
       box && button(box.shape === "frame" ? "Close" : "Open", () => this.context.actions.toggle(only as number));
+    const isBeside = box && calloutsOf(scene, only as number).length > 0;
+    const beside =
+      box?.key &&
+      box.shape !== "terminal" &&
+      !box.callout &&
+      withAttributes(
+        button("Open beside", () => this.context.actions.toggleBeside(only as number)),
+        { "aria-pressed": Boolean(isBeside) },
+      );
     const owner = box && box.node >= 0 ? box.node : -1;
     return [
       element("h3", "", box ? box.title : counted(nodes.length, "node")),
       box && element("p", "muted", shorten([box.suffix, box.key].filter(Boolean).join(" · "), LONGEST_NAME)),
-      this.#tools(shown, owner, toggle),
+      this.#tools(shown, owner, toggle, beside),
       owner >= 0 && this.#cutConfig(shown, owner),
       section("Contents", table(contentRows(folding, nodes))),
       owner >= 0 && section("Attributes", table(model.form(owner).attrs)),
@@ -139,7 +149,7 @@ export class Details implements Part {
     );
   }
 
-  #tools({ model, state, cut }: Shown, node: number, first: Content): Content {
+  #tools({ model, state, cut }: Shown, node: number, ...first: Content[]): Content {
     const { actions } = this.context;
     const pressed = (text: string, isOn: boolean, onClick: () => void) =>
       withAttributes(button(text, onClick), { "aria-pressed": isOn });
@@ -147,7 +157,7 @@ export class Details implements Part {
     return element(
       "div",
       "tools",
-      first,
+      ...first,
       pressed("Upstream", state._trace === "upstream", () => actions.trace("upstream")),
       pressed("Downstream", state._trace === "downstream", () => actions.trace("downstream")),
       pressed("Only nearby", state._near !== null, () => actions.isolate(state._near ? null : DEFAULT_STEPS)),

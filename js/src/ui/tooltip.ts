@@ -2,6 +2,7 @@ import { clamp } from "../graph/collections";
 import type { Folding } from "../graph/folding";
 import { counted, nodeTitle, shorten, tally, typeText } from "../graph/format";
 import type { Overlay } from "../graph/wire";
+import { calloutsOf } from "../scene/openings";
 import { type Hit, heldBy, nodesOfBox } from "../scene/queries";
 import type { Point, Scene, Size } from "../scene/scene";
 import { type Content, element, fill, table, withAttributes } from "./dom";
@@ -63,6 +64,9 @@ function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit:
   const { model } = folding;
   if (hit.part === "wire") return ofValues(folding, scene.nets[hit.net].values, scene.wires[hit.wire].isBack);
   const box = scene.boxes[hit.box];
+  if (hit.part === "previous" || hit.part === "next") return [];
+  if (hit.part === "beside")
+    return [element("div", "", calloutsOf(scene, hit.box).length ? "Close the callout" : "Open beside")];
   if (hit.part === "chip") {
     const hidden = folding.foldedBehind([box.node]);
     const isOpen = scene.revealed.includes(model.id(box.node));

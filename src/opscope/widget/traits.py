@@ -76,6 +76,12 @@ class _Height(traitlets.Int[int, int | str]):
             )
         return int(digits)
 
+    def __set__(self, obj: Any, value: Any) -> None:
+        """A height that was chosen holds, even if it is the default and the model is small."""
+        with obj._at_once():
+            super().__set__(obj, value)
+            obj._fits_height = False
+
 
 class _Assigned(traitlets.Any):
     """Assigning to it calls the view's `_assign_NAME`. The view and the browser store with `set_trait`.
@@ -96,6 +102,7 @@ class ViewTraits(anywidget.AnyWidget):
 
     model: Any = _Assigned()
     expanded: Any = _Assigned()
+    callouts: Any = _Assigned()
     preview = _Switch(True)
     selected = _synced(_Assigned())
     function = _synced(_Assigned())
@@ -109,6 +116,9 @@ class ViewTraits(anywidget.AnyWidget):
 
     _document = traitlets.Bytes().tag(sync=True)
     _expanded = _synced(traitlets.Dict())
+    _callouts = _synced(traitlets.Dict())
+    _room = _synced(traitlets.Any())
+    _fits_height = _synced(traitlets.Bool(True))
     _revealed = _synced(traitlets.List())
     _folding = _synced(traitlets.Bool(True))
     _near = _synced(traitlets.Any())
@@ -121,6 +131,8 @@ class ViewTraits(anywidget.AnyWidget):
 
     _pages: list[Page]
     _subjects: Subjects
+    # A program that never mentions callouts gets what it asks for in place, and nothing beside.
+    _has_given_callouts = False
 
     @contextmanager
     def _at_once(self) -> Iterator[None]:
@@ -145,6 +157,7 @@ class ViewTraits(anywidget.AnyWidget):
         with self._at_once():
             self._pages, self._document = pages, document
             self._expanded, self._revealed, self._notes, self._tour, self._tour_step = {}, [], [], [], -1
+            self._callouts = {}
             self._near = self._trace = self._overlay = self._focus = None
             if pages[0].color_by or self.color_by == "overlay" or self.color_by not in _COLORINGS:
                 self.color_by = pages[0].color_by or "family"
@@ -206,31 +219,67 @@ class ViewTraits(anywidget.AnyWidget):
             ids = [old for old, new in page.carried if new in wanted]
         return list(dict.fromkeys(ids))
 
-    # `expanded` mirrors one entry of `_expanded`. With no entry the first screen decides, and only the
-    # view's own code knows that: it is asked when `expanded` is first read, which most views never are.
+    # `expanded` and `callouts` mirror one entry of `_expanded` and `_callouts`. With no entry the first
+    # screen decides, and only the view's own code knows that: it is asked when they are first read, which in
+    # most views they never are.
 
     def _expansion_key(self) -> str:
         return "near" if self._near else f"{self._page_number(self.step)}/{self.function}"
 
+    def _stated_expansion(self) -> Any:
+        return self._expanded.get(self._expansion_key(), self._expanded.get("*"))
+
     @traitlets.default("expanded")
     def _present_expansion(self) -> Any:
-        stated = self._expanded.get(self._expansion_key(), self._expanded.get("*"))
+        stated = self._stated_expansion()
         if stated is None:
-            return self._ask("reveal", [])["expanded"]
+            return self._ask("opening")["expanded"]
         return stated if stated == "all" else list(stated)
 
-    @traitlets.observe("_document", "_expanded", "_near", "function", "step")
+    @traitlets.default("callouts")
+    def _present_callouts(self) -> list[str]:
+        stated = self._callouts.get(self._expansion_key())
+        if stated is None and self._stated_expansion() is None:
+            stated = self._ask("opening")["callouts"]
+        return list(stated or [])
+
+    @traitlets.observe(
+        "_document", "_expanded", "_callouts", "_near", "_room", "function", "step", "direction", "height"
+    )
     def _mirror_expansion(self, _: Any = None) -> None:
         if self.trait_has_value("expanded") or self._expanded:
             self.set_trait("expanded", self._present_expansion())
+        if self.trait_has_value("callouts") or self._callouts:
+            self.set_trait("callouts", self._present_callouts())
+
+    def _take_opening(self, found: dict[str, Any]) -> None:
+        with self._at_once():
+            self._callouts = found["_callouts"]
+            if self._stated_expansion() != "all":
+                self._expanded = found["_expanded"]
 
     def _assign_expanded(self, given: Any) -> None:
-        if given is None:
-            self._expanded = {}
-        elif isinstance(given, str) and given == "all":
-            self._expanded = {"*": "all"}
+        key = self._expansion_key()
+        if given is None or (isinstance(given, str) and given == "all"):
+            expanded, callouts = {} if given is None else {"*": "all"}, {}
         else:
-            self._expanded = self._expanded | {self._expansion_key(): self._group_paths(given)}
+            paths = self._group_paths(given)
+            kept = self._callouts.get(key, []) if self._has_given_callouts else []
+            expanded = self._expanded | {key: paths}
+            callouts = self._callouts | {key: [path for path in kept if path not in paths]}
+        with self._at_once():
+            self._expanded, self._callouts = expanded, callouts
+
+    def _assign_callouts(self, given: Any) -> None:
+        key = self._expansion_key()
+        if given is None:
+            self._callouts = {place: paths for place, paths in self._callouts.items() if place != key}
+        elif self._stated_expansion() is None:
+            self._callouts = self._callouts | {key: self._group_paths(given)}
+        else:
+            # A group that moves beside is no longer open in place, and neither is what a closed callout held.
+            self._take_opening(self._ask("beside", self._group_paths(given)))
+        self._has_given_callouts = given is not None
 
     def _group_paths(self, groups: Any, **changes: Any) -> list[str]:
         """Raises unless each is a group in the state that `changes` would give."""

@@ -21,7 +21,7 @@ from opscope.widget.traits import ViewTraits
 
 _LOAD_OPTIONS = ("format", "dynamic_shapes", "fill_spans")
 # Each of these depends on the ones before it.
-_PLACE_OPTIONS = ("step", "function", "expanded", "selected")
+_PLACE_OPTIONS = ("step", "function", "expanded", "callouts", "selected")
 _STYLE_OPTIONS = ("query", "color_by", "direction", "detail", "theme", "height", "preview", "layout")
 _MOST_SUMMARIZED = 4
 
@@ -40,7 +40,8 @@ class GraphView(ViewTraits):
     """A model as an interactive graph.
 
     Traits, which can be set, read, observed and linked: `model`, `selected` (node ids), `expanded` (paths of
-    the open groups, or "all"), `function`, `step`, `query`, `color_by`, `direction`, `detail`, `theme`,
+    the groups that are open in place, or "all"), `callouts` (those that are open beside their box),
+    `function`, `step`, `query`, `color_by`, `direction`, `detail`, `theme`,
     `height` and `preview`.
     """
 
@@ -88,19 +89,16 @@ class GraphView(ViewTraits):
         with self._at_once():
             self._near, self.function = None, function
             self._revealed = found.get("revealed", self._revealed)
-            if self.expanded != "all":
-                self._expanded = found["_expanded"]
+            self._take_opening(found)
             self._focus = {"nodes": ids, "serial": serial}
 
     def expand(self, *groups: str | Scope | Iterable[str | Scope]) -> None:
-        """Open groups and their ancestors. A path may leave out its start: `view.expand("layers.17")`."""
+        """Open groups and their ancestors in place. A path may leave out its start, as "layers.17" does."""
         if groups == ("all",):
             self.expanded = "all"
             return
         paths = self._group_paths([group for given in groups for group in self._subjects.listed(given)])
-        if self.expanded != "all":
-            stated = {self._expansion_key(): [*self.expanded, *paths]}
-            self._expanded = self._expanded | self._ask("reveal", [], _expanded=stated)["_expanded"]
+        self._take_opening(self._ask("expand", paths, self._has_given_callouts))
 
     def overlay(self, data: Mapping[Any, Any] | None, title: str = "Overlay", reduce: Reduce = "sum") -> None:
         """Colour the view by your own numbers or labels, keyed by node or group. None takes it away.
