@@ -67,17 +67,9 @@ export function typeText(model: Model, value: number): string {
   return shape === null ? text || "?" : `${dtype} ${shape || "scalar"}`.trim();
 }
 
-/** `aten.conv2d.default` is `conv2d` in a box. */
 export function nodeTitle(model: Model, node: number): string {
-  const { kind, op, callee } = model.form(node);
-  if (kind === "input" || kind === "output" || kind === "constant") return model.name(node) || op || kind;
-  if (kind === "call" && model.hasRegions(node)) return model.name(node) || op || kind;
-  if (kind === "item") {
-    const index = model.form(node).attrs.find(([name]) => name === "index");
-    if (index) return `.${index[1]}`;
-  }
-  const title = callee ?? (op || model.name(node) || kind);
-  return title.replace(/^(?:torch\.ops\.)?(?:aten|prims)\.(\w+)(\.\w+)?$/, "$1").replace(/^relax\./, "");
+  const { title, op, kind } = model.form(node);
+  return title || model.name(node) || op || kind;
 }
 
 /** Like `model.py:12`. Where a package was installed says nothing about the model, so that is never shown. */

@@ -17,6 +17,18 @@ export interface Form {
   kind: Kind;
   op: string;
   callee: string | null;
+  /** As the format spells it, less its prefix. Empty where a node goes by its own name. */
+  title: string;
+  /** As a figure would say it, such as `Conv 3×3 / 2`; else the title. */
+  heading: string;
+  /** What is fused into it, such as `+ ReLU6`. */
+  detail: string;
+  /** What it does, in the words of operators/vocabulary.py. Empty if none fits. */
+  primitive: string;
+  /** `weight` or `bias` for a constant that is named so. */
+  role: string;
+  /** `inputNames`, with those left empty that tell less than an operand's own `role`. */
+  slotRoles: string[];
   family: string;
   /** `shape` reads no data, `source` needs none, and `weight` is an input that is named like a weight. */
   flow: "data" | "shape" | "source" | "weight";
