@@ -1,9 +1,6 @@
-// What lies over the canvas: steps and changes, the neighbourhood and the legend.
+// The row under the toolbar: steps and changes, the neighbourhood and notices.
 
 import { counted, shorten } from "../graph/format";
-import { drawLegend, legendSize } from "../paint/legend";
-import { SvgPen } from "../paint/svg-pen";
-import { FONT_FAMILY } from "../scene/text";
 import type { Context, Part } from "./context";
 import { button, type Content, element, refill, withAttributes } from "./dom";
 import type { Shown } from "./shown";
@@ -11,18 +8,11 @@ import type { Shown } from "./shown";
 export class Bars implements Part {
   /** A second row of the toolbar, for the views that need one. */
   readonly strip = withAttributes(element("div", "strip"), { hidden: "" });
-  readonly legend = element("div", "legend");
   #stripSubject = "";
-  #legendSubject = "";
 
   constructor(private readonly context: Context) {}
 
-  update(shown: Shown): void {
-    this.#updateStrip(shown);
-    this.#updateLegend(shown);
-  }
-
-  #updateStrip({ pages, scene, model, state }: Shown): void {
+  update({ pages, scene, model, state }: Shown): void {
     const { actions } = this.context;
     const changes = Object.keys(model.page.marks).length;
     const { notices } = model.page.remarks;
@@ -75,18 +65,5 @@ export class Bars implements Part {
     this.strip.hidden = !parts.length;
     const current = this.strip.querySelector<HTMLElement>("[aria-selected=true]");
     current?.parentElement?.scrollTo({ left: current.offsetLeft - 120 });
-  }
-
-  #updateLegend({ scene: { legend }, theme }: Shown): void {
-    const subject = JSON.stringify([legend, theme.isDark]);
-    if (subject === this.#legendSubject) return;
-    this.#legendSubject = subject;
-    this.legend.replaceChildren();
-    if (!legend) return;
-    const pen = new SvgPen();
-    drawLegend(pen, legend, { x: 0.5, y: 0.5 }, theme);
-    const { width, height } = legendSize(legend);
-    // The pen has escaped every text, as it does for a saved SVG.
-    this.legend.innerHTML = `<svg width="${width + 1}" height="${height + 1}" font-family="${FONT_FAMILY}">${pen.elements.join("")}</svg>`;
   }
 }

@@ -4,6 +4,7 @@ import { clamp } from "../graph/collections";
 import { colorsOf } from "../paint/boxes";
 import type { Look } from "../paint/draw";
 import { centring, visibleArea } from "../scene/camera";
+import { solidsIn } from "../scene/clearing";
 import { visitBoxes } from "../scene/queries";
 import type { Rect, Scene, Size } from "../scene/scene";
 import { element } from "./dom";
@@ -11,6 +12,8 @@ import type { Surface } from "./surface";
 
 const LARGEST = { width: 150, height: 150 };
 const SHORTEST_SIDE = 44;
+const INSET = 12;
+const REST_MILLISECONDS = 150;
 
 interface Painted {
   scene: Scene;
@@ -24,6 +27,7 @@ export class Minimap {
   readonly #window = element("div", "minimap-window");
   readonly root = element("div", "minimap", this.#canvas, this.#window);
   #painted: Painted | null = null;
+  #restTimer = 0;
 
   constructor(private readonly surface: Surface) {
     this.root.hidden = true;
@@ -48,7 +52,9 @@ export class Minimap {
     const seesAll =
       seen.x <= 1 && seen.y <= 1 && seen.x + seen.width >= scene.width - 1 && seen.y + seen.height >= scene.height - 1;
     this.root.hidden = seesAll;
+    clearTimeout(this.#restTimer);
     if (seesAll) return;
+    this.#restTimer = setTimeout(() => this.#stepAside(scene), REST_MILLISECONDS);
     const painted = this.#painted;
     if (
       painted?.scene !== scene ||
@@ -68,6 +74,22 @@ export class Minimap {
       percent(bottom, scene.height),
       percent(seen.x, scene.width),
     ].join(" ");
+  }
+
+  /** Once the camera rests: to a corner where it covers no box, and with none such, nearly out of sight. */
+  #stepAside(scene: Scene): void {
+    const { root, surface } = this;
+    if (root.matches(":hover")) return;
+    const { offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height } = root;
+    const corners = [
+      { x, y },
+      { x: INSET, y },
+      { x, y: INSET },
+      { x: INSET, y: INSET },
+    ];
+    const free = corners.find((corner) => !solidsIn(scene, surface.camera, { ...corner, width, height }).length);
+    root.style.translate = free ? `${free.x - x}px ${free.y - y}px` : "";
+    root.classList.toggle("opscope-minimap-faint", !free);
   }
 
   #paint({ scene, theme, hits, size }: Painted): void {

@@ -30,7 +30,7 @@ export class Pointer implements Pointing, Part {
     const hit = point && this.#hitAt(point);
     if (session.shown) this.#hoverOver(session.shown, hit);
     surface.canvas.style.cursor = hit && hit.part !== "frame" && hit.part !== "wire" ? "pointer" : "";
-    if (point) this.tooltip.place(point, surface.size);
+    if (point && session.shown) this.tooltip.place(point, session.shown.scene, surface.camera, surface.size);
   }
 
   click(point: Point, event: MouseEvent): void {

@@ -21,6 +21,7 @@ export class Room {
     private readonly host: Host,
     private readonly root: HTMLElement,
     private readonly stage: HTMLElement,
+    private readonly legend: HTMLElement,
   ) {}
 
   /** Nothing while the view is not on the page. */
@@ -28,7 +29,8 @@ export class Room {
     const { clientWidth: width, clientHeight } = this.stage;
     if (!width || !clientHeight) return undefined;
     const isFilling = this.host.ownsPage || this.root.matches(":fullscreen");
-    const height = isFilling ? clientHeight : this.host.state().height - this.#bars();
+    // The legend's row counts as room, so that a change of colour leaves the same groups open.
+    const height = (isFilling ? clientHeight : this.host.state().height - this.#bars()) + this.legend.offsetHeight;
     const rounded = (length: number) => GRAIN * Math.max(1, Math.round(length / GRAIN));
     return { width: rounded(width), height: rounded(height * (width < PHONE_WIDTH ? PHONE_SCREENS : 1)) };
   }

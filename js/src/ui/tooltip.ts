@@ -1,7 +1,8 @@
-import { clamp } from "../graph/collections";
 import type { Folding } from "../graph/folding";
 import { counted, nodeTitle, shorten, tally, typeText } from "../graph/format";
 import type { Overlay } from "../graph/wire";
+import type { Camera } from "../scene/camera";
+import { clearSpot, solidsIn } from "../scene/clearing";
 import { calloutsOf } from "../scene/openings";
 import { type Hit, heldBy, nodesOfBox } from "../scene/queries";
 import type { Point, Scene, Size } from "../scene/scene";
@@ -20,24 +21,25 @@ import {
 
 const MOST_ROWS = 8;
 const LONGEST_CELL = 90;
-const OFFSET = 16;
 
 export class Tooltip {
   readonly root = withAttributes(element("div", "tooltip"), { role: "tooltip", hidden: "" });
+  #isPlaced = false;
 
   describe(scene: Scene, folding: Folding, overlay: Overlay | null, hit: Hit | null): void {
     const content = hit && hit.part !== "frame" ? contentOf(scene, folding, overlay, hit) : [];
     fill(this.root, content);
     this.root.hidden = !content.length;
+    this.#isPlaced = false;
   }
 
-  /** Beside the pointer, on whichever side has room. */
-  place({ x, y }: Point, room: Size): void {
-    if (this.root.hidden) return;
-    const { offsetWidth: width, offsetHeight: height } = this.root;
-    const left = x + OFFSET + width < room.width ? x + OFFSET : x - OFFSET - width;
-    const top = y + OFFSET + height < room.height ? y + OFFSET : y - OFFSET - height;
-    this.root.style.translate = `${Math.round(Math.max(4, left))}px ${Math.round(clamp(top, 4, room.height - height - 4))}px`;
+  /** Near the pointer, where it hides the fewest boxes. It stays there while it tells of the same thing. */
+  place(pointer: Point, scene: Scene, camera: Camera, room: Size): void {
+    if (this.root.hidden || this.#isPlaced) return;
+    this.#isPlaced = true;
+    const size = { width: this.root.offsetWidth, height: this.root.offsetHeight };
+    const { x, y } = clearSpot(size, pointer, room, solidsIn(scene, camera, { x: 0, y: 0, ...room }));
+    this.root.style.translate = `${x}px ${y}px`;
   }
 }
 

@@ -14,6 +14,7 @@ import { Help } from "./help";
 import type { Host } from "./host";
 import { themeOf, watchHostTheme } from "./host-theme";
 import { attachKeys } from "./keyboard";
+import { LegendRow } from "./legend";
 import type { Loaded } from "./loaded";
 import { Minimap } from "./minimap";
 import { Notices } from "./notices";
@@ -44,7 +45,8 @@ export class Viewer implements SessionListener {
     const { root } = this;
     const notices = this.#notices;
     const surface = new Surface(() => this.#onPainted(), signal);
-    this.#room = new Room(host, root, surface.stage);
+    const legend = new LegendRow();
+    this.#room = new Room(host, root, surface.stage, legend.root);
     const session = new Session(host, this, signal, headStart);
     const context: Context = { session, surface, notices, actions: new Actions(session, surface, notices) };
     const details = new Details(context);
@@ -57,12 +59,11 @@ export class Viewer implements SessionListener {
     const toolbar = new Toolbar(context, { framer, tour, help });
     [this.surface, this.#session, this.#framer] = [surface, session, framer];
     [this.#details, this.#minimap] = [details, minimap];
-    this.#parts = [toolbar, bars, details, tour, pointer];
+    this.#parts = [toolbar, bars, legend, details, tour, pointer];
 
     root.className = host.ownsPage ? "opscope opscope-page" : "opscope";
     root.dataset.state = "loading";
     surface.stage.append(
-      bars.legend,
       details.root,
       minimap.root,
       tour.root,
@@ -72,7 +73,7 @@ export class Viewer implements SessionListener {
       this.#empty,
       notices.banner,
     );
-    root.append(element("style", "", style), toolbar.root, bars.strip, surface.stage, notices.live);
+    root.append(element("style", "", style), toolbar.root, bars.strip, surface.stage, legend.root, notices.live);
     if (!host.ownsPage) root.append(resizer(root, host));
 
     const ownsWheel = () => (host.ownsPage && window === window.top) || root.matches(":fullscreen");
