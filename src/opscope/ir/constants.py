@@ -15,13 +15,19 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class ExternalData:
-    """A value's `data` that opens another file, which only a call of `Value.data` may do."""
+class LiveData:
+    """A value's `data` that is read from what the user can change: a module's tensor, or a file."""
 
     read: Callable[[], NDArray[Any]]
+    # Since the model was loaded.
+    has_changed: Callable[[], bool] = bool
 
     def __call__(self) -> NDArray[Any]:
         return self.read()
+
+
+class ExternalData(LiveData):
+    """Opens another file, which only a call of `Value.data` may do."""
 
 
 def small_data(value: Value, most_elements: int) -> NDArray[Any] | None:

@@ -14,11 +14,12 @@ Rules that hold for every model that `build_model` returns:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from opscope.ir.errors import OpscopeError, UnknownNameError, printable, quoted, suggestion
+from opscope.ir.pickling import Linked
 from opscope.ir.remarks import Remarks
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class Quantization:
     axis: int | None = None
 
 
-class Value:
+class Value(Linked):
     """What flows along an edge. `dtype` is as in NumPy, or empty. `shape` is None if the rank is unknown."""
 
     __slots__ = (
@@ -106,11 +107,14 @@ class Value:
             raise OpscopeError(f"the data of {quoted(self.name)} was not stored with the model")
         raise OpscopeError(f"{quoted(self.name)} has no data: it is not a constant")
 
+    def _links(self) -> Iterable[Linked | None]:
+        return (getattr(self, "producer", None), *self.consumers, *self._fields)
+
     def __repr__(self) -> str:
         return f"<Value {quoted(self.name)}: {printable(self.type) or '?'}>"
 
 
-class Node:
+class Node(Linked):
     """One operator, or an input, output, constant or piece of control flow."""
 
     __slots__ = (
@@ -170,11 +174,14 @@ class Node:
         # The reader's handle on the framework's node, for the writer of runnable stages.
         self._origin = origin
 
+    def _links(self) -> Iterable[Linked | None]:
+        return (*self.inputs, *self.outputs, *self.regions.values())
+
     def __repr__(self) -> str:
         return f"<Node {quoted(self.id)}: {printable(self.op) or self.kind}>"
 
 
-class Graph:
+class Graph(Linked):
     """A function, or a region of a node."""
 
     __slots__ = ("attrs", "inputs", "name", "nodes", "outputs")
@@ -185,6 +192,9 @@ class Graph:
         self.nodes: list[Node] = []
         self.inputs: list[Value] = []
         self.outputs: list[Value] = []
+
+    def _links(self) -> Iterable[Linked | None]:
+        return self.nodes
 
     def __repr__(self) -> str:
         counts = f"{len(self.inputs)} in, {len(self.outputs)} out, {len(self.nodes):,} nodes"

@@ -16,6 +16,7 @@ from opscope.analysis.diff.labels import digest, frozen, function_attrs, is_lite
 from opscope.analysis.diff.matching import Matching
 from opscope.analysis.diff.types import renamed_symbols, types_differ
 from opscope.ir import Node, OpscopeError, Value
+from opscope.ir.constants import ExternalData, LiveData
 from opscope.ir.errors import quoted
 from opscope.operators.facts import attrs_with_defaults
 
@@ -317,6 +318,8 @@ def _attribute_differences(
 
 def _weight_differences(old: Value, new: Value) -> Iterator[Difference]:
     """The first of the elements that differ most. Other shapes or dtypes are a difference of type."""
+    _check_unchanged(old, "before")
+    _check_unchanged(new, "after")
     try:
         first, second = old.data(), new.data()
     except OpscopeError as error:
@@ -333,6 +336,21 @@ def _weight_differences(old: Value, new: Value) -> Iterator[Difference]:
     at = int(gaps.argmax())
     index = [int(part) for part in np.unravel_index(at, first.shape)]
     yield Difference("weights", str(index), first.item(at), second.item(at))
+
+
+def _check_unchanged(weight: Value, side: str) -> None:
+    """A model reads its weights when asked, so it would pass off the present ones as its own."""
+    if not isinstance(weight._data, LiveData) or not weight._data.has_changed():
+        return
+    if isinstance(weight._data, ExternalData):
+        cause, advice = "its external data file was written again", "save each version in a folder of its own"
+    else:
+        cause = "the module's tensor was changed"
+        advice = f"keep a copy before the change: {side} = copy.deepcopy(opscope.load(module, inputs))"
+    raise OpscopeError(
+        f"the weights of `{side}` cannot be compared: {quoted(weight.name)} is no longer what it was when "
+        f"that model was loaded, as {cause}. To compare versions, {advice}"
+    )
 
 
 def _type(value: Value) -> str:

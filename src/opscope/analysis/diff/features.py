@@ -74,6 +74,10 @@ class Features:
         self.below = self._hashes(*self._downward)
         self.positions = _positions(flow)
 
+    def __getstate__(self) -> dict[str, object]:
+        """The hashes, which are views of memory, only serve to find the matching."""
+        return {name: vars(self)[name] for name in ("flow", "ops", "labels", "literals")}
+
     @cached_property
     def around(self) -> Sequence[int]:
         """By item: a hash of everything nearby, along edges in either direction."""

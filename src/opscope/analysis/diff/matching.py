@@ -68,6 +68,9 @@ class Matching:
         self._later(_Tier.LAST, self._match_unused_constants)
         self.grow(())
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: item for name, item in vars(self).items() if name not in ("_queue", "_serial")}
+
     def grow(self, pairs: Iterable[Pair]) -> None:
         """Match all that can be reached from these pairs, which are already matched."""
         self._fresh += pairs

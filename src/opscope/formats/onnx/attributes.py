@@ -104,14 +104,15 @@ def tensor_fields(tensor: Any, weights: Weights) -> ConstantFields:
     return (
         dtype_name(tensor.data_type),
         _shape(tensor),
-        ExternalData(data) if weights.is_external(tensor) else data,
+        ExternalData(data, weights.watch(tensor)) if weights.is_external(tensor) else data,
     )
 
 
 def sparse_tensor_fields(sparse: Any, weights: Weights) -> ConstantFields:
     data = partial(weights.dense_array, sparse)
     is_external = weights.is_external(sparse.values) or weights.is_external(sparse.indices)
-    return dtype_name(sparse.values.data_type), _shape(sparse), ExternalData(data) if is_external else data
+    stored = ExternalData(data, weights.watch(sparse.values)) if is_external else data
+    return dtype_name(sparse.values.data_type), _shape(sparse), stored
 
 
 def _shape(tensor: Any) -> Shape:

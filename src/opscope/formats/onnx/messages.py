@@ -5,6 +5,7 @@ types and metadata are plain bytes, which are keys of caches and are parsed once
 The wire format is unchanged. Every `str` field of these classes is valid UTF-8.
 """
 
+import copyreg
 from collections.abc import Iterable
 from typing import Any
 
@@ -53,6 +54,15 @@ def _declare_messages() -> dict[str, Any]:
 
 
 _CLASSES = _declare_messages()
+
+
+def _pickled(message: Any) -> tuple[Any, ...]:
+    return parse, (message.DESCRIPTOR.name, message.SerializeToString())
+
+
+# These classes have no module from which `pickle` could import them.
+for _class in _CLASSES.values():
+    copyreg.pickle(_class, _pickled)
 
 
 def parse(kind: str, data: bytes | memoryview) -> Any:

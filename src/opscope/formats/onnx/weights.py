@@ -6,8 +6,10 @@ No file outside the model's folder is opened, and nothing is allocated that the 
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -25,12 +27,45 @@ _SET_ASIDE = "#opscope:"
 _DATA_FIELDS = ("float_data", "int32_data", "string_data", "int64_data", "double_data", "uint64_data")
 
 
+class _FileStamp(NamedTuple):
+    identity: int
+    size: int
+    written: int
+
+
 class Weights:
     """Methods take a tensor in our form of the message or in ONNX's."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
         self._set_aside: dict[str, Callable[[], onnx.TensorProto]] = {}
+        self._stamps: dict[str, _FileStamp | None] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy holds its tensors' bytes, and no longer looks into a file's buffer or the user's model."""
+        stored = {
+            location: partial(parse_standard, "TensorProto", fetch().SerializeToString())
+            for location, fetch in self._set_aside.items()
+        }
+        return vars(self) | {"_set_aside": stored}
+
+    def watch(self, tensor: Any) -> Callable[[], bool]:
+        """Tells whether the file of an external tensor has been written since now."""
+        location = next((as_text(it.value) for it in tensor.external_data if it.key == "location"), "")
+        if location not in self._stamps:
+            self._stamps[location] = self._stamp(location)
+        return partial(self._has_changed, location)
+
+    def _has_changed(self, location: str) -> bool:
+        then, now = self._stamps[location], self._stamp(location)
+        return None not in (then, now) and then != now
+
+    def _stamp(self, location: str) -> _FileStamp | None:
+        with suppress(OSError, ValueError):
+            if self.folder and (path := _path_within(self.folder, location)):
+                status = path.stat()
+                return _FileStamp(status.st_ino, status.st_size, status.st_mtime_ns)
+        return None
 
     def set_aside(self, fetch: Callable[[], onnx.TensorProto]) -> str:
         """The location that stands for the tensor which `fetch` gives. That tensor is never changed."""

@@ -40,7 +40,7 @@ def convert(flat: fx.Graph, output_names: list[str], module: nn.Module | None) -
     """`module`, where it is known, adds the classes of the modules that no stack trace names."""
     reader = _ModelReader()
     _GraphReader(reader, reader.main, flat, owner_scope=None, depth=0).read([], output_names)
-    reader.source.transformed.update(_transformed(flat))
+    reader.source.transformed.update(node.name for node in _transformed(flat))
     classes = reader.provenance.classes
     # A GraphModule holds its modules in bare containers, whose class says nothing.
     for path, part in module.named_modules(remove_duplicate=False) if module is not None else ():

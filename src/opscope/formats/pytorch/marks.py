@@ -6,7 +6,12 @@ The marks go on the reader's own copy of a graph, never on the user's.
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import fx
+from torch._subclasses.fake_tensor import FakeTensor
+
+from opscope.formats.pytorch.changes import Stamp, stamp_of
+from opscope.formats.pytorch.portable import pickled_record
 
 # On a placeholder or get_attr: its readable name, its Weight, or the fx.GraphModule that it stands for.
 NAME = "opscope.name"
@@ -28,6 +33,27 @@ class Weight:
     name: str
     op: str
     content: Any
+    # What the tensor was like when the model was read.
+    stamp: Stamp | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stamp", stamp_of(self.content))
+
+    def has_changed(self) -> bool:
+        return self.stamp != stamp_of(self.content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        content = self.content
+        if isinstance(content, FakeTensor):
+            content = torch.empty(content.shape, dtype=content.dtype, device="meta")
+        elif isinstance(content, torch.Tensor) and not torch.nn.parameter.is_lazy(content):
+            content = content.detach()
+        # A copy of what has changed is no more the weight that was read.
+        return (
+            Weight,
+            (self.name, self.op, content),
+            {"stamp": Stamp(-1, b"")} if self.has_changed() else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -36,6 +62,9 @@ class View:
 
     node: fx.Node
     index: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickled_record(self, self.node)
 
 
 @dataclass(frozen=True)
@@ -51,13 +80,16 @@ class Call:
     unpacked: int | None
     also_written: tuple[fx.Node, ...]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickled_record(self, self.node)
+
 
 @dataclass
 class Source:
-    """`Model._source`. `transformed` are the operators that run inside torch.vmap or the like."""
+    """`Model._source`. `transformed` names the operators that run inside torch.vmap or the like."""
 
     has_writes: bool = False
-    transformed: set[fx.Node] = field(default_factory=set)
+    transformed: set[str] = field(default_factory=set)
 
 
 def write_back(self: Any, src: Any, *view_args: Any, **view_kwargs: Any) -> None:

@@ -26,7 +26,7 @@ _aten = torch.ops.aten
 
 def write_stage(stage: Model) -> fx.GraphModule:
     source: Source = stage._source
-    calls = [node._origin.node for node in stage.main.nodes if isinstance(node._origin, Call)]
+    calls = [node._origin.node.name for node in stage.main.nodes if isinstance(node._origin, Call)]
     if source.transformed.intersection(calls) and not source.transformed.issubset(calls):
         raise OpscopeError(
             "the operators inside torch.vmap, or another torch.func transform, can only run together in the "

@@ -1,6 +1,7 @@
 """Types of traced values, with the user's names for their dimensions, and the data of weights."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 
 from opscope.formats.pytorch.marks import Weight
 from opscope.ir import Dim, OpscopeError, Value
+from opscope.ir.constants import LiveData
 from opscope.ir.errors import quoted
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -48,7 +50,7 @@ class Types:
     def constant(self, weight: Weight) -> Value:
         value = self.value(weight.name, weight.content)
         if value.dtype:
-            value._data = lambda: _data(weight)
+            value._data = LiveData(partial(_data, weight), weight.has_changed)
         return value
 
     def dim(self, size: Any) -> Dim:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from opscope.formats.relax.calls import CallParts, call_parts
 from opscope.formats.relax.fields import class_of, dimension, identity, plain, plain_attrs, span_of
 from opscope.formats.relax.types import typed_value
-from opscope.formats.relax.weights import Weights, array_reader, weight_value
+from opscope.formats.relax.weights import ArrayReader, Weights, weight_value
 from opscope.ir import Graph, Kind, Node, OpscopeError, Value, add_constant, add_input, add_output
 from opscope.ir.errors import quoted
 from opscope.ir.limits import check_nesting, check_node_count
@@ -201,13 +202,13 @@ def _describe_literal(node: Node, expression: Any) -> None:
     kind, value = class_of(expression), node.outputs[0]
     _describe(node, "constant", "Constant")
     if kind == "Constant":  # Until TVM 0.27, which has GenericConst for this and DataTypeImm.
-        value._data = array_reader(expression.data)
+        value._data = ArrayReader(expression.data)
     elif kind == "GenericConst" and class_of(expression.value) == "Tensor":
-        value._data = array_reader(expression.value)
+        value._data = ArrayReader(expression.value)
     elif kind == "ShapeExpr":
         node.attrs["value"] = dims = [dimension(dim) for dim in expression.values]
         if all(isinstance(dim, int) for dim in dims):
-            value._data = lambda: np.array(dims, np.int64)
+            value._data = partial(np.array, dims, np.int64)
     elif kind == "ExternFunc":
         node.attrs["value"] = str(expression.global_symbol)
     elif kind == "Op":
@@ -216,7 +217,7 @@ def _describe_literal(node: Node, expression: Any) -> None:
         is_wrapper = kind in ("GenericConst", "DataTypeImm")
         node.attrs["value"] = literal = plain(expression.value if is_wrapper else expression)
         if kind in ("IntImm", "FloatImm"):
-            value._data = lambda: np.array(literal, value.dtype)
+            value._data = partial(np.array, literal, value.dtype)
     if node.inputs:
         node.kind, node.op = "op", "relax.shape" if kind == "ShapeExpr" else "relax.prim_value"
 

@@ -1,7 +1,8 @@
 """Which parameters of a function are weights, and their data."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def weights_by_function(functions: dict[str, Any], params: Any) -> dict[str, Wei
 
 
 def weight_value(parameter: Any, tensor: Any) -> Value:
-    value = typed_value(str(parameter.name), parameter.ty, None if tensor is None else array_reader(tensor))
+    value = typed_value(str(parameter.name), parameter.ty, None if tensor is None else ArrayReader(tensor))
     if tensor is not None and value.shape is not None:
         shape = tuple(map(plain, tensor.shape))
         if len(shape) != len(value.shape) or any(
@@ -45,15 +46,28 @@ def weight_value(parameter: Any, tensor: Any) -> Value:
     return value
 
 
-def array_reader(tensor: Any) -> Callable[[], Any]:
-    def read() -> Any:
-        source = tensor.detach().cpu() if hasattr(tensor, "detach") else tensor
+class ArrayReader:
+    """A tensor of TVM, PyTorch or NumPy. TVM's cannot be pickled, so the array is."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+
+    def __call__(self) -> Any:
+        source = self._tensor.detach().cpu() if hasattr(self._tensor, "detach") else self._tensor
         try:
             return source.numpy() if hasattr(source, "numpy") else np.asarray(source)
         except (RuntimeError, TypeError, ValueError) as error:
             raise OpscopeError(f"the tensor cannot be read as a NumPy array: {error}") from error
 
-    return read
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return ArrayReader, (self(),)
+        except OpscopeError as error:
+            return partial, (_refuse, str(error))
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise OpscopeError(reason)
 
 
 def _is_list(item: Any) -> bool:
