@@ -98,7 +98,8 @@ function findStart(graph: Graph, { top }: Layers, mainEdge: Int32Array): number 
   return start;
 }
 
-function findFans({ nodeCount, target, outgoing }: Graph, { top }: Layers, mainEdge: Int32Array, length: Float64Array) {
+function findFans(graph: Graph, { top }: Layers, mainEdge: Int32Array, length: Float64Array) {
+  const { nodeCount, target, outgoing } = graph;
   const meeting = (first: number, second: number, lastRow: number) => {
     let a = first;
     let b = second;
@@ -124,7 +125,8 @@ function findFans({ nodeCount, target, outgoing }: Graph, { top }: Layers, mainE
       if (end === NONE && length[main] < MOST_FAN_ROWS * STEP && length[target[edge]] > HEAD_RATIO * length[main]) {
         end = nodeCount;
       }
-      if (end === NONE) continue;
+      // A shorter branch into a junction is a shortcut, and runs beside the spine.
+      if (end === NONE || (graph.isJunction[end] && length[target[edge]] <= length[main] - STEP)) continue;
       startsBranch[edge] = startsBranch[mainEdge[node]] = 1;
       const known = fanEnd[node];
       if (known === NONE || known === nodeCount || (end < nodeCount && top[end] > top[known])) fanEnd[node] = end;

@@ -12,6 +12,7 @@ export interface Graph {
   height: Float64Array;
   marginRight: Float64Array;
   marginBottom: Float64Array;
+  isJunction: Float64Array;
   valueCount: number;
 
   // Per edge.
@@ -36,7 +37,7 @@ export function buildGraph(level: Level): Graph {
   const firstBox = level.frame?.entries ?? 0;
   const firstExit = firstBox + boxCount;
   const nodeCount = firstExit + (level.frame?.exits ?? 0);
-  const perNode = (perBox: Float64Array) => {
+  const perNode = (perBox: ArrayLike<number>) => {
     const sizes = new Float64Array(nodeCount);
     sizes.set(perBox, firstBox);
     return sizes;
@@ -66,7 +67,7 @@ export function buildGraph(level: Level): Graph {
       target[edge] = firstBox + to;
       targetOffset[edge] = offset;
       if (!Number.isNaN(offset)) portOrder[edge] = offset;
-      else if (!level.freeInputOrder[to]) portOrder[edge] = level.targetPort[edge];
+      else if (!level.freeInputOrder[to] && !level.isJunction?.[to]) portOrder[edge] = level.targetPort[edge];
     }
   }
 
@@ -78,6 +79,7 @@ export function buildGraph(level: Level): Graph {
     height: perNode(level.height),
     marginRight: perNode(level.marginRight),
     marginBottom: perNode(level.marginBottom),
+    isJunction: perNode(level.isJunction ?? []),
     valueCount: firstBox + level.outputOffset.length,
     source,
     target,

@@ -5,6 +5,7 @@ import { findSides } from "./bounds";
 import { buildColumns } from "./columns";
 import { findFlow } from "./flow";
 import { buildGraph } from "./graph";
+import { enterSides } from "./junctions";
 import { buildLayers } from "./layers";
 import type { Level, LevelLayout } from "./level";
 import { findNets } from "./nets";
@@ -38,6 +39,7 @@ export function layoutLevel(level: Level): LevelLayout {
 
   const fromX = lowerOffset.map((_, link) => x[layers.upper[link]] + layers.upperOffset[link]);
   const toX = lowerOffset.map((offset, link) => x[layers.lower[link]] + offset);
+  const sideX = enterSides(graph, layers, x, fromX, toX);
   const { channels, netOf, straightX } = findNets(layers, graph.valueCount, fromX, toX);
   const tracks = channels.map((nets, channel) => assignTracks(nets, straightX[channel]));
   const rows = stackRows(level, graph, layers, tracks);
@@ -46,12 +48,13 @@ export function layoutLevel(level: Level): LevelLayout {
   const { firstBox, firstExit, nodeCount } = graph;
   const lefts = (from: number, to: number) => x.subarray(from, to).map((at) => at - left);
   return {
+    shape: "straight",
     width,
     height: rows.height,
     x: lefts(firstBox, firstExit),
     y: level.height.map((_, box) => rows.rowY[layers.top[firstBox + box]]),
     entryX: lefts(0, firstBox),
     exitX: lefts(firstExit, nodeCount),
-    ...route(graph, layers, netOf, fromX, toX, rows, left),
+    ...route(graph, layers, netOf, fromX, toX, sideX, rows, left),
   };
 }

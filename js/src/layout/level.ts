@@ -14,6 +14,8 @@ export interface Level {
   marginBottom: Float64Array;
   /** 1 where a box's input ports may come in any order, as on a closed group. */
   freeInputOrder: Uint8Array;
+  /** 1 on a small round box whose inputs come in any order, and may enter its sides, across its own margin. */
+  isJunction?: Uint8Array;
 
   /** Box `b` has the input ports `firstInput[b]` up to `firstInput[b + 1]`. Each has one edge. */
   firstInput: Int32Array;
@@ -54,6 +56,7 @@ export interface Frame {
 
 /** The top left corner is at 0, 0; with a frame, the size is the frame's. */
 export interface LevelLayout {
+  shape: "straight" | "wrapped" | "u";
   width: number;
   height: number;
   x: Float64Array;
@@ -64,4 +67,14 @@ export interface LevelLayout {
   firstPoint: Int32Array;
   /** x, y pairs. Segments are horizontal or vertical, and only ends and corners are listed. */
   points: Float64Array;
+  /** In a U, 1 on the boxes that flow up: inputs at the bottom, and outputs and bottom margin at the top. */
+  isTurned?: Uint8Array;
+  /** In a U, by box: the output that also leaves the middle of its right side, as a skip. */
+  sideExits?: Map<number, SideExit>;
+}
+
+export interface SideExit {
+  port: number;
+  /** Where the room for the skip's label starts. */
+  labelX: number;
 }

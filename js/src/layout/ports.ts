@@ -36,6 +36,12 @@ export function spreadPorts(graph: Graph, layers: Layers, position: Int32Array, 
     const room = width - 2 * corner;
     const centred = straight[box] === NONE ? last / 2 : above.members.indexOf(straight[box], first) - first;
     let gap = last ? Math.min(PORT_GAP, room / 2 / Math.max(centred, last - centred)) : 0;
+    if (graph.isJunction[box] && last <= 2) {
+      // The straight line keeps the centre, as the others will mostly move to the sides.
+      gap = Math.min(CENTRING_PORT_GAP, width / 2 / Math.max(1, centred, last - centred));
+      for (let i = 0; i <= last; i++) offset[above.members[first + i]] = width / 2 + (i - centred) * gap;
+      continue;
+    }
     if (last && gap < CENTRING_PORT_GAP) gap = Math.min(TIGHT_PORT_GAP, room / last);
     const start = clamp(width / 2 - centred * gap, corner, width - corner - last * gap);
     for (let i = 0; i <= last; i++) offset[above.members[first + i]] = start + i * gap;
@@ -48,7 +54,7 @@ export function slidePorts(graph: Graph, layers: Layers, x: Float64Array, offset
   const { upper, upperOffset } = layers;
   const { first, members } = layers.above;
   for (let box = graph.firstBox; box < graph.firstExit; box++) {
-    if (!hasFreePorts(graph, layers, box)) continue;
+    if (!hasFreePorts(graph, layers, box) || graph.isJunction[box]) continue;
     const width = graph.width[box];
     const start = first[box];
     const end = first[box + 1];

@@ -6,13 +6,14 @@ import type { Net } from "./nets";
 import type { Rows } from "./rows";
 import { EPSILON, TRACK_GAP } from "./spacing";
 
-/** `fromX` and `toX` are the links' ends, and `left` the x that becomes 0. */
+/** `fromX` and `toX` are the links' ends, `sideX` where an edge enters a junction, and `left` the x that becomes 0. */
 export function route(
   graph: Graph,
   { upper, top }: Layers,
   netOf: (Net | undefined)[],
   fromX: Float64Array,
   toX: Float64Array,
+  sideX: Float64Array,
   { rowY, trackY }: Rows,
   left: number,
 ) {
@@ -39,7 +40,9 @@ export function route(
     points.push(x - left, rowY[top[source[edge]]] + graph.height[source[edge]]);
     if (firstLink !== edge) follow(firstLink);
     follow(edge);
-    points.push(x - left, rowY[top[target[edge]]]);
+    const [y, middle] = [rowY[top[target[edge]]], graph.height[target[edge]] / 2];
+    if (Number.isNaN(sideX[edge])) points.push(x - left, y);
+    else points.push(x - left, y + middle, sideX[edge] - left, y + middle);
     firstPoint[edge + 1] = points.length / 2;
   }
   return { firstPoint, points: new Float64Array(points) };

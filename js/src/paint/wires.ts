@@ -1,5 +1,6 @@
 // How lines look: right angles with round corners, and an arrowhead where they end.
 
+import { STACK_DEPTH } from "../scene/faces";
 import { CORNER_RADIUS } from "../scene/routes";
 import type { Point, Scene, Wire } from "../scene/scene";
 import { type Ink, type Path, type Pen, polyline } from "./pen";
@@ -34,15 +35,14 @@ export function drawWires(
   pen.path({ fill: ink.stroke }, (path) => {
     for (const { route, frame, target } of wires) {
       if (target < 0) continue;
-      const x = scene.boxes[frame].x + route.points[route.points.length - 2];
-      const y = scene.boxes[frame].y + route.points[route.points.length - 1];
-      const [back, side] = [ARROW_LENGTH, ARROW_HALF_WIDTH];
-      polyline(
-        path,
-        scene.isHorizontal
-          ? [x, y, x - back, y - side, x - back, y + side]
-          : [x, y, x - side, y - back, x + side, y - back],
-      );
+      const [fromX, fromY, toX, toY] = route.points.slice(-4);
+      const [dx, dy] = [Math.sign(toX - fromX), Math.sign(toY - fromY)];
+      // The sheets of a stack stand out at its right and bottom, and would hide the head.
+      const short = scene.boxes[target].isStack && dx + dy < 0 ? STACK_DEPTH : 0;
+      const [x, y] = [scene.boxes[frame].x + toX - dx * short, scene.boxes[frame].y + toY - dy * short];
+      const [backX, backY] = [x - dx * ARROW_LENGTH, y - dy * ARROW_LENGTH];
+      const [sideX, sideY] = [dy * ARROW_HALF_WIDTH, dx * ARROW_HALF_WIDTH];
+      polyline(path, [x, y, backX - sideX, backY - sideY, backX + sideX, backY + sideY]);
     }
   });
 }

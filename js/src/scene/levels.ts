@@ -1,13 +1,15 @@
 // Lays out the inside of one open item. Identical levels share one result, within a scene and between scenes.
 
-import { getOrCreate, range } from "../graph/collections";
+import { getOrCreate, maximum, range } from "../graph/collections";
 import { layoutLevel } from "../layout";
 import type { Frame, Level, LevelLayout } from "../layout/level";
+import { fitLevel, MOST_BOXES_TO_FIT } from "../layout/shapes";
+import type { Leeway, Resolution } from "../layout/shapes/leeway";
 import { FRAME_HEADER, ICON_ROOM, titleFont, titleWidth } from "./faces";
 import type { Footprint } from "./footprints";
 import { routesOf } from "./routes";
 import type { Face, Label, Route, Size } from "./scene";
-import { measure } from "./text";
+import { LINE_HEIGHT, measure, SMALL } from "./text";
 import type { Piece, Ports } from "./wiring";
 
 export interface Occupant {
@@ -21,9 +23,11 @@ export interface Occupant {
 export interface Arrangement {
   layout: LevelLayout;
   routes: Route[];
+  isHorizontal: boolean;
 }
 
 const FRAME_PADDING = 14;
+const LEAST_SKIP_LENGTH = 40;
 const MOST_CACHED_BOXES = 300_000;
 
 export function frameFor(face: Face, { inputs, outputs }: Ports, isHorizontal: boolean): Frame {
@@ -56,7 +60,7 @@ export class Arranger {
     pieces: Piece[],
     frame: Frame | null,
     isHorizontal: boolean,
-    _room?: Size,
+    room?: Size,
   ): Arrangement {
     const level = levelOf(occupants, pieces, frame, isHorizontal ? 30 : 20);
     const drawnWhole = pieces.map((piece) => piece.isBack || piece.status !== null);
@@ -65,17 +69,58 @@ export class Arranger {
       this.cache.clear();
       this.cachedBoxes = 0;
     }
-    return getOrCreate(this.cache, key, () => {
+    const arranged = (layout: LevelLayout): Arrangement => {
       this.cachedBoxes += occupants.length;
-      const layout = layoutLevel(level);
-      return { layout, routes: routesOf(level, layout, drawnWhole, isHorizontal) };
+      return { layout, routes: routesOf(level, layout, drawnWhole, isHorizontal), isHorizontal };
+    };
+    const straight = getOrCreate(this.cache, key, () => arranged(layoutLevel(level)));
+    if (!room || occupants.length > MOST_BOXES_TO_FIT) return straight;
+    const leeway = leewayOf(occupants, pieces, room, isHorizontal);
+    return getOrCreate(this.cache, key + JSON.stringify(leeway), () => {
+      const layout = fitLevel(level, straight.layout, leeway);
+      return layout === straight.layout ? straight : arranged(layout);
     });
   }
 }
 
 /** The labels of the occupant at `position`, relative to its corner. They follow its lines. */
-export function labelsOf(_arrangement: Arrangement, _position: number, footprint: Footprint): Label[] {
-  return footprint.labels;
+export function labelsOf({ layout, isHorizontal }: Arrangement, position: number, footprint: Footprint): Label[] {
+  const { labels, along } = footprint;
+  if (layout.isTurned?.[position]) {
+    return labels.map((label) =>
+      isHorizontal ? { ...label, x: along - label.x - measure(label.text, SMALL) } : { ...label, y: along - label.y },
+    );
+  }
+  const exit = layout.sideExits?.get(position);
+  if (!exit) return labels;
+  const across = exit.labelX - layout.x[position];
+  const onSkip = isHorizontal ? { x: along / 2 + 6, y: across + LINE_HEIGHT } : { x: across + 6, y: along / 2 - 8 };
+  return labels.map((label) => (label.net === exit.port ? { ...label, ...onSkip } : label));
+}
+
+/** A note hangs from its box's top, whichever way the box flows. */
+function overhangOf({ note, along }: Footprint, isHorizontal: boolean): number {
+  return note ? Math.max(0, (isHorizontal ? note.width : note.height) - along) : 0;
+}
+
+function leewayOf(occupants: Occupant[], pieces: Piece[], room: Size, isHorizontal: boolean): Leeway {
+  const footprints = occupants.map((occupant) => occupant.footprint);
+  const labels = isHorizontal ? [] : footprints.flatMap((footprint) => footprint.labels);
+  return {
+    room: isHorizontal ? { width: room.height, height: room.width } : room,
+    isClosed: footprints.map(({ inputOffsets }) => !inputOffsets),
+    isRightFree: footprints.map(({ chip, note }) => !chip && !note),
+    overhang: footprints.map((footprint) => overhangOf(footprint, isHorizontal)),
+    resolution: pieces.map(({ line }) => resolutionOf(line.shape)),
+    labelRoom: Math.max(LEAST_SKIP_LENGTH, maximum(labels, ({ text }) => measure(text, SMALL)) + 12),
+  };
+}
+
+/** The last axis but one is a picture's height or width wherever its channels are, and a sequence's length. */
+function resolutionOf(shape: string | null): Resolution | null {
+  const sizes = shape?.split("×") ?? [];
+  const size = sizes[sizes.length - 2];
+  return sizes.length > 2 && size !== "?" ? { rank: sizes.length, size } : null;
 }
 
 function levelOf(occupants: Occupant[], pieces: Piece[], frame: Frame | null, rowGap: number): Level {
@@ -99,6 +144,9 @@ function levelOf(occupants: Occupant[], pieces: Piece[], frame: Frame | null, ro
     marginRight: sizes((footprint) => footprint.marginAcross),
     marginBottom: sizes((footprint) => footprint.marginAlong),
     freeInputOrder: new Uint8Array(occupants.map((occupant) => Number(occupant.hasFreeInputOrder))),
+    isJunction: new Uint8Array(
+      occupants.map(({ isJunction, footprint }) => Number(!!isJunction && !footprint.chip && !footprint.note)),
+    ),
     firstInput,
     inputOffset,
     firstOutput,

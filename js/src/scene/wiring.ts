@@ -13,6 +13,8 @@ import type { Sheet } from "./sheet";
 export interface Line {
   source: Item;
   values: number[];
+  /** Of its first value. */
+  shape: string | null;
   /** Its port on the source. */
   port: number;
   targets: Set<Item>;
@@ -97,6 +99,7 @@ export class Wiring {
       const line: Line = getOrCreate(lines, operand < 0 ? -1 - from : value, () => ({
         source,
         values: [value],
+        shape: subgraph.model.type(value).shape,
         port: 0,
         targets: new Set<Item>(),
         firstUser: node,

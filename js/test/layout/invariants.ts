@@ -13,7 +13,7 @@ type Report = (holds: boolean, fault: string) => void;
 
 const SLACK = 1e-4;
 const ARROW = 12;
-/** Parallel lines closer than these look like one. */
+/** Parallel lines closer than these look like one. Between the arms of a U, the first holds both ways. */
 const VERTICAL_GAP = 2;
 const HORIZONTAL_GAP = 7;
 
@@ -40,13 +40,16 @@ export function violations(level: Level, layout: LevelLayout): string[] {
   return faults;
 }
 
-function roomOf(level: Level, { x, y }: LevelLayout, box: number): Rectangle {
-  return {
-    left: x[box],
-    top: y[box],
-    right: x[box] + level.width[box] + level.marginRight[box],
-    bottom: y[box] + level.height[box] + level.marginBottom[box],
-  };
+function bodyOf(level: Level, { x, y }: LevelLayout, box: number): Rectangle {
+  return { left: x[box], top: y[box], right: x[box] + level.width[box], bottom: y[box] + level.height[box] };
+}
+
+function roomOf(level: Level, layout: LevelLayout, box: number): Rectangle {
+  const room = bodyOf(level, layout, box);
+  room.right += level.marginRight[box];
+  if (layout.isTurned?.[box]) room.top -= level.marginBottom[box];
+  else room.bottom += level.marginBottom[box];
+  return room;
 }
 
 function isInside(level: Level, layout: LevelLayout, { left, top, right, bottom }: Rectangle): boolean {
@@ -68,7 +71,10 @@ function checkBoxes(level: Level, layout: LevelLayout, report: Report): void {
   level.sourceBox.forEach((from, edge) => {
     const to = level.targetBox[edge];
     if (from === FRAME || to === FRAME) return;
-    if (from < to) report(atMost(rooms[from].bottom + level.rowGap, rooms[to].top), `edge ${edge} does not descend`);
+    const isBelow = (a: number, b: number) => atMost(rooms[b].bottom + level.rowGap, rooms[a].top);
+    const follows = layout.isTurned?.[from] && layout.isTurned[to] ? isBelow(from, to) : isBelow(to, from);
+    const isInLaterColumn = layout.shape !== "straight" && atMost(rooms[from].right, rooms[to].left);
+    if (from < to) report(follows || isInLaterColumn, `edge ${edge} does not follow the flow`);
     else report(atMost(rooms[to].top, rooms[from].top), `back edge ${edge} does not climb`);
   });
 }
@@ -87,38 +93,56 @@ function checkFrame({ frame }: Level, { width, height, entryX, exitX }: LevelLay
 }
 
 function checkEnds(level: Level, layout: LevelLayout, report: Report, paths: Point[][]): void {
-  const { x, y } = layout;
+  const isAt = (point: Point, [x, y]: Point) => (Number.isNaN(x) || near(point[0], x)) && near(point[1], y);
+  const flowOf = (box: number) => (layout.isTurned?.[box] ? -1 : 1);
   paths.forEach((path, edge) => {
     const [from, to] = [level.sourceBox[edge], level.targetBox[edge]];
     const [output, input] = [level.sourcePort[edge], level.targetPort[edge]];
     const [first, second] = path;
     const [lastButOne, last] = path.slice(-2);
-    const start =
-      from === FRAME
-        ? [layout.entryX[output], 0]
-        : [x[from] + level.outputOffset[level.firstOutput[from] + output], y[from] + level.height[from]];
-    const end =
-      to === FRAME
-        ? [layout.exitX[input], layout.height]
-        : [x[to] + level.inputOffset[level.firstInput[to] + input], y[to]];
-    report(near(first[0], start[0]) && near(first[1], start[1]), `edge ${edge} starts off its port`);
-    report((Number.isNaN(end[0]) || near(last[0], end[0])) && near(last[1], end[1]), `edge ${edge} ends off its port`);
-    report(second[1] > first[1], `edge ${edge} does not leave downwards`);
-    report(atMost(lastButOne[1] + ARROW, last[1]), `edge ${edge} has no room for its arrowhead`);
+    const [source, target] = [from, to].map((box) => bodyOf(level, layout, box));
+
+    if (first[1] === second[1]) {
+      const middle: Point = [source.right, (source.top + source.bottom) / 2];
+      report(layout.sideExits?.get(from)?.port === output, `edge ${edge} leaves by a side that is no exit`);
+      report(isAt(first, middle) && second[0] > first[0], `edge ${edge} starts off its side`);
+    } else {
+      const portX = source.left + level.outputOffset[level.firstOutput[from] + output];
+      const start: Point =
+        from === FRAME ? [layout.entryX[output], 0] : [portX, flowOf(from) > 0 ? source.bottom : source.top];
+      report(isAt(first, start), `edge ${edge} starts off its port`);
+      report(Math.sign(second[1] - first[1]) === flowOf(from), `edge ${edge} leaves against the flow`);
+    }
+
+    if (last[1] === lastButOne[1]) {
+      const isFromLeft = lastButOne[0] < last[0];
+      report(!!level.isJunction?.[to] || (flowOf(to) < 0 && isFromLeft), `edge ${edge} enters a closed side`);
+      const isOnSide = near(last[0], isFromLeft ? target.left : target.right);
+      report(isOnSide && target.top + 4 < last[1] && last[1] < target.bottom - 4, `edge ${edge} ends off its side`);
+      report(atMost(ARROW, Math.abs(last[0] - lastButOne[0])), `edge ${edge} has no room for its arrowhead`);
+    } else {
+      const portX = target.left + level.inputOffset[level.firstInput[to] + input];
+      const end: Point =
+        to === FRAME ? [layout.exitX[input], layout.height] : [portX, flowOf(to) > 0 ? target.top : target.bottom];
+      report(isAt(last, end), `edge ${edge} ends off its port`);
+      report(atMost(ARROW, (last[1] - lastButOne[1]) * flowOf(to)), `edge ${edge} has no room for its arrowhead`);
+    }
   });
 }
 
 function checkPorts(level: Level, layout: LevelLayout, report: Report, paths: Point[][]): void {
   const arrivals = Array.from(level.width, (): number[] => []);
   level.targetBox.forEach((box, edge) => {
-    if (box !== FRAME) arrivals[box][level.targetPort[edge]] = paths[edge][paths[edge].length - 1][0] - layout.x[box];
+    const [lastButOne, last] = paths[edge].slice(-2);
+    if (box !== FRAME && last[0] === lastButOne[0]) arrivals[box][level.targetPort[edge]] = last[0] - layout.x[box];
   });
-  arrivals.forEach((offsets, box) => {
+  arrivals.forEach((byPort, box) => {
+    const offsets = byPort.filter(Number.isFinite);
     if (!offsets.length || !Number.isNaN(level.inputOffset[level.firstInput[box]])) return;
-    if (level.freeInputOrder[box]) offsets.sort((a, b) => a - b);
+    if (level.freeInputOrder[box] || level.isJunction?.[box]) offsets.sort((a, b) => a - b);
     const width = level.width[box];
-    const corner = Math.min(8, width / 4);
-    const gap = Math.min(7, (width - 2 * corner) / offsets.length);
+    const corner = level.isJunction?.[box] ? 0 : Math.min(8, width / 4);
+    const gap = Math.min(level.isJunction?.[box] ? 5 : 7, (width - 2 * corner) / offsets.length);
     offsets.forEach((offset, port) => {
       report(atMost(corner, offset) && atMost(offset, width - corner), `a port of box ${box} is at its corner`);
       report(!port || atMost(offsets[port - 1] + gap, offset), `ports of box ${box} are out of order or too close`);
@@ -131,7 +155,7 @@ function checkLines(level: Level, layout: LevelLayout, report: Report, paths: Po
   const segments = paths.flatMap((path, edge) =>
     path.slice(1).map(([x, y], index) => {
       const [x0, y0] = path[index];
-      const upright = index % 2 === 0;
+      const upright = (index % 2 === 0) === (path[0][0] === path[1][0]);
       report(upright ? x === x0 && y !== y0 : y === y0 && x !== x0, `edge ${edge} lists a point that is no corner`);
       const [left, right, top, bottom] = [Math.min(x, x0), Math.max(x, x0), Math.min(y, y0), Math.max(y, y0)];
       const value = `${level.sourceBox[edge]}:${level.sourcePort[edge]}`;
@@ -141,9 +165,14 @@ function checkLines(level: Level, layout: LevelLayout, report: Report, paths: Po
   segments.forEach((segment, i) => {
     const { edge, upright } = segment;
     report(upright || isInside(level, layout, segment), `edge ${edge} runs in the padding`);
-    const own = segment.index === 0 ? level.sourceBox[edge] : FRAME;
-    report(!rooms.some((room, box) => box !== own && overlap(room, segment)), `edge ${edge} crosses a box or margin`);
-    const [dx, dy] = upright ? [VERTICAL_GAP, 1] : [1, HORIZONTAL_GAP];
+    const [from, to] = [level.sourceBox[edge], level.targetBox[edge]];
+    const mayCrossMargin = (box: number) =>
+      (box === from && segment.index === 0) ||
+      (box === to && !!level.isJunction?.[to] && segment.index >= paths[edge].length - 3);
+    const crosses = (room: Rectangle, box: number) =>
+      overlap(mayCrossMargin(box) ? bodyOf(level, layout, box) : room, segment);
+    report(!rooms.some(crosses), `edge ${edge} crosses a box or margin`);
+    const [dx, dy] = upright ? [VERTICAL_GAP, 1] : [1, layout.shape === "u" ? VERTICAL_GAP : HORIZONTAL_GAP];
     const halo = {
       left: segment.left - dx,
       right: segment.right + dx,
@@ -154,7 +183,8 @@ function checkLines(level: Level, layout: LevelLayout, report: Report, paths: Po
       const other = segments[j];
       if (other.upright !== upright || !overlap(halo, other)) continue;
       if (other.value !== segment.value) report(false, `edges ${other.edge} and ${edge} merge`);
-      else if (!upright) report(other.top === segment.top, `edges ${other.edge} and ${edge} do not share their track`);
+      else if (!upright)
+        report(near(other.top, segment.top), `edges ${other.edge} and ${edge} do not share their track`);
       else if (near(other.left, segment.left)) report(other.left === segment.left, `edge ${edge} is beside its trunk`);
     }
   });

@@ -13,6 +13,7 @@ export interface BoxPlan {
   marginRight?: number;
   marginBottom?: number;
   freeInputOrder?: boolean;
+  isJunction?: boolean;
   inputOffsets?: number[];
   outputOffsets?: number[];
 }
@@ -20,6 +21,7 @@ export interface BoxPlan {
 /** An exit that is null has no edge. */
 export type FramePlan = Partial<Omit<Frame, "exits">> & { exits: (Source | null)[] };
 
+export const JUNCTION: BoxPlan = { isJunction: true, width: 20, height: 20 };
 export const ENTRY: Source = [FRAME, 0];
 
 /** The edges are those into each box, in order, then those into the exits. */
@@ -43,6 +45,7 @@ export function makeLevel(boxes: BoxPlan[], frame?: FramePlan, rowGap = 28): Lev
     marginRight: Float64Array.from(boxes, (box) => box.marginRight ?? 0),
     marginBottom: Float64Array.from(boxes, (box) => box.marginBottom ?? 0),
     freeInputOrder: Uint8Array.from(boxes, (box) => +!!box.freeInputOrder),
+    isJunction: Uint8Array.from(boxes, (box) => +!!box.isJunction),
     firstInput: Int32Array.from(firstInput),
     inputOffset: Float64Array.from(boxes.flatMap((box) => box.inputOffsets ?? (box.from ?? []).map(() => NaN))),
     firstOutput: Int32Array.from(firstOutput),
@@ -77,7 +80,7 @@ const boxSeed = fc.record({
   height: fc.constantFrom(28, 28, 40.5, 2000),
   marginRight: sometimes(90),
   marginBottom: sometimes(20),
-  ports: fc.constantFrom("ordered", "ordered", "free", "fixed"),
+  ports: fc.constantFrom("ordered", "ordered", "free", "fixed", "junction"),
   turn: pick,
 });
 
@@ -109,6 +112,7 @@ export function randomLevels(mostBoxes: number): fc.Arbitrary<Level> {
           const choices = cyclic && choice % 7 === 0 ? values : values.slice(0, earlier[box]).slice(-memory);
           return choices.length ? [choices[choice % choices.length]] : [];
         });
+        if (seed.ports === "junction" && from.length <= 3 && seed.outputs === 1) return { ...seed, from, ...JUNCTION };
         const width = 72 + seed.width;
         const spread = (count: number, turn: number) =>
           Array.from({ length: count }, (_, port) => (width * (((port + turn) % count) + 1)) / (count + 1));
@@ -123,5 +127,38 @@ export function randomLevels(mostBoxes: number): fc.Arbitrary<Level> {
       });
       const exit = (choice: number) => (values.length && choice % 9 ? values[choice % values.length] : null);
       return makeLevel(boxes, frame && { ...frame, exits: frame.exits.map(exit) }, rowGap);
+    });
+}
+
+/** A chain with skips that nest, some through a box of their own, and a few more edges at random. */
+export function randomNests(): fc.Arbitrary<Level> {
+  const link = fc.record({ seed: boxSeed, skip: fc.constantFrom("none", "direct", "direct", "lateral"), extra: pick });
+  return fc
+    .record({
+      links: fc.array(link, { minLength: 8, maxLength: 24, size: "max" }),
+      head: fc.nat(6),
+      frame: fc.option(frameSeed, { nil: undefined, freq: 2 }),
+      rowGap: length(40),
+    })
+    .map(({ links, head, frame, rowGap }) => {
+      const boxes: BoxPlan[] = [];
+      const way: number[] = [];
+      const add = ({ width, height, marginRight, marginBottom, ports }: (typeof links)[0]["seed"], from: Source[]) => {
+        const size = { width: 72 + width, height: Math.min(height, 90), outputOffsets: [36 + width / 2, 20] };
+        const shape = ports === "junction" ? JUNCTION : size;
+        return boxes.push({ ...shape, from, marginRight, marginBottom, freeInputOrder: ports === "free" }) - 1;
+      };
+      const outputOf = (box: number, choice: number): Source => [box, choice % (boxes[box].outputOffsets?.length ?? 1)];
+      links.forEach(({ seed, skip, extra }, step) => {
+        const from: Source[] = step ? [way[step - 1]] : frame?.entries ? [ENTRY] : [];
+        const partner = way[links.length - head - 1 - step];
+        if (partner !== undefined && skip !== "none")
+          from.push(skip === "lateral" ? add(seed, [partner]) : outputOf(partner, extra));
+        if (step && extra % 5 === 0) from.push(outputOf(extra % boxes.length, extra >> 4));
+        else if (frame?.entries && extra % 11 === 0) from.push([FRAME, extra % frame.entries]);
+        way.push(add(seed, seed.turn % 2 ? from : from.reverse()));
+      });
+      const exits = frame?.exits.map((choice, exit) => (exit ? choice % boxes.length : boxes.length - 1)) ?? [];
+      return makeLevel(boxes, frame && { ...frame, exits }, rowGap);
     });
 }

@@ -1,0 +1,22 @@
+// What a level must know, beyond its own contract, to take another shape than the straight one.
+
+export interface Leeway {
+  /** What the level should fit in. A side may be infinite. */
+  room: { width: number; height: number };
+  /** Per box: it may be upside down, and lines may enter its left side. Not so for a frame, whose ports are fixed. */
+  isClosed: boolean[];
+  /** Per box: its right margin holds nothing beside the box itself, so a line may leave there. */
+  isRightFree: boolean[];
+  /** Per box, how much of its bottom margin stays below it when it is upside down. */
+  overhang: number[];
+  /** Per edge. Skips that nest form a U if they carry values of different resolutions. */
+  resolution: (Resolution | null)[];
+  /** The length that a skip needs for its label. */
+  labelRoom: number;
+}
+
+export interface Resolution {
+  rank: number;
+  /** The size of an axis that a U halves on its way down. It may be a symbol. */
+  size: string;
+}
