@@ -183,7 +183,7 @@ function checkLines(level: Level, layout: LevelLayout, report: Report, paths: Po
       const other = segments[j];
       if (other.upright !== upright || !overlap(halo, other)) continue;
       if (other.value !== segment.value) report(false, `edges ${other.edge} and ${edge} merge`);
-      else if (!upright)
+      else if (!upright && other.edge !== edge)
         report(near(other.top, segment.top), `edges ${other.edge} and ${edge} do not share their track`);
       else if (near(other.left, segment.left)) report(other.left === segment.left, `edge ${edge} is beside its trunk`);
     }

@@ -13,8 +13,8 @@ const MOST_EDGES = 3 * MOST_BOXES_TO_FIT;
 const LEAST_GAIN = 1.08;
 /** Below this scale the reader must scroll anyway, and one column is the easiest to scroll through. */
 const LEAST_SCALE = 0.4;
-/** A U says how the model is built, so it is kept down to this share of the scale that columns would have. */
-const U_TOLERANCE = 0.7;
+/** A U says how the model is built, so it gives way only to columns that can be read when it cannot. */
+const LEGIBLE_SCALE = 0.85;
 
 export function fitLevel(level: Level, straight: LevelLayout, leeway: Leeway): LevelLayout {
   if (level.width.length < 2 || level.width.length > MOST_BOXES_TO_FIT || level.sourceBox.length > MOST_EDGES)
@@ -33,5 +33,5 @@ export function fitLevel(level: Level, straight: LevelLayout, leeway: Leeway): L
 
   const folds = divisions(level, leeway).flatMap((parts) => fold(level, leeway, parts) ?? []);
   const u = folds.length ? folds.reduce(better) : null;
-  return u && scaleOf(u) >= U_TOLERANCE * scaleOf(best) ? u : best;
+  return !u || (scaleOf(u) < LEGIBLE_SCALE && scaleOf(best) > Math.max(LEGIBLE_SCALE, 1.3 * scaleOf(u))) ? best : u;
 }

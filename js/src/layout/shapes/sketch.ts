@@ -1,7 +1,7 @@
 // A layout in a form that is easy to cut, move and join, and the way back from it.
 
 import { FRAME, type Level, type LevelLayout } from "../level";
-import { EPSILON, LEAD_IN } from "../spacing";
+import { LEAD_IN } from "../spacing";
 
 export interface Spot {
   x: number;
@@ -135,14 +135,15 @@ export function finish(level: Level, sketch: Sketch, content: Extent): { layout:
   return { layout, move };
 }
 
-/** Parts that were moved apart and joined again may differ by rounding, which is taken out here too. */
+/** Parts that were moved apart and joined again may differ by rounding, which this takes out. */
+const snapped = (length: number) => Math.round(length * 2 ** 20) / 2 ** 20;
+
 function cornersOnly(path: Spot[]): Spot[] {
-  const kept = [{ ...path[0] }];
-  for (const spot of path.slice(1)) {
+  const kept: Spot[] = [];
+  for (const spot of path) {
     const [last, before] = [kept[kept.length - 1], kept[kept.length - 2]];
-    const snapped = (axis: keyof Spot) => (Math.abs(spot[axis] - last[axis]) < EPSILON ? last[axis] : spot[axis]);
-    const [x, y] = [snapped("x"), snapped("y")];
-    if (x === last.x && y === last.y) continue;
+    const [x, y] = [snapped(spot.x), snapped(spot.y)];
+    if (x === last?.x && y === last.y) continue;
     if (before && ((before.x === x && last.x === x) || (before.y === y && last.y === y))) kept.pop();
     kept.push({ x, y });
   }

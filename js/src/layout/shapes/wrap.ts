@@ -5,7 +5,7 @@ import { FRAME, type Level, type LevelLayout } from "../level";
 import { BOX_GAP, LEAD_OUT, LINE_GAP, TRACK_GAP } from "../spacing";
 import { Extent, finish, outputOf, type Row, rowsOf, type Spot, sketchOf } from "./sketch";
 
-const MOST_CUT_LINES = 4;
+const MOST_CUT_LINES = 3;
 /** What each line beyond the first adds to a cut's cost. A column of the ideal height costs 1. */
 const LINE_COST = 0.35;
 
