@@ -142,13 +142,15 @@ def _assert_boxes_keep_apart(drawing):
 def _assert_lines_are_whole(drawing):
     """At right angles from the source, through each frame with no gap, to the target."""
     scene = drawing.scene
-    along = 0 if scene["isHorizontal"] else 1
     corners = _corners(scene["boxes"])
     continued = {wire["previous"] for wire in scene["wires"]}
 
-    def is_on(point, box, side):
+    def is_on(point, outside, box):
+        """On the side of the box that faces the line's next point."""
         if scene["boxes"][box]["callout"]:
             return (corners[box, :2] < point).all() and (point < corners[box, 2:]).all()
+        along = int(point[0] == outside[0])
+        side = 2 * int(outside[along] > point[along])
         is_beside = corners[box, 1 - along] <= point[1 - along] <= corners[box, 3 - along]
         return is_beside and abs(point[along] - corners[box, side + along]) < _SLACK
 
@@ -156,12 +158,12 @@ def _assert_lines_are_whole(drawing):
         points = drawing.points(wire)
         assert (np.diff(points, axis=0) == 0).any(axis=1).all(), points
         if wire["previous"] < 0:
-            assert is_on(points[0], scene["nets"][wire["net"]]["source"], 2)
+            assert is_on(points[0], points[1], scene["nets"][wire["net"]]["source"])
         else:
             previous = scene["wires"][wire["previous"]]
             assert previous["net"] == wire["net"]
             assert np.abs(drawing.points(previous)[-1] - points[0]).max() < _SLACK
-        assert is_on(points[-1], wire["target"], 0) if wire["target"] >= 0 else number in continued
+        assert is_on(points[-1], points[-2], wire["target"]) if wire["target"] >= 0 else number in continued
 
 
 def _assert_lines_keep_clear(drawing):
@@ -221,13 +223,15 @@ def _assert_lines_are_the_operands(drawing):
     assert set(wanted) <= set(found)
     assert {(tail, head) for tail, _, head in wanted} == set(drawing.lines())
 
-    # Between operators there is one line for each operand, and they arrive in order.
+    # Between operators there is one line for each operand, and they arrive in order, unless from the side.
     across = 1 if scene["isHorizontal"] else 0
-    bundled = {wire["target"] for net, wire in arrivals if len(net["values"]) > 1}
+    unordered = {wire["target"] for net, wire in arrivals if len(net["values"]) > 1}
+    unordered |= {wire["target"] for _, wire in arrivals if np.ptp(drawing.points(wire)[-2:, across])}
+    unordered |= {number for number, box in enumerate(scene["boxes"]) if box["shape"] == "junction"}
     arrivals.sort(key=lambda arrival: (arrival[1]["target"], drawing.points(arrival[1])[-1, across]))
     in_order = [(net["source"], drawing.values[net["values"][0]], wire["target"]) for net, wire in arrivals]
-    assert [link for link in in_order if not is_group(link[2]) and link[2] not in bundled] == sorted(
-        (link for link in wanted if not is_group(link[2]) and link[2] not in bundled),
+    assert [link for link in in_order if not is_group(link[2]) and link[2] not in unordered] == sorted(
+        (link for link in wanted if not is_group(link[2]) and link[2] not in unordered),
         key=lambda link: link[2],
     )
 
