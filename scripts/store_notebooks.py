@@ -5,6 +5,7 @@ With no arguments it does so for the whole course.
 
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -37,17 +38,26 @@ def for_reading(notebook: NotebookNode) -> NotebookNode:
     for cell in notebook.cells:
         cell.metadata = NotebookNode()
         if cell.cell_type == "code":
+            _move_pictures_to_their_widgets(cell.outputs)
             cell.outputs = [output for output in cell.outputs if _reads_without_kernel(output)]
             for output in cell.outputs:
                 output.get("data", {}).pop(WIDGET_VIEW, None)
     return notebook
 
 
+def _move_pictures_to_their_widgets(outputs: list[NotebookNode]) -> None:
+    """With no widget to hide it, a picture needs no HTML, which holds it a second time."""
+    for widget, picture in pairwise(outputs):
+        if "opscope-picture" in picture.get("data", {}).get("text/html", ""):
+            widget.data["image/png"] = picture.data["image/png"]
+            picture.data.clear()
+
+
 def _reads_without_kernel(output: NotebookNode) -> bool:
     """Progress bars and logs come on stderr, or as widgets with no picture."""
     if output.output_type == "stream":
         return output.name == "stdout"
-    return WIDGET_VIEW not in output.data or "image/png" in output.data
+    return "image/png" in output.data or bool(output.data and WIDGET_VIEW not in output.data)
 
 
 def main(paths: list[Path]) -> None:

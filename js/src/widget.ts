@@ -2,11 +2,11 @@
 
 import type { AnyModel, AnyWidget } from "@anywidget/types";
 import { STATE_KEYS, type State } from "./graph/state";
+import { element } from "./ui/dom";
 import type { Host, Statistics } from "./ui/host";
-import { Loaded } from "./ui/loaded";
 import { Viewer } from "./ui/viewer";
 
-type Traits = State & { _document: DataView };
+type Traits = State & { _document: DataView; _mark: string };
 
 interface StatisticsReply {
   request: string;
@@ -16,9 +16,8 @@ interface StatisticsReply {
 const PATIENCE_MILLISECONDS = 4000;
 const NO_ANSWER = "Weight statistics need a running kernel, and none has answered. It may be busy.";
 
-// Both are keyed by identity, as some hosts evaluate the bundle once for all widgets.
+// Keyed by identity, as some hosts evaluate the bundle once for all widgets.
 const documents = new WeakMap<DataView, Uint8Array>();
-const headStarts = new Map<Uint8Array, Loaded>();
 
 function documentOf(model: AnyModel<Traits>): Uint8Array {
   const view = model.get("_document");
@@ -28,25 +27,6 @@ function documentOf(model: AnyModel<Traits>): Uint8Array {
 
 function stateOf(model: AnyModel<Traits>): State {
   return Object.fromEntries(STATE_KEYS.map((key) => [key, model.get(key)])) as unknown as State;
-}
-
-/** The kernel says that a display is coming, and the worker lays out while the kernel draws the preview. */
-function startEarly(model: AnyModel<Traits>): void {
-  const document = documentOf(model);
-  if (headStarts.has(document)) return;
-  const loaded = new Loaded(document);
-  headStarts.set(document, loaded);
-  // The view that takes it reports a failure.
-  loaded.scene(stateOf(model)).catch(() => {});
-  setTimeout(() => {
-    if (headStarts.get(document) === loaded) takeHeadStart(document)?.stop();
-  }, PATIENCE_MILLISECONDS);
-}
-
-function takeHeadStart(document: Uint8Array): Loaded | null {
-  const loaded = headStarts.get(document) ?? null;
-  headStarts.delete(document);
-  return loaded;
 }
 
 function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
@@ -89,14 +69,19 @@ function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
   };
 }
 
+/** The picture is the next output (widget/display.py). Jupyter's row for it goes too, or it would leave a gap. */
+function hidingPicture(mark: string): string {
+  const picture = `.opscope-picture-${mark}`;
+  return `${picture},.jp-OutputArea-child:has(> * > * > ${picture}, > * > ${picture}){display:none!important}`;
+}
+
 export const widget: AnyWidget<Traits> = {
-  initialize({ model }) {
-    model.on("msg:custom", (message) => message.displaying && startEarly(model));
-  },
   render({ model, el }) {
     const lifetime = new AbortController();
     el.classList.add("opscope-widget");
-    el.append(new Viewer(hostOf(model, lifetime.signal), lifetime.signal, takeHeadStart(documentOf(model))).root);
+    const { root } = new Viewer(hostOf(model, lifetime.signal), lifetime.signal);
+    root.append(element("style", "", hidingPicture(model.get("_mark"))));
+    el.append(root);
     return () => lifetime.abort();
   },
 };

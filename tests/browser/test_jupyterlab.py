@@ -8,6 +8,7 @@ from opscope import examples
 from tests.browser.driver import eventually
 from tests.browser.hosts import jupyter
 
+IMPORTS = "import ipywidgets, opscope\nfrom opscope import examples"
 MLP = "view = opscope.show('mlp.onnx', height=520)\nview"
 TRANSFORMER = "view = opscope.show(examples.transformer(), preview=False)\nview"
 
@@ -17,7 +18,7 @@ def lab(new_page, tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     onnx.save(examples.mlp(), folder / "mlp.onnx")
     with jupyter(new_page(1400, 1100), folder, "jupyterlab", "lab/tree") as notebook:
-        notebook.execute("import ipywidgets, opscope\nfrom opscope import examples")
+        notebook.execute(IMPORTS)
         yield notebook
 
 
@@ -266,3 +267,42 @@ def test_a_cell_that_runs_again_and_again_leaves_nothing_behind(lab):
     assert after["listeners"] == before["listeners"]
     # The browser itself holds on to the last few elements that it focused or hit.
     assert after["canvases"] <= before["canvases"] + 2
+
+
+def test_a_cell_that_runs_again_frees_its_model_and_the_view_that_it_shows_works(lab):
+    lab.execute("import weakref\nmodels = weakref.WeakValueDictionary()")
+    lab.execute("def noted(view):\n    models[view.model_id] = view.model\n    return view")
+    lab.run("noted(opscope.show('mlp.onnx', preview=False))").drawn()
+    for _ in range(4):
+        lab.command("notebook:run-cell")
+    assert lab.value("len(models)") == 1
+    view = lab.view(0)
+    view.click("fc3")
+    expect(view.details.get_by_role("img", name="Histogram")).to_have_count(2)
+    lab.command("notebook:delete-cell")
+    lab.run("pass")
+    assert lab.value("len(models)") == 0
+
+
+def test_the_picture_shows_exactly_when_the_view_is_gone(lab):
+    def expect_shown(views, pictures):
+        expect(lab.views).to_have_count(views)
+        expect(lab.page.locator(".jp-OutputArea img:visible")).to_have_count(pictures)
+        expect(lab.page.locator(".jp-OutputArea-child:visible")).to_have_count(2)
+
+    def reload():
+        lab.command("docmanager:save")
+        lab.page.reload()
+        lab.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.isReady")
+
+    lab.run("opscope.show('mlp.onnx', height=300)", "display(opscope.show('mlp.onnx', height=200))").drawn()
+    expect(lab.page.locator(".jp-OutputArea img")).to_have_count(2)
+    expect_shown(views=2, pictures=0)
+    reload()
+    expect_shown(views=2, pictures=0)
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    reload()
+    expect(lab.page.get_by_text("model not found")).to_have_count(2)
+    expect_shown(views=0, pictures=2)
+    assert lab.page.locator(".jp-OutputArea img").first.evaluate("(image) => image.naturalWidth") > 100
+    lab.execute(IMPORTS)

@@ -16,7 +16,6 @@ from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
 TO_HTML, TO_LATEX = re.findall(r"^jupyter (nbconvert .*)", PAGE, re.MULTILINE)
-[KEEP_SLIDE_BREAKS] = re.findall(r"With `--to slides`, add `(.*?)`", PAGE)
 [IFRAME] = re.findall(r"^<iframe.*", PAGE, re.MULTILINE)
 PATIENCE_MILLISECONDS = 60_000
 CELLS = (
@@ -43,7 +42,7 @@ def saved(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def picture(saved):
-    return nbformat.read(saved / "lecture.ipynb", as_version=4).cells[0].outputs[0].data["image/png"]
+    return nbformat.read(saved / "lecture.ipynb", as_version=4).cells[0].outputs[1].data["image/png"]
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +71,7 @@ def convert(command, folder):
 def assert_shows_picture_and_live_view(page, picture):
     image = page.locator(".jp-OutputArea img")
     assert image.is_visible()
+    expect(page.get_by_text("<GraphView")).to_be_hidden()
     assert image.evaluate("image => image.naturalHeight") > 300
     assert image.get_attribute("src") == f"data:image/png;base64,{picture}"
 
@@ -90,6 +90,14 @@ def test_a_notebook_saved_with_widget_state(saved, picture, open_offline):
     assert_shows_picture_and_live_view(open_offline(saved / "lecture.html"), picture)
 
 
+def test_a_notebook_saved_without_widget_state(saved, picture, open_offline):
+    notebook = nbformat.read(saved / "lecture.ipynb", as_version=4)
+    del notebook.metadata["widgets"]
+    nbformat.write(notebook, saved / "stateless.ipynb")
+    convert(TO_HTML.replace("lecture", "stateless"), saved)
+    assert_shows_picture_and_live_view(open_offline(saved / "stateless.html"), picture)
+
+
 def test_a_notebook_that_nbconvert_executes(tmp_path, picture, open_offline):
     nbformat.write(new_lecture(), tmp_path / "lecture.ipynb")
     convert(f"{TO_HTML} --execute", tmp_path)
@@ -97,7 +105,7 @@ def test_a_notebook_that_nbconvert_executes(tmp_path, picture, open_offline):
 
 
 def test_slides(saved, picture, open_offline):
-    convert(f"{TO_HTML.replace('--to html', '--to slides')} {KEEP_SLIDE_BREAKS}", saved)
+    convert(TO_HTML.replace("--to html", "--to slides"), saved)
     page = open_offline(saved / "lecture.slides.html")
     assert page.locator(".slides > section").count() == len(CELLS)
     assert_shows_picture_and_live_view(page, picture)

@@ -239,3 +239,20 @@ def test_the_repr_is_a_short_summary():
     text = repr(opscope.show(graph))
     assert text.isprintable()
     assert len(text) < 1000
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_views_with_a_linked_model_and_linked_parts_take_a_new_model_together(order):
+    one, other = (opscope.show(examples.transformer(), expanded=["layers.1"]) for _ in range(2))
+    for name in ("model", "expanded", "callouts", "selected", "function", "step")[::order]:
+        traitlets.link((one, name), (other, name))
+    for view, source in (
+        (one, examples.resnet()),
+        (other, examples.control_flow()),
+        (one, examples.recursion()),
+    ):
+        view.model = source
+        assert one.model is other.model
+        assert (one.expanded, one.function) == (other.expanded, other.function)
+        view.selected = view.model.nodes()[-1]
+        assert one.selected == other.selected

@@ -30,7 +30,7 @@ export class Session {
   /** The selection for which the user closed the details. Choosing a box by hand opens them again. */
   dismissed: string[] | null = null;
 
-  #loaded: Loaded | null;
+  #loaded: Loaded | null = null;
   #pending: { intent: Intent | null; show: string[] } = { intent: null, show: [] };
   #work: "idle" | "running" | "stale" = "idle";
   #found: (Found & { model: Model; query: string }) | null = null;
@@ -44,9 +44,7 @@ export class Session {
     readonly host: Host,
     private readonly listener: SessionListener,
     private readonly signal: AbortSignal,
-    headStart: Loaded | null,
   ) {
-    this.#loaded = headStart;
     host.subscribe(() => this.refresh(), signal);
     signal.addEventListener("abort", () => this.#unload());
   }

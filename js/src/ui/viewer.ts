@@ -15,7 +15,6 @@ import type { Host } from "./host";
 import { themeOf, watchHostTheme } from "./host-theme";
 import { attachKeys } from "./keyboard";
 import { LegendRow } from "./legend";
-import type { Loaded } from "./loaded";
 import { Minimap } from "./minimap";
 import { Notices } from "./notices";
 import { Pointer } from "./pointing";
@@ -41,13 +40,13 @@ export class Viewer implements SessionListener {
   readonly #room: Room;
   readonly #parts: Part[];
 
-  constructor(host: Host, signal: AbortSignal, headStart: Loaded | null = null) {
+  constructor(host: Host, signal: AbortSignal) {
     const { root } = this;
     const notices = this.#notices;
     const surface = new Surface(() => this.#onPainted(), signal);
     const legend = new LegendRow();
     this.#room = new Room(host, root, surface.stage, legend.root);
-    const session = new Session(host, this, signal, headStart);
+    const session = new Session(host, this, signal);
     const context: Context = { session, surface, notices, actions: new Actions(session, surface, notices) };
     const details = new Details(context);
     const tour = new Tour(context);

@@ -12,7 +12,7 @@ import anywidget
 import traitlets
 
 from opscope.export import engine
-from opscope.ir import Graph, OpscopeError
+from opscope.ir import Graph, Model, OpscopeError
 from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
 from opscope.pages import wire
 from opscope.pages.page import Page
@@ -155,7 +155,9 @@ class ViewTraits(anywidget.AnyWidget):
         """Start again with new pages, and keep only how things are drawn."""
         document = wire.encode(pages)
         with self._at_once():
-            self._pages, self._document = pages, document
+            self._pages = pages
+            self._use_model(pages[0].model)
+            self._document = document
             self._expanded, self._revealed, self._notes, self._tour, self._tour_step = {}, [], [], [], -1
             self._callouts = {}
             self._near = self._trace = self._overlay = self._focus = None
@@ -165,15 +167,18 @@ class ViewTraits(anywidget.AnyWidget):
 
     def _turn_to(self, step: str | int, function: str, selected: list[str]) -> None:
         model = self._pages[self._page_number(step)].model
+        self._use_model(model)
         self.set_trait("step", step)
         self.set_trait("function", function if function in model.functions else model.main.name)
         self.set_trait("selected", selected)
-        self._follow_step()
 
     # The browser sends these together, and an observer of any of them must find the step's model in place.
     @traitlets.observe("step", "function", "selected", "_expanded")
     def _follow_step(self, _: Any = None) -> None:
-        model = self._pages[self._page_number(self.step)].model
+        self._use_model(self._pages[self._page_number(self.step)].model)
+
+    def _use_model(self, model: Model) -> None:
+        """This comes first in a change, so that a linked view has the model before it hears of its parts."""
         if model is not self.model:
             self._subjects = Subjects(model, lambda path: self._ask("members", path))
             self.set_trait("model", model)

@@ -1,23 +1,22 @@
 """`show`, and the widget that it returns."""
 
-import base64
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from opscope.export import engine, pictures, saving
+from opscope.export import engine, saving
 from opscope.ir import Node, OpscopeError, Scope, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted, suggestion
 from opscope.ir.model import walk
 from opscope.pages.series import Reduce
 from opscope.pages.sources import give_dims, pages_of
+from opscope.widget import lifetime
+from opscope.widget.display import Displayed
 from opscope.widget.overlay import overlay_state
 from opscope.widget.statistics import statistics
 from opscope.widget.subjects import as_path
 from opscope.widget.tour import tour_step
-from opscope.widget.traits import ViewTraits
 
 _LOAD_OPTIONS = ("format", "dynamic_shapes", "fill_spans")
 # Each of these depends on the ones before it.
@@ -36,7 +35,7 @@ def show(source: Any, example_inputs: Any = None, **options: Any) -> "GraphView"
     return GraphView(source, example_inputs, **options)
 
 
-class GraphView(ViewTraits):
+class GraphView(Displayed):
     """A model as an interactive graph.
 
     Traits, which can be set, read, observed and linked: `model`, `selected` (node ids), `expanded` (paths of
@@ -55,6 +54,7 @@ class GraphView(ViewTraits):
                 raise WrongTypeError(f"unknown option {quoted(name)}.{hint}")
         if options.get("preview", True):
             engine.start()
+        lifetime.free_dropped()
         pages = pages_of(
             model, example_inputs, **{key: options[key] for key in _LOAD_OPTIONS if key in options}
         )
@@ -169,19 +169,6 @@ class GraphView(ViewTraits):
         )
         size = printable(summary) or f"{len(self.model.nodes()):,} nodes"
         return f"<GraphView of {quoted(self.model.name)}: {size}{ends}>"
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        bundle = super()._repr_mimebundle_(**kwargs)
-        if bundle and self.preview:
-            # The browser lays out while the picture is drawn.
-            self.send({"displaying": True})
-            try:
-                picture = pictures.preview(self._document, self._state())
-                bundle[0]["image/png"] = base64.b64encode(picture).decode()
-            except Exception as error:
-                # The picture is an extra, from two native libraries: the view is shown whatever they do.
-                warnings.warn(f"the view has no preview picture: {printable(repr(error))}", stacklevel=2)
-        return bundle
 
 
 def _listed(values: list[Value]) -> str:
