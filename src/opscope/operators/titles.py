@@ -126,7 +126,8 @@ def _convolution_heading(model: Model, node: Node) -> str:
         name = "Transposed conv"
     else:
         name = "Depthwise conv" if is_depthwise(model, node) else "Grouped conv" if groups > 1 else "Conv"
-    heading = name + _sliding(model, node, ask(model, node, lambda it, op: it.window(op)))
+    window = ask(model, node, lambda it, op: it.window(op))
+    heading = name + _sliding(model, node, window)
     dilations = ask(model, node, lambda it, op: it.dilations(op)) or [1]
     return heading if set(dilations) == {1} else f"{heading}, dilated {_steps(dilations)}"
 
@@ -146,7 +147,8 @@ def _pool_heading(model: Model, node: Node) -> str:
 
 def _sliding(model: Model, node: Node, window: list[int] | None) -> str:
     strides = uniform_attr(model, node, "Strides") or [1]
-    size = f" {'×'.join(map(str, window))}" if window else ""
+    # A single number would not read as a size.
+    size = f"{'1d' * (len(window) == 1)} {'×'.join(map(str, window))}" if window else ""
     return size if set(strides) == {1} else f"{size} / {_steps(strides)}"
 
 

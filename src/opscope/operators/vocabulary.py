@@ -23,8 +23,9 @@ PRIMITIVES = frozenset(
     | {"concat", "split", "slice", "gather", "scatter", "pad", "resize", "repeat", "roll", "flip", "triangle"}
     | {"one_hot", "nonzero", "fill", "range", "shape", "assert", "dropout"}
     | {"add", "sub", "mul", "div", "neg", "pow", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log"}
-    | {"erf", "sin", "cos", "abs", "maximum", "minimum", "clip", "squared_difference"}
-    | {"where", "compare", "logic"}
+    | {"erf", "erfc", "sin", "cos", "abs", "maximum", "minimum", "clip", "squared_difference"}
+    | {"where", "equal", "less", "less_equal", "greater", "greater_equal", "compare", "and", "or", "not"}
+    | {"to_complex", "to_real"}
     | {"mean", "sum", "max", "variance", "topk", "argmax", "sort", "cumsum", "softmax", "log_softmax"}
     # The second operand of a `linear` is a matrix of weights by definition; that of a `matmul` may be one.
     | {"matmul", "linear", "einsum", "conv", "pool", "embedding", "lstm", "gru", "rnn"}
@@ -88,6 +89,10 @@ class Vocabulary:
         """Of a `clip`."""
         return op.number("min", slot=1), op.number("max", slot=2)
 
+    def slope(self, op: Reading) -> float:
+        """Of a `hardsigmoid`."""
+        return 1 / 6
+
     def chosen(self, op: Reading) -> int:
         """The k of a `topk`."""
         return op.integer("k", slot=1)
@@ -117,6 +122,10 @@ class Vocabulary:
 
     def heads(self, op: Reading) -> Heads:
         return Heads()
+
+    def projects_result(self, op: Reading) -> bool:
+        """Whether an `attention` holds the projection after the dot-product too."""
+        return True
 
     def experts(self, op: Reading) -> Experts:
         raise UnknownError("its experts are unknown")

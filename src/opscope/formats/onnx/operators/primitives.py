@@ -48,8 +48,15 @@ _SPELLED = spelled(
     maximum="Max",
     minimum="Min",
     where="Where QLinearWhere",
-    compare="Equal Greater GreaterOrEqual Less LessOrEqual IsNaN IsInf",
-    logic="And Or Not Xor",
+    equal="Equal",
+    less="Less",
+    less_equal="LessOrEqual",
+    greater="Greater",
+    greater_equal="GreaterOrEqual",
+    compare="IsNaN IsInf",
+    and_="And",
+    or_="Or",
+    not_="Not",
     relu="Relu",
     leaky_relu="LeakyRelu QLinearLeakyRelu",
     prelu="PRelu",
@@ -100,7 +107,8 @@ _SPELLED = spelled(
 )
 _SLOTS: dict[str, tuple[int, ...]] = by_name(
     {
-        "QLinearAdd QLinearMul QLinearMatMul": (0, 3),
+        "QLinearMatMul": (0, 3),
+        "QLinearSigmoid QLinearLeakyRelu QLinearSoftmax QLinearReduceMean": (0,),
         "QLinearConv QLinearConvTranspose": (0, 3, 8),
         "QGemm": (0, 3, 6),
         "QLinearWhere": (0, 1, 4),
@@ -134,6 +142,15 @@ def _has_projections(op: Reading) -> bool:
     return op.node.domain == "com.microsoft" and _SPELLED.get(op.node.op) != "dot_product"
 
 
+def _dequantized(op: Reading, slot: int) -> Operand:
+    """A single stored number is given as the real one. Its scale and zero point follow it."""
+    value = op.find(slot)
+    if value is not None and value.shape in ((), (1,)):
+        with suppress(UnknownError):
+            return (op.number("", slot=slot) - op.number("", 0, slot=slot + 2)) * op.number("", slot=slot + 1)
+    return value
+
+
 def _share(width: Dim, parts: Dim) -> Dim:
     return width // parts if isinstance(width, int) and isinstance(parts, int) and parts > 0 else None
 
@@ -150,6 +167,8 @@ class OnnxVocabulary(Vocabulary):
 
     def operands(self, op: Reading, word: str) -> list[Operand]:
         slots = _SLOTS.get(op.node.op)
+        if op.node.op in ("QLinearAdd", "QLinearMul"):
+            return [_dequantized(op, 0), _dequantized(op, 3)]
         return [*op.node.inputs] if slots is None else [op.find(slot) for slot in slots]
 
     def activation(self, op: Reading) -> str:
@@ -164,6 +183,10 @@ class OnnxVocabulary(Vocabulary):
 
     def axes(self, op: Reading) -> list[int]:
         return op.integers("axes", slot=1)
+
+    def slope(self, op: Reading) -> float:
+        require(op.number("beta", 0.5) == 0.5)
+        return op.number("alpha", 0.2)
 
     def is_weight_transposed(self, op: Reading) -> bool:
         return op.flag("transB")
@@ -195,6 +218,9 @@ class OnnxVocabulary(Vocabulary):
                 _share(query[-1], count if op.has(1) else count + 2 * for_keys) if len(query) == 3 else None
             )
         return Heads(count, for_keys, size, is_causal, window)
+
+    def projects_result(self, op: Reading) -> bool:
+        return False
 
     def experts(self, op: Reading) -> Experts:
         [count] = fixed([op.dim(2, 0)])

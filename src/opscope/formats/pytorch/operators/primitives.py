@@ -66,9 +66,18 @@ _SPELLED = spelled(
     maximum="maximum",
     minimum="minimum",
     where="masked_fill",
-    compare="eq ne lt le gt ge less greater less_equal greater_equal not_equal isnan isinf",
-    logic="""and or xor not invert iand ior logical_and logical_or logical_not logical_xor bitwise_and
-        bitwise_or bitwise_not""",
+    equal="eq",
+    less="lt less",
+    less_equal="le less_equal",
+    greater="gt greater",
+    greater_equal="ge greater_equal",
+    compare="ne not_equal isnan isinf",
+    and_="and iand logical_and bitwise_and",
+    or_="or ior logical_or bitwise_or",
+    not_="not invert logical_not bitwise_not",
+    erfc="erfc",
+    to_complex="view_as_complex",
+    to_real="view_as_real",
     relu="relu",
     relu6="relu6",
     leaky_relu="leaky_relu",
@@ -120,7 +129,19 @@ _SPELLED = spelled(
     attention="native_multi_head_attention multi_head_attention_forward MultiheadAttention",
 )
 _DROPOUTS = "dropout native_dropout feature_dropout alpha_dropout " + _ranks("dropout{}d")
-_BINARY = ("add", "sub", "mul", "div", "pow", "maximum", "minimum", "compare")
+_BINARY = (
+    "add",
+    "sub",
+    "mul",
+    "div",
+    "pow",
+    "maximum",
+    "minimum",
+    "less",
+    "less_equal",
+    "greater",
+    "greater_equal",
+)
 _PREFIXED = re.compile(r"(?:torch\.ops\.)?(?:aten|prims)\.(\w+)(?:\.\w+)?")
 
 

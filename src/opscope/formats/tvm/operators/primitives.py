@@ -51,8 +51,15 @@ _SPELLED = spelled(
     maximum="maximum",
     minimum="minimum",
     where="where",
-    compare="equal not_equal less less_equal greater greater_equal isnan isinf isfinite",
-    logic="logical_and logical_or logical_not logical_xor bitwise_and bitwise_or bitwise_not",
+    equal="equal",
+    less="less",
+    less_equal="less_equal",
+    greater="greater",
+    greater_equal="greater_equal",
+    compare="not_equal isnan isinf isfinite",
+    and_="logical_and bitwise_and",
+    or_="logical_or bitwise_or",
+    not_="logical_not bitwise_not",
     relu="relu",
     relu6="relu6",
     leaky_relu="leaky_relu leakyrelu",
@@ -90,10 +97,17 @@ _SPELLED = spelled(
     instancenorm="instance_norm",
     dot_product="attention attention_bias attention_var_len",
 )
+_INTEGER_RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int16": (-32768, 32767)}
+
+
+def _bounds(op: Reading) -> tuple[float, float]:
+    return op.number("a_min", slot=1), op.number("a_max", slot=2)
 
 
 def _clip(op: Reading) -> str:
     with suppress(UnknownError):
+        if _bounds(op) == _INTEGER_RANGES.get(op.operand(0).dtype):
+            return "identity"
         return "relu6" if ATTRS["clip"]["Cap"](op) == 6 else "clip"
     return "clip"
 
@@ -114,7 +128,7 @@ class TvmVocabulary(Vocabulary):
         return list(ATTRS["mean"]["Reduction dims"](op)) if op.flag("exclude") else op.integers("axis")
 
     def bounds(self, op: Reading) -> tuple[float, float]:
-        return op.number("a_min", slot=1), op.number("a_max", slot=2)
+        return _bounds(op)
 
     def is_weight_transposed(self, op: Reading) -> bool:
         return "dense" in op.node.op or op.flag("transpose_b")

@@ -1,0 +1,194 @@
+"""A dot-product with the projections before it and after it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from heapq import heappop, heappush
+
+from opscope.operators.reading import UnknownError
+from opscope.operators.titles import NAMES
+from opscope.operators.vocabulary import NORMS, Heads
+from opscope.structure.concepts.concept import Concept
+from opscope.structure.concepts.dot_product import DotProduct, find_dot_products, sight_words
+from opscope.structure.concepts.masks import Masks
+from opscope.structure.concepts.steps import Step, Steps
+
+_PROJECTIONS = ("linear", "conv")
+# Between the two projections of a latent or a shortened key.
+_BETWEEN = NORMS | {"slice", "split"}
+# Between a projection and the dot-product: heads are cut apart, scaled, turned, and joined to a cache.
+_PREPARES = _BETWEEN | {
+    "rotary",
+    "concat",
+    "scatter",
+    "gather",
+    "repeat",
+    "pad",
+    "clip",
+    "neg",
+    "flip",
+    "roll",
+}
+_PREPARES |= {"add", "sub", "mul", "div", "where", "sigmoid", "matmul", "einsum", "reshape", "expand"}
+_KEEPS_TOKENS = NORMS | {"add", "slice", "gather", "pool", "conv", "pad", "mean", "mul", "rotary", "concat"}
+_EXITS = ("output", "tuple")
+_MOST_STEPS = 96
+
+
+def find_attention(steps: Steps) -> None:
+    masks = Masks(steps)
+    for product in find_dot_products(steps, masks):
+        inner = product.step.concept
+        _with_projections(steps, product)
+        if inner is not None:
+            masks.note_uses(product.masks, inner)
+    for step in steps.having("attention"):
+        if step.concept is None:
+            _fused(steps, step, masks)
+    masks.name_builders()
+
+
+def _fused(steps: Steps, step: Step, masks: Masks) -> None:
+    heads = Heads()
+    with suppress(UnknownError):
+        heads = steps.vocabulary.heads(steps.reading(step))
+    concept = _concept(heads, is_cross=None)
+    given = [
+        value
+        for arg, value in zip(step.args[1:], step.values[1:], strict=True)
+        if arg and arg.concept is None
+    ]
+    after = step.user
+    if (
+        after is not None
+        and after.word == "linear"
+        and not steps.vocabulary.projects_result(steps.reading(step))
+    ):
+        steps.merge([step, after], "attention", concept, [step])
+    else:
+        steps.name(step, concept)
+    if concept.nodes:
+        masks.note_uses(given, concept)
+
+
+def _with_projections(steps: Steps, product: DotProduct) -> None:
+    ending = _ending(product.step)
+    parts = _projected([product.step, *ending])
+    inside = set(parts)
+    query, key = (_first_projection(side, inside) for side in (product.query, product.key))
+    is_cached = product.key is not None and product.key.word == "input"
+    if query is None or (key is None and not is_cached):
+        return
+    heads = product.heads
+    width = ending[-1].features[0] if ending and ending[-1].features else None
+    if width and isinstance(product.value_size, int) and product.value_size > 0:
+        count, rest = divmod(width, product.value_size)
+        if count != heads.count and not rest:
+            heads = replace(heads, count=count, for_keys=None)
+    is_cross = key is None or (key is not query and _kin(query.source).isdisjoint(_kin(key.source)))
+    core = [*dict.fromkeys([query, key or query]), product.step]
+    steps.merge(parts, "attention", _concept(heads, is_cross), core, may_leak=True)
+
+
+def _concept(heads: Heads, is_cross: bool | None) -> Concept:
+    tags = {
+        "cross_attention": is_cross,
+        "self_attention": is_cross is False,
+        "causal": heads.is_causal,
+        "windowed": heads.window,
+    }
+    words = []
+    if isinstance(heads.count, int):
+        words.append(f"{heads.count} head" + "s" * (heads.count != 1))
+        if isinstance(heads.for_keys, int) and heads.for_keys < heads.count:
+            words[0] += f", {heads.for_keys} for keys and values"
+            tags["grouped_query"] = True
+    title = "Cross-attention" if is_cross else NAMES["attention"]
+    detail = " · ".join(words + sight_words(heads))
+    return Concept("attention", title, "attention", detail, tuple(filter(tags.get, tags)), is_atom=False)
+
+
+def _ending(product: Step) -> list[Step]:
+    """Up to the projection of the result, past a gate or a norm. Empty if there is none."""
+    found: list[Step] = []
+    step = product
+    for _ in range(3):
+        users = [user for user in step.users if not _is_exit(user)]
+        if len(users) != 1:
+            break
+        found.append(step := users[0])
+        if step.word in _PROJECTIONS:
+            return found
+        if step.word not in NORMS and step.word not in ("mul", "slice", "reshape"):
+            break
+    return []
+
+
+def _is_exit(step: Step) -> bool:
+    """Whether it only hands something to the caller, as a cache or as the weights of attention."""
+    if step.word in ("concat", "slice", "mean"):
+        return all(user.word in _EXITS for user in step.users)
+    return step.word in _EXITS
+
+
+def _projected(seeds: list[Step]) -> list[Step]:
+    """The seeds, and the steps that serve only them and are or follow a projection."""
+    inside = dict.fromkeys(seeds)
+    # Those with a projection between them and the seeds.
+    deep: set[Step] = set()
+    pending: list[tuple[int, Step]] = []
+    seen = set(seeds)
+
+    def look_behind(step: Step) -> None:
+        for arg in step.args:
+            if arg is not None and arg not in seen:
+                seen.add(arg)
+                heappush(pending, (-arg.position, arg))
+
+    for seed in seeds:
+        look_behind(seed)
+    while pending and len(inside) < _MOST_STEPS:
+        step = heappop(pending)[1]
+        word = step.word
+        if word not in _PREPARES and word not in _PROJECTIONS:
+            continue
+        if not all(user in inside or _is_exit(user) for user in step.users):
+            continue
+        if any(user in deep or (user.word in _PROJECTIONS and user not in seeds) for user in step.users):
+            # A projection straight before another is the end of some other layer.
+            is_latent = word in _PROJECTIONS and all(user.word in _BETWEEN for user in step.users)
+            if not is_latent and (
+                word not in _BETWEEN or any(u in deep and u.word in _PROJECTIONS for u in step.users)
+            ):
+                continue
+            deep.add(step)
+        inside[step] = None
+        look_behind(step)
+    kept = set(seeds)
+    for step in reversed([*inside][len(seeds) :]):
+        if step.word in _PROJECTIONS or not kept.isdisjoint(step.args):
+            kept.add(step)
+    return [step for step in inside if step in kept]
+
+
+def _first_projection(step: Step | None, inside: set[Step]) -> Step | None:
+    """The earliest projection on the way back from a query or a key."""
+    found = None
+    while step is not None and step in inside:
+        found = step if step.word in _PROJECTIONS else found
+        step = next((arg for arg in step.args if arg in inside), None)
+    return found
+
+
+def _kin(step: Step | None) -> set[Step]:
+    """A step, and those of which it is only a normalized, shortened or position-marked form."""
+    found = [step] if step else []
+    for it in found:
+        if len(found) < 6 and it.word in _KEEPS_TOKENS:
+            found += [arg for arg in it.args[:1] if arg] if it.word != "add" else _unmarked(it)
+    return set(found)
+
+
+def _unmarked(addition: Step) -> list[Step]:
+    """Of tokens plus positions, the tokens: they alone are used elsewhere as they are, and come later."""
+    args = [arg for arg in addition.args if arg]
+    return [max(args, key=lambda arg: arg.position)] if args else []

@@ -1,0 +1,233 @@
+"""Norms and activations that are spelled out in arithmetic.
+
+They are known by the numbers that they give, so the order and choice of operators does not matter.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import fmean, pstdev
+
+from opscope.ir import Value
+from opscope.operators.reading import UnknownError
+from opscope.operators.titles import NAMES
+from opscope.operators.vocabulary import NORMS
+from opscope.structure.concepts.arithmetic import (
+    POINTWISE,
+    REDUCTIONS,
+    SAMPLES,
+    Line,
+    Program,
+    Vector,
+    agree,
+    clip,
+    sigmoid,
+)
+from opscope.structure.concepts.concept import Concept
+from opscope.structure.concepts.constants import long_axes, shape_of
+from opscope.structure.concepts.steps import Step, Steps, by_position
+
+# From the samples, and the length of the axis that they stand for.
+Function = Callable[[Vector, int], Vector]
+
+
+def _each(function: Callable[[float], float]) -> Function:
+    return lambda xs, length: [function(x) for x in xs]
+
+
+FORMULAS: list[tuple[str, Function]] = [
+    ("gelu", _each(lambda x: x * (1 + math.erf(x / math.sqrt(2))) / 2)),
+    ("gelu", _each(lambda x: x * sigmoid(1.702 * x))),
+    ("silu", _each(lambda x: x * sigmoid(x))),
+    ("mish", _each(lambda x: x * math.tanh(math.log1p(math.exp(x))))),
+    ("hardswish", _each(lambda x: x * clip(x + 3, 0, 6) / 6)),
+    ("hardsigmoid", _each(lambda x: clip(x + 3, 0, 6) / 6)),
+    ("layernorm", lambda xs, length: [(x - fmean(xs)) / pstdev(xs) for x in xs]),
+    ("rmsnorm", lambda xs, length: [x / math.sqrt(fmean(x * x for x in xs)) for x in xs]),
+    ("softmax", lambda xs, length: [math.exp(x) / fmean(map(math.exp, xs)) / max(1, length) for x in xs]),
+]
+# Every formula has one of these.
+_ANCHORS = ("sqrt", "rsqrt", "pow", "erf", "erfc", "tanh", "sigmoid", "hardsigmoid", "relu6", "clip", "exp")
+_ARITHMETIC = frozenset({*POINTWISE, *REDUCTIONS})
+_AFFINE = frozenset({"add", "sub", "mul", "div"})
+_NEUTRAL = {"mul": 1.0, "add": 0.0, "sub": 0.0}
+_MOST_STEPS = 16
+
+
+@dataclass(slots=True)
+class _Expression:
+    """Steps, last first, that compute from the one result of `start` and from constants."""
+
+    steps: list[Step]
+    start: Step
+
+
+def find_formulas(steps: Steps) -> None:
+    for anchor in steps.having(*_ANCHORS):
+        if anchor.word != "pow" or steps.constants.number(anchor.values[-1]) in (0.5, -0.5):
+            _find_around(steps, anchor)
+    # TFLite fuses the knee of a hard sigmoid into its addition.
+    for anchor in steps.having("add"):
+        if anchor.node.attrs and _activation(steps, anchor) == "relu6":
+            _find_around(steps, anchor)
+
+
+def _find_around(steps: Steps, anchor: Step) -> None:
+    """A formula meets its input again soon after its anchor. Only a hard sigmoid is a plain chain."""
+    pending = set(anchor.users)
+    for _ in range(_MOST_STEPS // 2):
+        end = min(pending, key=by_position, default=None)
+        if end is None or end.word not in _ARITHMETIC:
+            break
+        if len(end.args) == 2 and None not in end.args and _try(steps, anchor, end):
+            return
+        if len(end.users) > _MOST_STEPS:
+            break
+        pending.remove(end)
+        pending.update(end.users)
+    if anchor.word in ("relu6", "clip", "add"):
+        _try(steps, anchor, anchor)
+
+
+def _try(steps: Steps, anchor: Step, end: Step) -> bool:
+    narrow = _expression([], end)
+    if narrow is None or anchor not in narrow.steps:
+        return False
+    # Without its first subtraction, a LayerNorm is an RMSNorm.
+    wide = _expression(narrow.steps, narrow.start) if narrow.start.word in _AFFINE else None
+    for expression in (wide, narrow) if wide else (narrow,):
+        parts = expression.steps[::-1]
+        for _ in range(3):
+            if _name(steps, anchor, parts, expression.start):
+                return True
+            after = steps.follower(parts[-1])
+            if after is None or after.word not in ("mul", "div") or long_axes(after.fixed_operand()) != ():
+                break
+            parts.append(after)
+    return False
+
+
+def _expression(later: list[Step], end: Step) -> _Expression | None:
+    """Back from `end` to the nearest step through which all of its data comes."""
+    found, inside, pending = [*later], set(later), {end}
+    while len(found) < _MOST_STEPS and pending:
+        step = max(pending, key=by_position)
+        if step.word not in _ARITHMETIC or (found and not inside.issuperset(step.users)):
+            return None
+        found.append(step)
+        inside.add(step)
+        pending.remove(step)
+        pending.update(filter(None, step.args))
+        if len(pending) == 1:
+            return _Expression(found, pending.pop())
+    return None
+
+
+def _name(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> bool:
+    lines = _lines(steps, anchor, parts, start)
+    if lines is None:
+        return False
+    reductions = [step for step in parts if step.word in REDUCTIONS]
+    length = _reduced_length(steps, reductions) if reductions else 0
+    if length is None:
+        return False
+    word = _recognised(lines, length)
+    if word in NORMS:
+        parts = parts + _scale_and_shift(steps, parts[-1], length)
+    elif not word or any(long_axes(step.fixed_operand()) for step in parts):
+        return False
+    concept = Concept(word, NAMES[word], "normalization" if word in NORMS else "activation")
+    return steps.merge(parts, word, concept, [*reductions, anchor]) is not None
+
+
+@lru_cache(maxsize=1024)
+def _recognised(lines: tuple[Line, ...], length: int) -> str:
+    found = Program(lines, length).run()
+    return next((word for word, it in FORMULAS if found and agree(found, it(SAMPLES, length))), "")
+
+
+def _lines(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> tuple[Line, ...] | None:
+    lines: list[Line] = []
+    places = {start: "0"}
+    entry = None
+    for step in parts:
+        word = step.word
+        operands: list[str | float] = []
+        count = 1 if word in REDUCTIONS or word in ("clip", "relu6") else len(step.args)
+        for arg, value in zip(step.args[:count], step.values, strict=False):
+            if arg is not None and isinstance(value, Value):
+                # Two halves of a split, or a tensor and its transpose, are not one input.
+                if arg is start:
+                    entry = entry or steps.view(value)
+                    if steps.view(value) is not entry:
+                        return None
+                elif value.producer is not arg.node and steps.view(value).producer is not arg.node:
+                    return None
+                operands.append(places[arg])
+            elif long_axes(value) and word in _NEUTRAL and step.position > anchor.position:
+                operands.append(_NEUTRAL[word])
+            elif (number := steps.constants.number(value)) is not None:
+                operands.append(number)
+            else:
+                return None
+        try:
+            if word == "clip":
+                operands += steps.vocabulary.bounds(steps.reading(step))
+            elif word == "hardsigmoid":
+                operands.append(steps.vocabulary.slope(steps.reading(step)))
+        except UnknownError:
+            return None
+        lines.append((word, tuple(operands)))
+        if step.node.attrs and word in _AFFINE and (activation := _activation(steps, step)):
+            lines.append((activation, (str(len(lines)),)))
+        places[step] = str(len(lines))
+    return tuple(lines)
+
+
+def _activation(steps: Steps, step: Step) -> str:
+    with suppress(UnknownError):
+        return steps.vocabulary.activation(steps.reading(step))
+    return ""
+
+
+def _reduced_length(steps: Steps, reductions: list[Step]) -> int | None:
+    """How many features are reduced, or 0 if unknown. None unless all reduce the features of one sample."""
+    found = {_axes(steps, step) for step in reductions}
+    axes = found.pop()
+    if found or not axes:
+        return None
+    shape = shape_of(reductions[0].values[0])
+    is_channels = len(shape) == 4 and axes == (-3,)
+    is_whole_sample = axes == tuple(range(1 - len(shape), 0))
+    if not (axes == (-1,) or is_channels or is_whole_sample):
+        return None
+    sizes = [shape[axis] if shape else None for axis in axes]
+    return math.prod(size if isinstance(size, int) else 0 for size in sizes)
+
+
+def _axes(steps: Steps, reduction: Step) -> tuple[int, ...]:
+    """Counted from the back. Empty if unknown."""
+    values = reduction.values
+    given = values[1] if len(values) > 1 and reduction.args[1] is None else None
+    try:
+        listed = steps.constants.numbers(given) if isinstance(given, Value) else None
+        axes = listed or steps.vocabulary.axes(steps.reading(reduction))
+    except UnknownError:
+        return ()
+    rank = len(shape_of(values[0]))
+    if not all(-max(rank, 1) <= axis < rank for axis in axes):
+        return ()
+    return tuple(sorted([int(axis if axis < 0 else axis - rank) for axis in axes]))
+
+
+def _scale_and_shift(steps: Steps, last: Step, length: int) -> list[Step]:
+    found: list[Step] = []
+    for word in ("mul", "add"):
+        after = steps.follower(last)
+        if after is not None and after.word == word:
+            sizes = long_axes(after.fixed_operand())
+            if sizes and len(sizes) == 1 and length in (0, sizes[0]):
+                found.append(last := after)
+    return found

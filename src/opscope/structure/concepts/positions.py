@@ -1,0 +1,131 @@
+"""Embeddings, and the ways in which a model is told where a token is."""
+
+from opscope.ir import Value
+from opscope.ir.constants import small_data
+from opscope.operators.facts import family
+from opscope.operators.primitives import operands, primitive
+from opscope.operators.titles import NAMES
+from opscope.operators.vocabulary import PLUMBING, Operand
+from opscope.structure.concepts.concept import Concept
+from opscope.structure.concepts.constants import long_axes, shape_of
+from opscope.structure.concepts.patterns import Pattern, anything, data, either, match, op
+from opscope.structure.concepts.steps import Step, Steps
+
+_MOST_POSITIONS = 1 << 16
+_LONGEST_INDEX_CHAIN = 16
+_KEEPS_POSITIONS = PLUMBING | {"slice", "repeat", "add", "sub", "mul"}
+
+
+def _half(name: str) -> Pattern:
+    x = data("x")
+    return either(op("slice", op("split", x), name=name), op("slice split", x, name=name))
+
+
+def _times(name: str) -> Pattern:
+    return op("mul", _half(name), anything)
+
+
+_ROTARY = either(
+    # x·cos + (−x₂, x₁)·sin
+    op(
+        "add",
+        op("mul", op("concat", op("neg", _half("second")), _half("first")), anything),
+        op("mul", data("x"), anything),
+    ),
+    # (x₁·cos − x₂·sin, x₂·cos + x₁·sin)
+    op("concat", op("sub", _times("first"), _times("second")), op("add", _times("second"), _times("first"))),
+    op("to_real", op("mul", op("to_complex", data("x")), anything)),
+)
+
+
+def find_rotary(steps: Steps) -> None:
+    for step in steps.having("add", "concat", "to_real"):
+        if (
+            step.source is None
+            or step.source.word not in ("mul", "sub")
+            or not (found := match(_ROTARY, step))
+        ):
+            continue
+        first, second = found.named.get("first"), found.named.get("second")
+        if first is not None and first is second and first.word != "split":
+            continue
+        concept = Concept("rotary", NAMES["rotary"], "elementwise", tags=("rope",))
+        if merged := steps.merge(found.steps, "rotary", concept, [step]):
+            # The angles may be data too. Those who walk back from here want what is turned.
+            place = merged.args.index(found.named["x"])
+            merged.args.insert(0, merged.args.pop(place))
+            merged.values.insert(0, merged.values.pop(place))
+
+
+def find_embeddings(steps: Steps) -> None:
+    for step in steps.having("embedding", "gather"):
+        if len(step.values) < 2 or (step.word == "gather" and step.args[0] is not None):
+            continue
+        if family(steps.model, step.node) != "embedding":
+            continue
+        table, indices = step.values[:2]
+        size = "×".join(map(str, shape_of(table)))
+        if _counts_up(steps, indices):
+            concept = Concept("position_embedding", "Position embedding", "embedding", size, ("embedding",))
+        else:
+            concept = Concept("embedding", NAMES["embedding"], "embedding", size)
+        steps.name(step, concept, "embedding")
+    for step in steps.having("add"):
+        if size := _added_table(steps, step):
+            detail = f"{size}, added"
+            steps.name(step, Concept("position_embedding", "Position embedding", "embedding", detail))
+
+
+def _added_table(steps: Steps, step: Step) -> str:
+    """The size of a learned row for each position, if that is what is added to the tokens."""
+    table = step.fixed_operand()
+    sizes = long_axes(table)
+    if not sizes or len(sizes) < 2 or not isinstance(table, Value):
+        return ""
+    # Attention adds tables to its scores, which never come straight from an embedding.
+    tokens = step.source
+    if tokens is not None and tokens.word in ("concat", "mul"):
+        tokens = next(
+            (arg for arg in tokens.args if arg and arg.word in ("embedding", "conv", "linear")), None
+        )
+    if tokens is None or tokens.word not in ("embedding", "conv", "linear", "layernorm"):
+        return ""
+    result = shape_of(step.node.outputs[0])
+    if len(result) - len(sizes) > 1 or result[-len(sizes) :] != sizes:
+        return ""
+    weights = steps.constants.weights_behind([table])
+    is_table = len(weights) == 1 and len(long_axes(weights[0].outputs[0]) or ()) > 1
+    return "×".join(map(str, sizes)) if is_table and _is_stored_as_it_is(steps, table) else ""
+
+
+def _is_stored_as_it_is(steps: Steps, table: Value) -> bool:
+    """Whether no embedding picks its rows, which might be those of a token's type."""
+    for _ in range(_LONGEST_INDEX_CHAIN):
+        node = steps.flow.source(table).producer
+        word = primitive(steps.model, node)
+        if word in ("embedding", "gather"):
+            return _counts_up(steps, [*operands(steps.model, node, word), None, None][1])
+        if not node.inputs or node.inputs[0] is None:
+            return True
+        table = node.inputs[0]
+    return False
+
+
+def _counts_up(steps: Steps, indices: Operand) -> bool:
+    """Whether indices are 0, 1, 2 and so on, perhaps from an offset or past the padding."""
+    pending = [indices]
+    for value in pending:
+        if not isinstance(value, Value) or len(pending) > _LONGEST_INDEX_CHAIN:
+            continue
+        node = steps.flow.source(value).producer
+        word = primitive(steps.model, node)
+        if word in ("range", "cumsum"):
+            return True
+        if node.kind == "constant" and "int" in value.dtype:
+            stored = small_data(node.outputs[0], _MOST_POSITIONS)
+            row = [] if stored is None else stored.ravel().tolist()
+            if len(row) > 2 and row == list(range(row[0], row[0] + len(row))):
+                return True
+        elif word in _KEEPS_POSITIONS:
+            pending += operands(steps.model, node, word)[:1]
+    return False
