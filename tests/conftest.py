@@ -1,10 +1,10 @@
 """Fixtures for every test, and the rule that CI may skip only what needs the shared folder."""
 
 import os
-from pathlib import Path
 
 import pytest
 
+from tests import hub
 from tests.support import SHARED, SHARED_IS_ABSENT
 
 
@@ -15,19 +15,14 @@ def shared():
     return SHARED
 
 
-def _download(repository, file):
-    hub = pytest.importorskip("huggingface_hub")
-    return Path(hub.hf_hub_download(repository, file))
-
-
 @pytest.fixture(scope="session")
 def minilm_path():
-    return _download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    return hub.download(*hub.MINILM)
 
 
 @pytest.fixture(scope="session")
 def piper_path():
-    return _download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+    return hub.download(*hub.PIPER)
 
 
 def _fail_skips_in_ci(report):

@@ -1,6 +1,6 @@
 // An entry for Python's tests (tests/probe.py), which look at scenes and search hits. It is not shipped.
 
-import { shortBytes, shortCount } from "../src/graph/format";
+import { digitsFor, shortBytes, shortCount, shorten, shortNumber } from "../src/graph/format";
 import { search } from "../src/graph/query";
 import type { State } from "../src/graph/state";
 import type { WirePage } from "../src/graph/wire";
@@ -34,6 +34,9 @@ export function probe() {
         panel: seriesRows(folding, nodes, state._overlay, true),
       }));
     },
+    shortened: (cases: [string, number][]) => cases.map(([text, limit]) => shorten(text, limit)),
+    ranges: (ranges: [number, number][]) =>
+      ranges.map((ends) => ends.map((end) => shortNumber(end, digitsFor(...ends))).join(" ")),
     counts: (counts: number[]) => counts.map((count) => [shortCount(count), shortBytes(count)]),
     scene(state: State, room?: Size) {
       const request = { state, show: [], room };

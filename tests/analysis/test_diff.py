@@ -4,6 +4,7 @@ from random import Random
 import networkx as nx
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import opscope
@@ -267,3 +268,40 @@ def test_relax_lowering_and_fusion():
 def test_the_summary_spells_out_control_characters():
     before, after = nx.DiGraph([("a", "b")]), nx.DiGraph([("a", "b"), ("b", "\x1b[31m")])
     assert "\\x1b[31m" in str(diff(before, after))
+
+
+@pytest.mark.parametrize("distance", [-3, -2, 1, 2, 3])
+def test_a_relu_removed_and_another_added_nearby_are_two_edits(distance):
+    model = opscope.load(opscope.examples.resnet())
+    nodes = operators(model)
+    for at, node in enumerate(nodes[3:-3], start=3):
+        if node.op == "Relu" and nodes[at + distance].outputs[0] not in node.inputs:
+            draft = Draft(model, Random(0))
+            draft.insert_after(draft.copy_of[nodes[at + distance]], "Relu")
+            draft.edit("remove", node)
+            found = diff(model, draft.disguise().build())
+            assert (len(found.removed), len(found.added), found.changed) == (1, 1, []), found
+
+
+@pytest.mark.parametrize(
+    ("opsets", "shape", "call"),
+    [
+        ((11, 13), "2, 3, 4", "Softmax <axis = 1> (x)"),
+        ((11, 13), "2, 3, 4", "LogSoftmax <axis = -2> (x)"),
+        ((11, 13), "2, 3, 4", "Hardmax <axis = 0> (x)"),
+        ((11, 13), "2, 3, 4", "Softmax (x)"),
+        ((11, 13), "2, 3, 4", "Softmax <axis = 2> (x)"),
+        ((11, 13), "2, 3, 1", "Softmax <axis = 1> (x)"),
+        ((9, 12), "2, 3, 4", "Softmax <axis = 1> (x)"),
+        ((11, 12), "2, 3, 4", "MaxPool <kernel_shape = [2]> (x)"),
+        ((7, 19), "2, 3, 4", "AveragePool <kernel_shape = [2]> (x)"),
+    ],
+)
+def test_one_node_at_two_opsets_differs_where_the_runtime_does(opsets, shape, call):
+    x = np.random.default_rng(0).normal(size=[int(dim) for dim in shape.split(",")]).astype(np.float32)
+    models, results = [], []
+    for opset in opsets:
+        text = f'<ir_version: 8, opset_import: ["": {opset}]> g (float[{shape}] x) => (float[a, b, c] y)'
+        models.append(onnx.parser.parse_model(f"{text} {{ y = {call} }}"))
+        results += onnxruntime.InferenceSession(models[-1].SerializeToString()).run(None, {"x": x})
+    assert bool(diff(*models)) == (not np.allclose(*results))

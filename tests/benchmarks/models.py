@@ -5,12 +5,10 @@ import uuid
 from pathlib import Path
 
 import opscope
+from tests import hub
 from tests.support import SHARED
 
-_ON_THE_HUB = {
-    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
-}
+_ON_THE_HUB = {"minilm": hub.MINILM, "piper": hub.PIPER}
 MODELS = (*_ON_THE_HUB, "gpt2_12", "llama_24_kv_cache", "llama_32", "llama_126")
 
 
@@ -19,9 +17,7 @@ def fresh_copy(name, folder):
     path = folder / uuid.uuid4().hex / f"{name}.onnx"
     path.parent.mkdir()
     if name in _ON_THE_HUB:
-        from huggingface_hub import hf_hub_download
-
-        path.write_bytes(Path(hf_hub_download(*_ON_THE_HUB[name])).read_bytes())
+        path.write_bytes(hub.download(*_ON_THE_HUB[name]).read_bytes())
     else:
         path.write_bytes(gzip.decompress((SHARED / "onnx" / f"{name}.onnx.gz").read_bytes()))
     return path

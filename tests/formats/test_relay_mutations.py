@@ -4,6 +4,7 @@ import json
 import random
 import re
 from contextlib import suppress
+from itertools import chain, islice
 
 import pytest
 
@@ -11,6 +12,8 @@ import opscope
 from opscope.formats.relay.stages import write_stage
 from tests.formats.fuzzing import read_mutant, seeds
 from tests.support import RELAY_PROGRAMS
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*InferType")
 
 SMALL = ["adt", "calls", "control_flow", "names", "on_devices", "pipeline", "refs", "scalars", "tuples"]
 TOKEN = re.compile(r"[%@]?\w+|\s+|.")
@@ -34,9 +37,10 @@ ODD_VALUES = [None, -1, 10**30, 1.5, True, "", "x", "-1", "9" * 5000, "٣", [], 
 
 
 def survives(text, seed):
+    """The model, or None if the text was refused."""
     model = read_mutant(text.encode(errors="replace"), seed, format="relay")
     if model is None:
-        return
+        return None
     seen = set()
     for node in model.nodes():
         seen.add(node)
@@ -44,6 +48,7 @@ def survives(text, seed):
     json.dumps([node.attrs for node in model.nodes()])
     with suppress(opscope.OpscopeError):
         write_stage(model)
+    return model
 
 
 def mutated_text(text, rng):
@@ -78,8 +83,28 @@ def mutated_json(text, rng):
 )
 def test_mutations(case, suffix, mutated):
     text = (RELAY_PROGRAMS / f"{case}.{suffix}").read_text("utf-8")
-    for seed in seeds(40):
-        survives(mutated(text, random.Random(seed)), seed)
+    original = survives(text, 0)
+    assert original is not None
+    mutants = [survives(mutated(text, random.Random(seed)), seed) for seed in seeds(40)]
+    assert None in mutants, "no damage was refused"
+    # Most damage is fatal, so seeds are drawn until some mutants are read and the checks have run.
+    more = (survives(mutated(text, random.Random(seed)), seed) for seed in range(len(mutants), 1000))
+    read = list(islice(filter(None, chain(mutants, more)), 3))
+    assert len(read) == 3, "every mutant was refused"
+
+
+@pytest.mark.parametrize("case", SMALL)
+@pytest.mark.parametrize("suffix", ["print.txt", "relay"])
+def test_more_space_and_comments_change_nothing_and_another_operator_does(case, suffix):
+    text = (RELAY_PROGRAMS / f"{case}.{suffix}").read_text("utf-8")
+    code, mark, metadata = text.partition("#[metadata]")
+    original = survives(text, 1)
+    padded = code.replace(";\n", " ; // note\n\n").replace("{\n", "{\t\n")
+    assert padded != code
+    assert not opscope.diff(original, survives(padded + mark + metadata, 1))
+    op = next(node.op for node in original.nodes() if node.kind == "op" and f" {node.op}(" in code)
+    changed = survives(code.replace(f" {op}(", " mutant(", 1) + mark + metadata, 1)
+    assert [node.op for node in changed.nodes()].count("mutant") == 1
 
 
 @pytest.mark.parametrize("name", ["adt.print.txt", "control_flow.relay", "refs.print.txt", "refs.json"])

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from tests.relay_support import CASES, NETWORKS, forms, only
 from tests.support import RELAY_PROGRAMS
 
 KEYWORDS = {"let", "fn", "def", "if", "else", "type", "match", "extern", "free_var", "ref", "True", "False"}
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*InferType")
 
 
 def check_parser_rules(text):
@@ -150,3 +153,12 @@ def test_attributes_of_a_foreign_class_stay_in_the_metadata():
 def test_what_cannot_run_says_why(source, message):
     with pytest.raises(opscope.OpscopeError, match=message):
         write_stage(opscope.load(source))
+
+
+def test_a_stage_of_an_untyped_module_asks_for_infer_type():
+    text = "def @main(%x: Tensor[(4), float32]) { %0 = exp(%x)TYPE; tanh(%0) }"
+    with pytest.warns(UserWarning, match="of 'Relay module stage 1' has no type.*InferType"):
+        opscope.split(text.replace("TYPE", ""), stages=2).runnable()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        opscope.split(text.replace("TYPE", " /* ty=Tensor[(4), float32] */"), stages=2).runnable()

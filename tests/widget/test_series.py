@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 import opscope
 from opscope import OpscopeError, examples
 from opscope.analysis.dims import assumed_dims
-from opscope.ir.text import short_bytes, short_number
+from opscope.ir.text import attribute_text, short_bytes, short_number
 from opscope.pages.page import Page
 from opscope.pages.series import GroupReading, Series
 from tests.probe import probe
@@ -254,3 +254,20 @@ class TestCategories:
             for name, color in Drawing(view).legend["swatches"]:
                 assert seen.setdefault(name, color) == color
         assert len(seen) > 1
+
+
+@pytest.mark.parametrize("scale", [1, 1e-7, 1e6])
+def test_a_shortened_list_holds_only_its_own_numbers(scale):
+    numbers = (np.random.default_rng(0).normal(size=40) * scale).tolist()
+    whole = attribute_text(numbers)
+    items = set(whole[1:-1].split(", "))
+    texts = [attribute_text(numbers, limit) for limit in range(20, 120)]
+    cut = probe.call("shortened", [[text, limit] for text in (whole, texts[-1]) for limit in range(26, 100)])
+    for text in (*texts, *cut):
+        assert "…" in text
+        assert set(re.findall(r"[^][,… ]+", text)) <= items, text
+
+
+def test_a_narrow_range_gets_the_digits_that_tell_its_ends_apart():
+    ranges = [[0.9997, 1.0004], [-0.123456, 0.654321], [1000.25, 1000.75], [0.25, 0.25]]
+    assert probe.call("ranges", ranges) == ["0.9997 1.0004", "−0.123 0.654", "1000.25 1000.75", "0.25 0.25"]

@@ -98,3 +98,16 @@ def test_where_there_are_no_statistics_a_sentence_says_why(tmp_path):
     assert statistics(path)["count"] == 1000
     (tmp_path / "weights.bin").unlink()
     assert "weights.bin" in statistics(path)
+
+
+@pytest.mark.parametrize(
+    ("array", "bars"),
+    [
+        (np.arange(-128, 128).astype(np.int8), [8] * 32),
+        (np.arange(40).astype(np.uint8), [2] * 20),
+        (np.arange(-8, 8).astype(ml_dtypes.int4), [1] * 16),
+        (np.array([True, False, True]), [1, 2]),
+    ],
+)
+def test_integers_get_bins_of_whole_numbers(array, bars):
+    assert statistics(with_weight(array))["finite"]["histogram"] == bars

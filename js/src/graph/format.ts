@@ -27,17 +27,34 @@ export function shortNumber(value: number, digits = 3): string {
   return String(size >= 10 ** digits ? Math.round(size) : +size.toPrecision(digits));
 }
 
+/** Enough digits to tell the ends of a range apart, as in `0.9997 … 1.0004`. */
+export function digitsFor(low: number, high: number): number {
+  const closeness = Math.max(Math.abs(low), Math.abs(high)) / (high - low);
+  return high > low ? Math.min(15, 3 + Math.max(0, Math.floor(Math.log10(closeness)))) : 7;
+}
+
 export const withCommas = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 export function counted(count: number, noun: string): string {
   return `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** A number in a list or a shape is kept or left out whole: the halves of two would read as a third. */
+function withoutMiddle(text: string, limit: number): string {
+  const kept = Math.floor(limit / 2) - 1;
+  const [end, start] = [limit - kept - 1, text.length - kept];
+  const endsInNumber = /^[-+.e]*\d/.test(text.slice(end, end + 4));
+  const head = text.slice(0, end).replace(/(?<=[ [(×])[-+.e\d]+$/, (part) => (endsInNumber ? "" : part));
+  const startsInNumber = /[-+.e\d]/.test(text[start - 1]);
+  const tail = text.slice(start).replace(/^[-+.e]*\d[-+.e\d]*(?=[,\])×]|$)/, (part) => (startsInNumber ? "" : part));
+  // The text may have been cut before, and then its end is not the list's.
+  return tail.endsWith("…") && /\d, /.test(text) ? `${head}…` : `${head}…${tail}`;
+}
+
 /** One line of at most `limit` characters, with nothing that XML forbids or that reorders the text around it. */
 export function shorten(text: string, limit: number): string {
   if (text.length <= limit && /^[ -~×·]*$/.test(text)) return text;
-  const tail = Math.floor(limit / 2) - 1;
-  const kept = text.length > limit ? `${text.slice(0, limit - tail - 1)}…${text.slice(-tail)}` : text;
+  const kept = text.length > limit ? withoutMiddle(text, limit) : text;
   return kept.replace(/\s/g, " ").replace(/[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069\ufffe\uffff]/gu, "\ufffd");
 }
 

@@ -93,7 +93,7 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
   const middle = x + width / 2;
   const gap = box.isRecord ? 6 : 0;
   const chart = box.tint?.chart;
-  if (chart) drawChart(pen, chart, rect, colors.ink, theme);
+  if (chart) drawChart(pen, chart, rect, colors);
   const top = y + (height - chartHeight(chart) - box.lines.length * LINE_HEIGHT - gap) / 2;
   const titleLeft = middle - titleWidth(box) / 2;
   if (box.suffix) drawTitle(pen, box, titleLeft, top, colors.ink, colors.muted, scale);

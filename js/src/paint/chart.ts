@@ -3,13 +3,12 @@
 import { mix } from "../scene/colors";
 import { type Chart, chartHeight, type Rect } from "../scene/scene";
 import type { Pen } from "./pen";
-import type { Theme } from "./theme";
 
 const MARGIN = 12;
 const FOOT = 5;
 const WIDEST_BAR = 14;
 
-export function drawChart(pen: Pen, chart: Chart, box: Rect, ink: string, theme: Theme): void {
+export function drawChart(pen: Pen, chart: Chart, box: Rect, { fill, ink }: { fill: string; ink: string }): void {
   const height = chartHeight(chart) - FOOT;
   const area = { x: box.x + MARGIN, y: box.y + box.height - FOOT - height, width: box.width - 2 * MARGIN, height };
   if (chart.kind === "mix") {
@@ -30,7 +29,6 @@ export function drawChart(pen: Pen, chart: Chart, box: Rect, ink: string, theme:
     if (!bar) return;
     const tall = bar.height * (height - 2);
     const rect = { x: left + (index + 0.12) * pitch, y: area.y + height - tall, width: 0.76 * pitch, height: tall };
-    // Towards the ink, so that a bar shows on a box of its own colour.
-    pen.rect(rect, Math.min(1.5, pitch / 4), { fill: mix(bar.color[theme.isDark ? "dark" : "light"], ink, 0.35) });
+    pen.rect(rect, Math.min(1.5, pitch / 4), { fill: mix(fill, ink, bar.isExtreme ? 1 : 0.45) });
   });
 }

@@ -120,14 +120,19 @@ function stackRemark({ reduce, unit }: WireSeries, members: Member[]): string {
 /** In a long stack, one bar stands for the extreme of several neighbours. */
 function barsOf(members: Member[], scale: Scale): (Bar | null)[] {
   const width = Math.ceil(members.length / MOST_BARS);
-  const values = [];
+  const shown: Member[] = [];
   for (let start = 0; start < members.length; start += width)
-    values.push(extremeOf(members.slice(start, start + width), scale.about.reduce).value);
-  const tallest = maximum(values, (value) => (value !== null && Number.isFinite(value) ? scale.height(value) : 0));
-  return values.map((value) => {
+    shown.push(extremeOf(members.slice(start, start + width), scale.about.reduce));
+  const extreme = extremeOf(shown, scale.about.reduce);
+  const tallest = maximum(shown, ({ value }) => (value !== null && Number.isFinite(value) ? scale.height(value) : 0));
+  return shown.map((member) => {
+    const { value } = member;
     if (value === null) return null;
     const height = Number.isFinite(value) ? scale.height(value) / (tallest || 1) : 1;
-    return { height: Math.max(LEAST_BAR, height), color: scale.color(value) };
+    return {
+      height: Math.max(LEAST_BAR, height),
+      isExtreme: !Number.isFinite(value) || (value === extreme.value && shown.some((other) => other.value !== value)),
+    };
   });
 }
 

@@ -1,7 +1,6 @@
 // What there is to draw: plain data that crosses from the worker. It holds no theme and no selection.
 
 import type { Status } from "../graph/wire";
-import type { Themed } from "./colors";
 
 export interface Point {
   x: number;
@@ -20,7 +19,8 @@ export type Shape = "operator" | "terminal" | "small" | "junction" | "group" | "
 export interface Bar {
   /** From 0 to 1. */
   height: number;
-  color: Themed<string>;
+  /** The member that the box names, or one that is not finite. */
+  isExtreme: boolean;
 }
 
 /** At the foot of a box. A member that was not measured leaves a gap among the bars. */

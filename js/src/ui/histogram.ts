@@ -1,7 +1,7 @@
 // A weight's statistics in the details panel.
 
 import { maximum } from "../graph/collections";
-import { shortNumber } from "../graph/format";
+import { digitsFor, shortNumber } from "../graph/format";
 import { type Content, element, table, withAttributes } from "./dom";
 import type { Statistics } from "./host";
 
@@ -14,6 +14,7 @@ export function statisticsContent(answer: Statistics | string): Content[] {
     ...(infinities ? [["infinite", String(infinities)]] : []),
   ];
   if (!finite) return [table(counts)];
+  const digits = digitsFor(finite.min, finite.max);
   const tallest = maximum(finite.histogram, (height) => height);
   const bars = finite.histogram.map((height) => {
     const bar = withAttributes(element("i", ""), { title: height });
@@ -23,8 +24,8 @@ export function statisticsContent(answer: Statistics | string): Content[] {
   return [
     withAttributes(element("div", "histogram", ...bars), { role: "img", "aria-label": "Histogram" }),
     table([
-      ["range", `${shortNumber(finite.min)} … ${shortNumber(finite.max)}`],
-      ["mean ± sd", `${shortNumber(finite.mean)} ± ${shortNumber(finite.deviation)}`],
+      ["range", `${shortNumber(finite.min, digits)} … ${shortNumber(finite.max, digits)}`],
+      ["mean ± sd", `${shortNumber(finite.mean, digits)} ± ${shortNumber(finite.deviation)}`],
       ...counts,
     ]),
   ];

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _LONGEST_QUOTE = 120
+_IN_A_NUMBER = "0123456789.e+-"
 
 
 class OpscopeError(Exception):
@@ -23,7 +24,14 @@ class WrongTypeError(OpscopeError, TypeError):
 
 
 def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    """A number that does not fit is left out whole, since its first digits would read as another."""
+    if len(text) <= limit:
+        return text
+    head = text[: limit - 1]
+    whole = head.rstrip(_IN_A_NUMBER) if text[limit - 1] in _IN_A_NUMBER else head
+    return (
+        whole if whole.endswith((" ", "[", "(")) and any(map(str.isdigit, text[len(whole) : limit])) else head
+    ) + "…"
 
 
 def printable(text: str, limit: int = _LONGEST_QUOTE) -> str:

@@ -243,7 +243,7 @@ class Comparison:
         for first, second in slots:
             was = NONE if first is None else old.sources[a][first]
             now = NONE if second is None else new.sources[b][second]
-            if self._is_same_operand(was, now):
+            if is_same_operand(self._matching, was, now):
                 continue
             # Another operator has its own way to take sizes and axes.
             if is_replaced and (
@@ -258,17 +258,18 @@ class Comparison:
                 None if second is None else new.operand_value(b, second),
             )
 
-    def _is_same_operand(self, was: int, now: int) -> bool:
-        matching = self._matching
-        if was == NONE or now == NONE or matching.forward[was] == now:
-            return False
-        if was in matching.before.literals and matching.before.labels[was] == matching.after.labels[now]:
-            return True
-        if matching.forward[was] == NONE and matching.backward[now] == NONE:
-            return True
-        if matching.forward[was] == NONE:
-            return _leads_to(self._old, matching.forward, was, matching.backward[now])
-        return _leads_to(self._new, matching.backward, now, matching.forward[was])
+
+def is_same_operand(matching: Matching, was: int, now: int) -> bool:
+    """Whether an operand is the old one, but for nodes inserted, removed or rewritten on the way."""
+    if was == NONE or now == NONE or matching.forward[was] == now:
+        return False
+    if was in matching.before.literals and matching.before.labels[was] == matching.after.labels[now]:
+        return True
+    if matching.forward[was] == NONE and matching.backward[now] == NONE:
+        return True
+    if matching.forward[was] == NONE:
+        return _leads_to(matching.before.flow, matching.forward, was, matching.backward[now])
+    return _leads_to(matching.after.flow, matching.backward, now, matching.forward[was])
 
 
 def _leads_to(flow: Flow, partners: list[int], start: int, goal: int) -> bool:

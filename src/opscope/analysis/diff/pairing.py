@@ -16,6 +16,7 @@ from opscope.analysis.diff.flow import NONE, Flow, can_inline, is_kernel
 from opscope.analysis.diff.keys import Pair, unique_pairs
 from opscope.analysis.diff.labels import is_literal, kernel_keys, small_digests
 from opscope.analysis.diff.matching import Matching
+from opscope.analysis.diff.moves import part_moved
 from opscope.analysis.diff.repair import uncross
 from opscope.ir import Graph, Model, Node
 from opscope.ir.limits import MAX_NESTING
@@ -39,7 +40,10 @@ def match_models(before: Model, after: Model) -> Matching:
     matching = _best_matching(Flow(before), Flow(after))
     old = _functions_to_inline(matching.before.flow, matching.forward, matching.after.flow)
     new = _functions_to_inline(matching.after.flow, matching.backward, matching.before.flow)
-    return _best_matching(Flow(before, old), Flow(after, new)) if old or new else matching
+    if old or new:
+        matching = _best_matching(Flow(before, old), Flow(after, new))
+    part_moved(matching)
+    return matching
 
 
 def _best_matching(old: Flow, new: Flow) -> Matching:

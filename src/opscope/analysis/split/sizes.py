@@ -12,7 +12,7 @@ from opscope.analysis.split.sequence import is_operator
 from opscope.ir import Model, Node, Value
 from opscope.ir.errors import printable
 from opscope.ir.model import walk
-from opscope.ir.text import short_number
+from opscope.ir.text import short_bytes, short_number
 from opscope.operators import Polynomial, parameter_count
 from opscope.operators.reading import UnknownError
 from opscope.operators.sizes import tensors_of, total_bytes
@@ -101,7 +101,7 @@ class Sizes:
             return "unknown bytes"
         total = self._total(sizes)
         known = total.evaluate()
-        text = f"{printable(str(total))} bytes" if known is None else _bytes_text(known)
+        text = f"{printable(str(total))} bytes" if known is None else short_bytes(known)
         return f"over {text}" if any(size is None for size in sizes) else text
 
     def _total(self, sizes: Iterable[Polynomial | None]) -> Polynomial:
@@ -126,8 +126,3 @@ def _work(model: Model) -> _Work:
         # A gap inside a function is not traced back to its calls.
         uncounted += [node for node in owners if node.callee is not None]
     return _Work(macs, {owners[node].id for node in uncounted if node in owners})
-
-
-def _bytes_text(count: int) -> str:
-    text = short_number(count)
-    return f"{text[:-1]} {text[-1]}B" if text[-1].isalpha() else f"{text} B"

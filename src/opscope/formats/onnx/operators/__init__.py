@@ -8,7 +8,6 @@ from opscope.formats.onnx.operators.attrs import ATTRS, opset
 from opscope.formats.onnx.operators.costs import MACS, PACKED, TRIPS
 from opscope.formats.onnx.operators.primitives import OnnxVocabulary
 from opscope.ir import Model, Node
-from opscope.ir.floats import tidy
 from opscope.operators.table import Table, by_name, families, first_sentence, words
 
 _DOMAINS = words("ai.onnx ai.onnx.ml ai.onnx.preview com.microsoft com.ms.internal.nhwc") | {""}
@@ -121,27 +120,9 @@ def _schema_summary(op: str, version: int, domain: str) -> str:
 
 
 def _defaults(model: Model, node: Node) -> dict[str, Any]:
-    return _schema_defaults(node.op, opset(model, node.domain), node.domain) if _may_have_schema(node) else {}
+    from opscope.formats.onnx.operators.versions import implied_attrs
 
-
-@lru_cache(maxsize=1024)
-def _schema_defaults(op: str, version: int, domain: str) -> dict[str, Any]:
-    from onnx import helper
-
-    from opscope.formats.onnx.schemas import find_schema
-
-    schema = find_schema(op, domain, version)
-    attributes = schema.attributes if schema else {}
-    stored = {name: it.default_value for name, it in attributes.items() if it.default_value.type}
-    return {name: _plain(helper.get_attribute_value(default)) for name, default in stored.items()}
-
-
-def _plain(default: Any) -> Any:
-    if isinstance(default, list):
-        return [_plain(item) for item in default]
-    if isinstance(default, bytes):
-        return default.decode()
-    return tidy(default) if isinstance(default, float) else default
+    return implied_attrs(node, opset(model, node.domain)) if _may_have_schema(node) else {}
 
 
 TABLE = Table(

@@ -5,6 +5,7 @@ or closure uses from outside, one that nothing uses, a closure, and whatever may
 """
 
 import re
+import warnings
 from collections import Counter
 from itertools import count
 from typing import Any
@@ -23,7 +24,14 @@ _WORD = re.compile(r"\w+")
 
 def write_stage(stage: Model) -> str:
     """A module whose `@main` takes the stage's inputs in order. Several outputs make a tuple."""
-    return _ModuleWriter(stage).module()
+    text = _ModuleWriter(stage).module()
+    if untyped := [value.name or value.producer.id for value in stage.main.inputs if not value.type]:
+        warnings.warn(
+            f"the input {quoted(untyped[0])} of {quoted(stage.name)} has no type, so TVM cannot type-check "
+            "that stage. Run mod = relay.transform.InferType()(mod) before you print or save the module",
+            stacklevel=2,
+        )
+    return text
 
 
 class _ModuleWriter:
