@@ -16,6 +16,7 @@ from tests.support import ROOT
 
 FUNCTIONS = {
     "call_graph": "(model)",
+    "compare": "(run_a, run_b)",
     "cost": "(model, dims=None)",
     "diff": "(before, after, *, weights=False)",
     "fill_spans": "(model)",
@@ -23,7 +24,9 @@ FUNCTIONS = {
     "layout": "(source)",
     "load": "(source, example_inputs=None, *, format=None, dynamic_shapes=None, fill_spans=None)",
     "operator_facts": "(model, node)",
+    "profile": "(source, inputs=None, *, trace_file=None)",
     "record_passes": "()",
+    "run": "(source, inputs=None, loss=None, keep=None, *, tokens=None, classes=None)",
     "set_span": "(node, span)",
     "show": "(source, example_inputs=None, **options)",
     "split": "(model, cuts=None, *, stages=None, dims=None)",
@@ -61,6 +64,9 @@ CLASSES = {
     },
     "Cost": {"activation_bytes", "by_node", "by_scope", "macs", "params", "uncounted", "weight_bytes"},
     "Diff": {"added", "after", "before", "changed", "matched", "removed", "rewrites"},
+    "Run": {"first_nonfinite", "gradient(target)", "model", "outputs"},
+    "Comparison": {"cosines", "errors", "unmatched", "worst"},
+    "Profile": {"model", "peak_bytes", "seconds", "total"},
     "Split": {"connections", "cuts", "runnable()", "stages"},
 }
 # Parts of results, whose classes have no public name.
@@ -106,6 +112,7 @@ def instances():
             opscope.diff(model, model),
             opscope.split(model, stages=2),
         ),
+        *(run := opscope.run(model), opscope.compare(run, run), opscope.profile(model)),
     ]
     return {type(instance).__name__: instance for instance in made}
 

@@ -22,11 +22,15 @@ if _TYPE_CHECKING:
     from opscope.formats.tvm.passes import record_passes
     from opscope.ir import Graph, Model, Node, OpscopeError, Span, Value
     from opscope.loading import load
+    from opscope.running.comparison import Comparison, compare
+    from opscope.running.profile import Profile, profile
+    from opscope.running.run import Run, run
     from opscope.widget.magic import load_ipython_extension as load_ipython_extension
     from opscope.widget.view import GraphView, show
 
 __all__ = [
     "CallGraph",
+    "Comparison",
     "Cost",
     "Diff",
     "Graph",
@@ -34,10 +38,13 @@ __all__ = [
     "Model",
     "Node",
     "OpscopeError",
+    "Profile",
+    "Run",
     "Span",
     "Split",
     "Value",
     "call_graph",
+    "compare",
     "cost",
     "diff",
     "examples",
@@ -46,7 +53,9 @@ __all__ = [
     "layout",
     "load",
     "operator_facts",
+    "profile",
     "record_passes",
+    "run",
     "set_span",
     "show",
     "split",
@@ -66,6 +75,9 @@ _NAMES_BY_MODULE = {
     "analysis.split": ("Split", "split"),
     "ir": ("Graph", "Model", "Node", "OpscopeError", "Span", "Value"),
     "loading": ("load",),
+    "running.comparison": ("Comparison", "compare"),
+    "running.profile": ("Profile", "profile"),
+    "running.run": ("Run", "run"),
     "formats.tvm.passes": ("record_passes",),
     "export.flat_layout": ("layout",),
     "widget.magic": ("load_ipython_extension",),

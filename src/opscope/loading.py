@@ -33,6 +33,11 @@ def load(
     else:
         with collector_paused():
             model = formats.read(source, format, Options(example_inputs, dynamic_shapes))
+    return completed(model, fill_spans)
+
+
+def completed(model: Model, fill_spans: bool | None = None) -> Model:
+    """A model as a reader or a runner made it, with what is done for every format."""
     if fill_spans or (fill_spans is None and os.environ.get("OPSCOPE_SPANFILLING") != "0"):
         inherit_spans_and_scopes(model)
     return model

@@ -66,7 +66,12 @@ def read(source: Any, format: str | None, options: Options) -> Model:
 
 def is_model_object(source: object) -> bool:
     """Whether a format takes `source`, which tells a model that is a mapping from a dict of steps."""
-    return _best(lambda format: format.match_object(source, Options())) is not None
+    return format_taking(source) is not None
+
+
+def format_taking(source: object, example_inputs: Any = None) -> Format | None:
+    """That of a framework's object."""
+    return _best(lambda format: format.match_object(source, Options(example_inputs)))
 
 
 def _best(match: Callable[[Format], Match]) -> Format | None:

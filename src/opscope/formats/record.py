@@ -12,6 +12,7 @@ from typing import Any
 
 from opscope.formats.content import Content
 from opscope.formats.options import Options
+from opscope.formats.runner import Runner
 from opscope.ir import Model, Node
 
 
@@ -46,6 +47,7 @@ class Format:
     infer_again: Callable[[Model], dict[Node, str]] | None = None
     # The names that the source gives to dimensions whose sizes were inferred instead.
     replaced_symbols: Callable[[Model], Collection[str]] = lambda model: ()
+    runner: Runner | None = None
     # How to make weights that are inputs count as parameters.
     binding_advice: str = ""
     # Modules that a notebook imports while it is idle, so that the first `show` does not wait for them.

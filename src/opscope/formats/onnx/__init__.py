@@ -4,6 +4,7 @@ import re
 
 from opscope.formats.content import Content, is_binary
 from opscope.formats.record import Format, Match, certain_if, deferred, is_from
+from opscope.formats.runner import Runner
 
 # The tags of a ModelProto's fields, which may come in any order.
 _MODEL_PROTO_TAGS = (
@@ -44,5 +45,10 @@ FORMAT = Format(
     has_files=True,
     has_objects=True,
     infer_again=deferred(f"{__name__}.inference:infer_types"),
+    runner=Runner(
+        run=deferred(f"{__name__}.runner.values:run"),
+        time=deferred(f"{__name__}.runner.times:time"),
+        read_trace=deferred(f"{__name__}.runner.times:read_trace"),
+    ),
     write_stage=deferred(f"{__name__}.stages:write_stage"),
 )

@@ -12,7 +12,7 @@ from opscope.formats.onnx.graphs import IR_WITH_FREE_INITIALIZERS, function_key,
 from opscope.formats.onnx.messages import parse_standard
 from opscope.formats.onnx.source import Source
 from opscope.formats.onnx.types import DTYPE_CODES, type_proto
-from opscope.ir import Model, OpscopeError, Value
+from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import quoted
 
 _SHARED_FIELDS = ("producer_name", "producer_version", "domain", "model_version")
@@ -26,21 +26,33 @@ def write_stage(stage: Model) -> onnx.ModelProto:
             "this model was not read from ONNX itself, so it lacks its weights and exact attributes: "
             "split the ONNX file or ModelProto"
         )
+    main = stage.main
+    inputs, outputs = map(_value_info, main.inputs), map(_value_info, main.outputs)
+    return write_nodes(source, stage.name or "stage", main.nodes, inputs, outputs)
+
+
+def write_nodes(
+    source: Source,
+    name: str,
+    nodes: Iterable[Node],
+    inputs: Iterable[onnx.ValueInfoProto],
+    outputs: Iterable[onnx.ValueInfoProto],
+) -> onnx.ModelProto:
     model = onnx.ModelProto(**{field: getattr(source.model, field) for field in _SHARED_FIELDS})
     model.ir_version = max(source.model.ir_version, IR_WITH_FREE_INITIALIZERS)
     model.opset_import.extend(_standard(opset) for opset in source.model.opset_import)
     if not model.opset_import:
         model.opset_import.add(version=1)
     graph = model.graph
-    graph.name = stage.name or "stage"
-    graph.input.extend(map(_value_info, stage.main.inputs))
-    graph.output.extend(map(_value_info, stage.main.outputs))
+    graph.name = name
+    graph.input.extend(inputs)
+    graph.output.extend(outputs)
     lists = {
         "NodeProto": graph.node,
         "TensorProto": graph.initializer,
         "SparseTensorProto": graph.sparse_initializer,
     }
-    for node in stage.main.nodes:
+    for node in nodes:
         if node._origin is not None:
             lists[node._origin.DESCRIPTOR.name].append(_standard(node._origin))
     model.functions.extend(_called_functions(graph.node, source))

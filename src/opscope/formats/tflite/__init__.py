@@ -1,11 +1,12 @@
 """TFLite, and Circle, which extends its schema."""
 
 from opscope.formats.record import Format, certain_if, deferred
+from opscope.formats.runner import Runner
 
 FORMAT_BY_IDENTIFIER = {b"TFL3": "tflite", b"CIR0": "circle"}
 
 
-def _format(name: str, title: str) -> Format:
+def _format(name: str, title: str, runner: Runner | None = None) -> Format:
     return Format(
         name,
         title,
@@ -13,8 +14,14 @@ def _format(name: str, title: str) -> Format:
         table=f"{__name__}.operators:TABLE",
         match_content=lambda content: certain_if(FORMAT_BY_IDENTIFIER.get(content.data[4:8]) == name),
         has_files=True,
+        runner=runner,
     )
 
 
-TFLITE = _format("tflite", "TFLite")
+_LITERT = Runner(
+    run=deferred(f"{__name__}.runner.values:run"),
+    time=deferred(f"{__name__}.runner.times:time"),
+    channels_last=True,
+)
+TFLITE = _format("tflite", "TFLite", _LITERT)
 CIRCLE = _format("circle", "Circle")

@@ -1,0 +1,1 @@
+"""Runs and times ONNX models with onnxruntime."""

@@ -1,0 +1,1 @@
+"""Values, gradients, comparisons and profiles, from whatever a format's runner gives (`formats.runner`)."""

@@ -1,0 +1,50 @@
+"""From what the user gave to a format's runner and its job."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from opscope import formats
+from opscope.formats.record import Format
+from opscope.formats.runner import Job, Runner
+from opscope.ir import Model, OpscopeError, Value
+from opscope.ir.errors import printable
+from opscope.loading import load
+from opscope.running.inputs import feeds_of, random_feeds
+
+_MOST_LISTED = 3
+
+
+class Plan(NamedTuple):
+    runner: Runner
+    job: Job
+    notes: list[str]
+
+
+def runner_of(format: Format) -> Runner:
+    if format.runner is None:
+        raise OpscopeError(f"opscope cannot run {format.title} models, only those of {titles_with(bool)}")
+    return format.runner
+
+
+def titles_with(ability: Callable[[Runner], object]) -> str:
+    *others, last = sorted(it.title for it in formats.FORMATS.values() if it.runner and ability(it.runner))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _shapes_text(feeds: dict[Value, Any]) -> str:
+    texts = [f"{printable(value.producer.name, 30)} {'×'.join(map(str, it.shape))}" for value, it in feeds.items()]
+    return ", ".join(map(str.strip, texts[:_MOST_LISTED])) + (", …" if len(texts) > _MOST_LISTED else "")
+
+
+def plan(source: Any, inputs: Any, loss: Callable[[Any], Any] | None = None) -> Plan:
+    format = formats.format_of(source) if isinstance(source, Model) else formats.format_taking(source, inputs)
+    if format is not None and format.runner is not None and format.runner.is_live:
+        return Plan(format.runner, Job(source, inputs, loss=loss), [])
+    model = load(source)
+    runner = runner_of(formats.format_of(model))
+    if loss is not None and not runner.has_gradients:
+        raise OpscopeError(f"{formats.format_of(model).title} models give no gradients: leave out the loss")
+    is_made_up = inputs is None and bool(model.main.inputs)
+    feeds = random_feeds(model) if inputs is None else feeds_of(model, inputs)
+    notes = [f"The inputs are seeded random numbers: {_shapes_text(feeds)}."] if is_made_up else []
+    return Plan(runner, Job(source, inputs, model, feeds, loss), notes)
