@@ -57,11 +57,12 @@ def planes_of(numbers: Array, axes: tuple[int, int]) -> Planes | None:
             chosen = np.argsort(-spread, kind="stable")[:MOST_PLANES]
         cells = stack[chosen].astype(np.float32, copy=False)
         cells[cells <= mask_level(numbers.dtype.name)] = -np.inf
-        cells = _shrunk(cells, _IMAGE_SIDE if total <= _MOST_COLORS else _SIDE)
+        cells = shrunk(cells, _IMAGE_SIDE if total <= _MOST_COLORS else _SIDE)
     return Planes(cells, tuple(chosen.tolist()), total, cells.shape[1:] == (rows, columns))
 
 
-def _shrunk(cells: Array, side: int) -> Array:
+def shrunk(cells: Array, side: int) -> Array:
+    """Planes with no side longer than `side`."""
     longest = max(cells.shape[1:])
     for axis in (1, 2):
         size = cells.shape[axis]
@@ -105,5 +106,5 @@ def attention_planes(attention: FusedAttention) -> Planes | None:
     _, heads, queries, keys = shape
     shown = range(min(heads, MOST_PLANES))
     some = slice(None, None, -(-queries // _MOST_QUERIES))
-    cells = _shrunk(np.stack([attention_weights(attention, 0, head, some) for head in shown]), _SIDE)
+    cells = shrunk(np.stack([attention_weights(attention, 0, head, some) for head in shown]), _SIDE)
     return Planes(cells, tuple(shown), heads, cells.shape[1:] == (queries, keys))

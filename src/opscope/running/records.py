@@ -35,6 +35,8 @@ class Record:
     shape: tuple[int, ...]
     summary: Summary
     quantization: Quantization | None = None
+    # The lowest and highest of a quantized tensor's integers.
+    stored: tuple[int, int] | None = None
     array: Array | None = None
     # These two stand in for an array that was not kept.
     sample: Array | None = None
@@ -61,8 +63,13 @@ class AttentionRecord:
     planes: Planes | None = None
 
 
-def record_of(array: Array, quantization: Quantization | None = None) -> Record:
-    return Record(array.dtype.name, array.shape, summarize(real_numbers(array, quantization)), quantization)
+def record_of(array: Array, quantization: Quantization | None = None, numbers: Array | None = None) -> Record:
+    """With no elements. `numbers` are the real numbers, if they are at hand."""
+    numbers = real_numbers(array, quantization) if numbers is None else numbers
+    if numbers is array or quantization is None or not array.size:
+        return Record(array.dtype.name, array.shape, summarize(numbers))
+    stored = int(array.min()), int(array.max())
+    return Record(array.dtype.name, array.shape, summarize(numbers), quantization, stored)
 
 
 def frozen_copy(array: Array) -> Array:
@@ -90,7 +97,7 @@ class Collector:
 
     def saw_weight(self, key: Hashable, array: Array, quantization: Quantization | None = None) -> None:
         numbers = real_numbers(array, quantization)
-        record = Record(array.dtype.name, array.shape, summarize(numbers), quantization)
+        record = record_of(array, quantization, numbers)
         if array.size <= SAMPLE_SIZE:
             self.values[key] = replace(record, array=frozen_copy(array))
         else:
@@ -118,7 +125,7 @@ class Collector:
 
     def _record(self, key: Hashable, array: Array, quantization: Quantization | None) -> Record:
         numbers = real_numbers(array, quantization)
-        record = Record(array.dtype.name, array.shape, summarize(numbers), quantization)
+        record = record_of(array, quantization, numbers)
         # A tensor no larger than its sample is its own.
         if array.size <= SAMPLE_SIZE or self._keeps(key, array.nbytes):
             return replace(record, array=frozen_copy(array))

@@ -10,6 +10,7 @@ from opscope.analysis.query import find
 from opscope.formats.runner import Array, Bystander, Outcome, failed
 from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted
+from opscope.ir.remarks import Failure
 from opscope.ir.text import short_bytes
 from opscope.loading import completed
 from opscope.running.jobs import Plan, plan
@@ -55,10 +56,8 @@ class Run:
         self._loss = outcome.loss
         self._labels = labels if labels.classes else replace(labels, classes=dict(outcome.classes or {}))
         self._notes = (*notes, *outcome.notes)
-        self._failure = outcome.failure and (
-            outcome.failure.node.id if outcome.failure.node else "",
-            outcome.failure.message,
-        )
+        stop = outcome.failure
+        self._failure = stop and Failure(stop.node.id if stop.node else "", stop.message)
         for value, result in zip(model.main.outputs, self.outputs.values(), strict=False):
             record = self._values.get(place_of(value))
             if record and record.array is None and getattr(result, "shape", None) == record.shape:
@@ -120,7 +119,7 @@ class Run:
         loss = "" if self._loss is None else f", loss {self._loss:.4g}"
         return f"{len(made):,} values, {share} kept ({short_bytes(sum(kept))}){loss}"
 
-    def _nonfinite_text(self) -> str:
+    def _nonfinite_text(self, with_id: bool = True) -> str:
         node = self.first_nonfinite
         if node is None:
             return ""
@@ -128,7 +127,7 @@ class Run:
         what = "NaN" if any(record and record.summary.nans for record in records) else "Infinity"
         verb = "comes in with" if node.kind in ("input", "constant") else "first arises at"
         noun = {"input": "the input", "constant": "the weight"}.get(node.kind) or printable(node.op)
-        return f"{what} {verb} {noun} {quoted(node.id)}"
+        return f"{what} {verb} {noun} {quoted(node.id)}" if with_id or not node.inputs else f"{what} first arises here"
 
     def __repr__(self) -> str:
         lines = [f"Run of {quoted(self.model.name)}: {self._headline()}"]

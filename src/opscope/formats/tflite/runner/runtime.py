@@ -41,6 +41,9 @@ class Program:
             if buffer.offset >= _FIRST_REAL_OFFSET:
                 buffer.data = np.frombuffer(self.data, np.uint8, buffer.size, buffer.offset)
                 buffer.offset = buffer.size = 0
+            # Written again, an empty one would count as a constant's data.
+            if buffer.data is not None and not len(buffer.data):
+                buffer.data = None
 
 
 def indices(numbers: Any) -> list[int]:
