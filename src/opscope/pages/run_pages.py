@@ -59,7 +59,9 @@ def _nonfinite_counts(run: Run) -> str:
     found = (run._values.get(place_of(value)) for value in run.first_nonfinite.outputs)
     summary = max((record.summary for record in found if record), key=lambda it: it.nonfinite)
     counts = {"NaN": summary.nans, "infinite": summary.infinities}
-    return f"of {summary.count:,} elements, " + " and ".join(f"{n:,} are {word}" for word, n in counts.items() if n)
+    return f"of {summary.count:,} elements, " + " and ".join(
+        f"{n:,} are {word}" for word, n in counts.items() if n
+    )
 
 
 def _value_series(run: Run, model: Model) -> Iterator[Series]:
@@ -72,7 +74,9 @@ def _value_series(run: Run, model: Model) -> Iterator[Series]:
         if value.producer in carriers and is_real(record) and summary.ordinary
     }
 
-    def series(key: str, title: str, read: Callable[[Summary], float], reduce: Reduce, unit: Unit = "number") -> Series:
+    def series(
+        key: str, title: str, read: Callable[[Summary], float], reduce: Reduce, unit: Unit = "number"
+    ) -> Series:
         readings = {value: read(summary) for value, summary in flowing.items()}
         return Series(key, title, values=readings, reduce=reduce, unit=unit, listed=False)
 
@@ -82,19 +86,38 @@ def _value_series(run: Run, model: Model) -> Iterator[Series]:
     yield series("mean", "Mean", lambda it: it.mean, "mean")
     yield series("deviation", "Standard deviation", lambda it: it.deviation, "mean")
     yield series("zeros", "Share of zeros", lambda it: it.zeros / it.count, "mean", "share")
-    faults = {value: 0 if place_of(value) in run._intended else it.nonfinite for value, it in summaries.items()}
+    faults = {
+        value: 0 if place_of(value) in run._intended else it.nonfinite for value, it in summaries.items()
+    }
     note = "without a mask's own infinities" if run._intended else ""
-    yield Series("nonfinite", "NaN and infinity", values=faults, unit="count", noun="not finite", note=note, listed=False)
+    yield Series(
+        "nonfinite",
+        "NaN and infinity",
+        values=faults,
+        unit="count",
+        noun="not finite",
+        note=note,
+        listed=False,
+    )
 
 
 def _gradient_series(run: Run, model: Model) -> Iterator[Series]:
     norms = {
-        place.value_in(model): math.nan if it.summary.nans else math.inf if it.summary.nonfinite else it.summary.norm
+        place.value_in(model): math.nan
+        if it.summary.nans
+        else math.inf
+        if it.summary.nonfinite
+        else it.summary.norm
         for place, it in run._gradients.items()
         if it.summary.count
     }
-    for key, title, of_weights in (("gradient", "Gradient norm", False), ("weight_gradient", "Weights' gradient norm", True)):
-        chosen = {value: norm for value, norm in norms.items() if (value.producer.kind == "constant") == of_weights}
+    for key, title, of_weights in (
+        ("gradient", "Gradient norm", False),
+        ("weight_gradient", "Weights' gradient norm", True),
+    ):
+        chosen = {
+            value: norm for value, norm in norms.items() if (value.producer.kind == "constant") == of_weights
+        }
         absent = "" if of_weights else "no gradient"
         yield Series(key, title, values=chosen, reduce="max", scale="log", absent=absent, label=title.lower())
 
@@ -140,7 +163,10 @@ def comparison_page(comparison: Comparison) -> Page:
     values = {place.value_in(model): it for place, it in comparison._distances.items()}
     lines = {value: it for value, it in values.items() if value.producer in carriers}
     matched = partial(Series, absent="not matched")
-    errors, cosines = {value: it.error for value, it in lines.items()}, {value: it.cosine for value, it in lines.items()}
+    errors, cosines = (
+        {value: it.error for value, it in lines.items()},
+        {value: it.cosine for value, it in lines.items()},
+    )
     own = [
         matched("added_error", "Error added", comparison._added, reduce="max", label="adds", scale="linear"),
         matched("error", "Relative error", flowing(comparison.errors), errors, reduce="max", label="error"),
@@ -164,7 +190,9 @@ def _differences(comparison: Comparison, gallery: Gallery) -> Iterator[Exhibit]:
         if exhibit.part != "value" or exhibit.read or partner is None or not isinstance(record, Record):
             continue
         other = comparison._a._values[partner]
-        if not (is_real(record) and comparison._distances[exhibit.place].error and other.shape == record.shape):
+        if not (
+            is_real(record) and comparison._distances[exhibit.place].error and other.shape == record.shape
+        ):
             continue
         if (old := other.numbers()) is None or (new := record.numbers()) is None:
             continue
@@ -175,7 +203,9 @@ def _differences(comparison: Comparison, gallery: Gallery) -> Iterator[Exhibit]:
             yield _beside(exhibit, "difference", replace(record_of(gap), array=gap))
         else:
             rest = replace(record_of(gap), sample=sample_of(gap), planes=planes_of(gap, exhibit.axes))
-            yield replace(_beside(exhibit, "difference", rest), advice="Subtract the two runs' arrays to see it.")
+            yield replace(
+                _beside(exhibit, "difference", rest), advice="Subtract the two runs' arrays to see it."
+            )
 
 
 def profile_page(profile: Profile) -> Page:

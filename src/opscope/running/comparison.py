@@ -62,7 +62,11 @@ class Comparison:
     def _headline(self) -> str:
         model = self._b.model
         matched = sum(model[id].kind not in ("constant", "output") for id in self.errors)
-        ends = [self.errors[node.id] for node in model.main.nodes if node.kind == "output" and node.id in self.errors]
+        ends = [
+            self.errors[node.id]
+            for node in model.main.nodes
+            if node.kind == "output" and node.id in self.errors
+        ]
         error = f"output error {max(ends):.3g}" if ends else "no output matched"
         return f"{error}; {matched:,} nodes matched, {len(self.unmatched):,} not"
 
@@ -135,9 +139,15 @@ def _nearest(a: Run, b: Run, proposals: Proposals) -> Matches:
             progress.advanced(done, len(proposals.partners))
             if (new := _record(b, value)) is None:
                 continue
-            olds = {it: old for it in partners[: 1 if value in proposals.certain else None] if (old := _record(a, it))}
+            olds = {
+                it: old
+                for it in partners[: 1 if value in proposals.certain else None]
+                if (old := _record(a, it))
+            }
             if len(olds) > 1:
-                rough = {it: found for it, old in olds.items() if (found := distance(old, new, is_quick=True))}
+                rough = {
+                    it: found for it, old in olds.items() if (found := distance(old, new, is_quick=True))
+                }
                 olds = {it: olds[it] for it in sorted(rough, key=lambda it: rough[it].error)[:1]}
             for partner, old in olds.items():
                 if found := distance(old, new):

@@ -11,7 +11,12 @@ from opscope.running.summary import SAMPLE_SIZE, mask_level, sample_of
 
 _PIECE = 1 << 16
 # Channels first against channels last.
-_LAYOUTS = {4: ((0, 2, 3, 1), (0, 3, 1, 2)), 5: ((0, 2, 3, 4, 1), (0, 4, 1, 2, 3)), 3: ((0, 2, 1),), 2: ((1, 0),)}
+_LAYOUTS = {
+    4: ((0, 2, 3, 1), (0, 3, 1, 2)),
+    5: ((0, 2, 3, 4, 1), (0, 4, 1, 2, 3)),
+    3: ((0, 2, 1),),
+    2: ((1, 0),),
+}
 
 
 class Distance(NamedTuple):

@@ -35,7 +35,9 @@ def read_arrays(path: str | os.PathLike[str]) -> dict[str, Array] | list[Array] 
     except OSError as error:
         raise OpscopeError(f"{where}: the inputs cannot be read: {error.strerror or error}") from None
     except (ValueError, EOFError, zipfile.BadZipFile):
-        raise OpscopeError(f"{where}: it is not an .npz or .npy file of plain arrays, as numpy.savez writes") from None
+        raise OpscopeError(
+            f"{where}: it is not an .npz or .npy file of plain arrays, as numpy.savez writes"
+        ) from None
     return list(arrays.values()) if list(arrays) == [f"arr_{at}" for at in range(len(arrays))] else arrays
 
 
@@ -69,7 +71,9 @@ def _by_name(model: Model, inputs: Mapping[Any, Any]) -> dict[Value, Any]:
     values = {name: value for value in model.main.inputs for name in (value.name, value.producer.name)}
     for name in inputs.keys():  # noqa: SIM118 (not every holder of inputs is a dict)
         if name not in values:
-            raise OpscopeError(f"{_signature(model)}, and none is {quoted(str(name))}.{suggestion(str(name), values)}")
+            raise OpscopeError(
+                f"{_signature(model)}, and none is {quoted(str(name))}.{suggestion(str(name), values)}"
+            )
     given = {values[name]: inputs[name] for name in inputs.keys()}  # noqa: SIM118
     if missing := [value.producer.name for value in model.main.inputs if value not in given]:
         raise OpscopeError(f"{_signature(model)}, and was not given {listed(missing)}")
@@ -82,7 +86,9 @@ def _dtype(value: Value) -> np.dtype[Any]:
     try:
         return np.dtype(object if value.dtype == "string" else getattr(ml_dtypes, value.dtype, value.dtype))
     except TypeError:
-        raise OpscopeError(f"the input {quoted(value.name)} is {value.type}, which has no NumPy form") from None
+        raise OpscopeError(
+            f"the input {quoted(value.name)} is {value.type}, which has no NumPy form"
+        ) from None
 
 
 def _fitted(value: Value, item: Any) -> Any:
@@ -133,7 +139,11 @@ def random_feeds(model: Model) -> dict[Value, Any]:
 
 
 def _random(
-    model: Model, value: Value, shape: tuple[int, ...], generator: np.random.Generator, earlier: dict[Value, Any]
+    model: Model,
+    value: Value,
+    shape: tuple[int, ...],
+    generator: np.random.Generator,
+    earlier: dict[Value, Any],
 ) -> Any:
     name, dtype = value.producer.name, _dtype(value)
     if value.dtype == "string":

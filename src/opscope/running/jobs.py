@@ -32,7 +32,9 @@ def titles_with(ability: Callable[[Runner], object]) -> str:
 
 
 def _shapes_text(feeds: dict[Value, Any]) -> str:
-    texts = [f"{printable(value.producer.name, 30)} {'×'.join(map(str, it.shape))}" for value, it in feeds.items()]
+    texts = [
+        f"{printable(value.producer.name, 30)} {'×'.join(map(str, it.shape))}" for value, it in feeds.items()
+    ]
     return ", ".join(map(str.strip, texts[:_MOST_LISTED])) + (", …" if len(texts) > _MOST_LISTED else "")
 
 

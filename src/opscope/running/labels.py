@@ -25,7 +25,9 @@ def checked_labels(tokens: Any, classes: Any) -> Labels:
         # A config's JSON has its numbers as strings.
         named = {int(number): _text(name) for number, name in pairs}
     except (TypeError, ValueError):
-        raise WrongTypeError("classes is a list of names, or a dict from each class's number to its name") from None
+        raise WrongTypeError(
+            "classes is a list of names, or a dict from each class's number to its name"
+        ) from None
     return Labels(tuple(map(_text, () if tokens is None else tokens)), named)
 
 

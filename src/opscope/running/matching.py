@@ -41,7 +41,9 @@ def propose(a: Model, b: Model) -> Proposals:
     if a.format == b.format:
         changes = diff(a, b)
         found.altered = {*changes.added, *(change.after for change in changes.changed)}
-        found.add(pair for old, new in changes.matched for pair in zip(old.outputs, new.outputs, strict=False))
+        found.add(
+            pair for old, new in changes.matched for pair in zip(old.outputs, new.outputs, strict=False)
+        )
         if not changes:
             found.certain.update(found.partners)
             return found

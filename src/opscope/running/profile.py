@@ -30,6 +30,7 @@ from opscope.running.time_table import seconds_text, time_rows
 _FEWEST_RUNS = 5
 _MOST_RUNS = 25
 _ENOUGH_SECONDS = 1.0
+_LEAST_KNOWN = 1 / 3
 
 
 class Profile:
@@ -110,7 +111,13 @@ def _traced(model: Model, path: Any) -> Timing:
     if read_trace is None:
         raise OpscopeError(f"opscope reads traces only for {titles_with(lambda runner: runner.read_trace)}")
     try:
-        return read_trace(model, _events(Path(os.path.expanduser(path))))
+        timing = read_trace(model, _events(Path(os.path.expanduser(path))))
+        if (known := sum(bool(it.nodes) for it in timing.kernels)) >= _LEAST_KNOWN * len(timing.kernels):
+            return timing
+        problem = (
+            f"it seems to be of another model: only {known:,} of its {len(timing.kernels):,} kernels "
+            f"fit {quoted(model.name)}"
+        )
     except OpscopeError as error:
         problem = str(error)
     except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -53,7 +53,9 @@ class Record:
         if self.array is not None and not (self.quantization and len(self.quantization.scale) > 1):
             return real_numbers(sample_of(self.array), self.quantization)
         numbers = self.numbers()
-        return sample_of(numbers) if numbers is not None else np.empty(0) if self.sample is None else self.sample
+        return (
+            sample_of(numbers) if numbers is not None else np.empty(0) if self.sample is None else self.sample
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +115,9 @@ class Collector:
             operands = replace(attention, query=frozen_copy(query), key=frozen_copy(keys), mask=mask)
             self.attentions[key] = AttentionRecord(attention_shape(attention), operands)
         else:
-            self.attentions[key] = AttentionRecord(attention_shape(attention), None, attention_planes(attention))
+            self.attentions[key] = AttentionRecord(
+                attention_shape(attention), None, attention_planes(attention)
+            )
 
     def _keeps(self, key: Hashable, size: int) -> bool:
         if key in self._wanted:

@@ -17,7 +17,15 @@ from opscope.running.jobs import Plan, plan
 from opscope.running.labels import Labels, checked_labels
 from opscope.running.nonfinite import first_nonfinite
 from opscope.running.progress import Progress
-from opscope.running.records import AttentionRecord, Collector, Place, Record, frozen_copy, place_of, record_of
+from opscope.running.records import (
+    AttentionRecord,
+    Collector,
+    Place,
+    Record,
+    frozen_copy,
+    place_of,
+    record_of,
+)
 from opscope.running.targets import Targets
 
 T = TypeVar("T")
@@ -85,7 +93,9 @@ class Run:
     def gradient(self, target: Any) -> Array:
         """That of the loss with respect to a value or a weight."""
         if self._loss is None:
-            raise OpscopeError("the run has no gradients: give opscope.run a loss, as in loss=lambda y: y.sum()")
+            raise OpscopeError(
+                "the run has no gradients: give opscope.run a loss, as in loss=lambda y: y.sum()"
+            )
         value = self._targets.value_of(target, self._values)
         if place_of(value) not in self._gradients:
             raise OpscopeError(
@@ -127,7 +137,11 @@ class Run:
         what = "NaN" if any(record and record.summary.nans for record in records) else "Infinity"
         verb = "comes in with" if node.kind in ("input", "constant") else "first arises at"
         noun = {"input": "the input", "constant": "the weight"}.get(node.kind) or printable(node.op)
-        return f"{what} {verb} {noun} {quoted(node.id)}" if with_id or not node.inputs else f"{what} first arises here"
+        return (
+            f"{what} {verb} {noun} {quoted(node.id)}"
+            if with_id or not node.inputs
+            else f"{what} first arises here"
+        )
 
     def __repr__(self) -> str:
         lines = [f"Run of {quoted(self.model.name)}: {self._headline()}"]

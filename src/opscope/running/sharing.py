@@ -34,7 +34,7 @@ def share_out(
 
 
 def _placed(model: Model, kernels: Sequence[Kernel]) -> list[Sequence[Node]]:
-    """A kernel of unknown origin does what follows the kernel before it and no other does, or helps the next."""
+    """A kernel of unknown origin does what no other does between its neighbours, or else helps the next."""
     placed = [kernel.nodes for kernel in kernels]
     if all(placed):
         return placed

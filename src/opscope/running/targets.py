@@ -6,12 +6,29 @@ from typing import Any
 from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import printable
 from opscope.running.records import Place, place_of
-from opscope.widget.subjects import Subjects
+
+
+class Subjects:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def listed(self, targets: Any) -> list[Any]:
+        return list(targets) if isinstance(targets, list | tuple) else [targets]
+
+    def nodes_named(self, target: Any) -> list[Node]:
+        node = target.producer if isinstance(target, Value) else target
+        if (key := node.id if isinstance(node, Node) else node) in self._model:
+            return [self._model[key]]
+        return [node for node in self._model.nodes() if any(value.name == key for value in node.outputs)]
+
+    def nodes_of(self, target: Any) -> list[Node]:
+        scoped = (node for node in self._model.nodes() if f".{target}." in f".{'.'.join(node.scope)}.")
+        return self.nodes_named(target) or list(scoped) or [self._model[target]]
 
 
 class Targets:
     def __init__(self, model: Model) -> None:
-        self._subjects = Subjects(model, lambda path: [])
+        self._subjects = Subjects(model)
 
     def nodes_of_all(self, targets: Any) -> list[Node]:
         """A group stands for the node that gives its output."""
@@ -33,7 +50,7 @@ class Targets:
 
 
 def output_of(group: list[Node], seen: Container[Place] | None = None) -> Value | None:
-    """The last that leaves it. Real numbers come before sizes and indices, and both before what has no use."""
+    """The last that leaves it. Real numbers come before sizes and indices."""
     members = set(group)
 
     def rank(value: Value) -> tuple[bool, ...]:

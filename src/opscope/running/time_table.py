@@ -22,13 +22,23 @@ def time_rows(model: Model, seconds: Mapping[Node, float], macs: Mapping[str, in
     def row(label: str, nodes: list[Node]) -> list[str]:
         time, work = sum(seconds.get(it, 0) for it in nodes), sum(macs.get(it.id, 0) for it in nodes)
         rate = short_number(round(work / time)) if work and time else ""
-        return [label, seconds_text(time), f"{time / (total or 1):.1%}", short_number(work) if work else "", rate]
+        return [
+            label,
+            seconds_text(time),
+            f"{time / (total or 1):.1%}",
+            short_number(work) if work else "",
+            rate,
+        ]
 
     nodes = [node for node in model.nodes() if node in seconds or macs.get(node.id)]
     heading, lines = "scope", list(_by_scope(nodes, seconds))
     if not 1 < len(lines) <= 2 * _MOST_ROWS:
         heading, lines = "operator", _by_operator(nodes, seconds)
-    return [[heading, "time", "share", "MACs", "MACs/s"], *(row(*line) for line in lines), row("total", nodes)]
+    return [
+        [heading, "time", "share", "MACs", "MACs/s"],
+        *(row(*line) for line in lines),
+        row("total", nodes),
+    ]
 
 
 def _by_scope(nodes: list[Node], seconds: Mapping[Node, float]) -> Iterator[tuple[str, list[Node]]]:
@@ -63,6 +73,9 @@ def _by_operator(nodes: list[Node], seconds: Mapping[Node, float]) -> list[tuple
         name = printable(node.callee or node.op or node.kind, _LONGEST_LABEL)
         members[name].append(node)
         times[name] += seconds.get(node, 0)
-    lines = [(f"{name} × {len(members[name]):,}", members[name]) for name in sorted(times, key=lambda it: -times[it])]
+    lines = [
+        (f"{name} × {len(members[name]):,}", members[name])
+        for name in sorted(times, key=lambda it: -times[it])
+    ]
     rest = [node for _, held in lines[_MOST_ROWS:] for node in held]
     return lines[:_MOST_ROWS] + ([(f"({len(rest):,} more)", rest)] if rest else [])

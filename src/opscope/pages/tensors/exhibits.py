@@ -56,20 +56,32 @@ class Gallery:
     labels: Labels = field(default_factory=lambda: Labels((), {}))
 
     def encode(self, model: Model, value_number: Mapping[Value, int]) -> dict[str, Any]:
-        tensors = [self._entry(it) | {"value": value_number[it.place.value_in(model)]} for it in self.exhibits]
-        pictured = {at: it for at, it in enumerate(self.exhibits) if it.look in (Look.IMAGE, Look.HEADS, Look.MAPS)}
+        tensors = [
+            self._entry(it) | {"value": value_number[it.place.value_in(model)]} for it in self.exhibits
+        ]
+        pictured = {
+            at: it for at, it in enumerate(self.exhibits) if it.look in (Look.IMAGE, Look.HEADS, Look.MAPS)
+        }
         room = _MOST_CELLS
         # Images and attention tell most. Each of the others gets a like share of what is left.
-        order = sorted(pictured, key=lambda at: (pictured[at].look is Look.MAPS, pictured[at].part != "value"))
+        order = sorted(
+            pictured, key=lambda at: (pictured[at].look is Look.MAPS, pictured[at].part != "value")
+        )
         rivals = {look: sum(it.look is look for it in pictured.values()) for look in Look}
         for at in order:
             look = pictured[at].look or Look.MAPS
             share, rivals[look] = room // rivals[look], rivals[look] - 1
             planes = pictured[at].planes() if room > 0 else None
             if planes is not None:
-                is_image = look is Look.IMAGE and planes.total in (1, 3) and len(pictured[at].record.shape) > 3
+                is_image = (
+                    look is Look.IMAGE and planes.total in (1, 3) and len(pictured[at].record.shape) > 3
+                )
                 size = planes.cells[0].size
-                count = 3 if is_image else max(1, min(share // size, MOST_PLANES if look is Look.HEADS else _MOST_MAPS))
+                count = (
+                    3
+                    if is_image
+                    else max(1, min(share // size, MOST_PLANES if look is Look.HEADS else _MOST_MAPS))
+                )
                 kind = "image" if is_image else "heads" if look is Look.HEADS else "maps"
                 tensors[at]["picture"] = {"kind": kind, **encode_planes(planes, count, is_image)}
                 room -= size * min(count, len(planes.indices))
@@ -86,7 +98,11 @@ class Gallery:
         }
         if isinstance(record, Record) and record.summary.count > _MOST_SPELLED_OUT and record.is_numeric:
             entry["histogram"] = histogram(record.sampled(), record.summary)
-        if isinstance(record, Record) and exhibit.look is Look.TOP and (numbers := record.numbers()) is not None:
+        if (
+            isinstance(record, Record)
+            and exhibit.look is Look.TOP
+            and (numbers := record.numbers()) is not None
+        ):
             scores = numbers.reshape(scores_shape(record.shape))
             entry["top"] = top_classes(scores[(0, -1)[: scores.ndim - 1]], self.labels.classes)
             entry["topOf"] = "of the last position" if scores.ndim == 3 else ""
@@ -142,7 +158,12 @@ def _facts(record: Record) -> list[tuple[str, str]]:
         if summary.zeros:
             facts.append(("zeros", f"{number_text(100 * summary.zeros / summary.count)} %"))
     if record.quantization and record.stored:
-        facts.append(("stored as", f"{record.dtype}, {number_text(record.stored[0])} … {number_text(record.stored[1])}"))
+        facts.append(
+            (
+                "stored as",
+                f"{record.dtype}, {number_text(record.stored[0])} … {number_text(record.stored[1])}",
+            )
+        )
     counts = {"NaN": summary.nans, "+∞": summary.positive_infinities, "−∞": summary.negative_infinities}
     counts["masked"] = summary.masked
     return facts + [(name, f"{count:,} of {summary.count:,}") for name, count in counts.items() if count]

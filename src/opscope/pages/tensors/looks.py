@@ -80,7 +80,9 @@ def _logits(model: Model, output: Value, records: Mapping[Value, Record], class_
             found.append(value)
         if word in ("linear", "matmul", "conv", "softmax", "log_softmax") and node.inputs:
             before = node.inputs[0]
-            return found + (_logits(model, before, records, class_count) if before and "softmax" in word else [])
+            return found + (
+                _logits(model, before, records, class_count) if before and "softmax" in word else []
+            )
         data = [it for it in node.inputs if it in records and it and it.producer.kind != "constant"]
         if not data or word not in (*_AFTER_LOGITS, "pool", "mean") or (word == "tanh" and value is output):
             break

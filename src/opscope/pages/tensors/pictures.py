@@ -20,7 +20,13 @@ _MOST_CLASSES = 5
 def number_text(number: float, digits: int = 3) -> str:
     """A whole number keeps all its digits."""
     text = f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:.{digits}g}"
-    return text.replace("nan", "NaN").replace("inf", "∞").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
+    return (
+        text.replace("nan", "NaN")
+        .replace("inf", "∞")
+        .replace("e+", "e")
+        .replace("e-0", "e-")
+        .replace("-", "−")
+    )
 
 
 def encode_planes(planes: Planes, count: int, is_one_scale: bool = False) -> dict[str, Any]:

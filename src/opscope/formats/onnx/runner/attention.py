@@ -42,10 +42,14 @@ def _standard(node: Node, operand: _Operand) -> FusedAttention | None:
     if operand(6) is not None or (mask is not None and mask.shape[-1] not in (1, key.shape[2])):
         return None
     offset = (0 if past is None else past.shape[2]) if attrs.get("is_causal") else None
-    return FusedAttention(_by_head(operand(0), attrs.get("q_num_heads")), key, attrs.get("scale"), mask, offset)
+    return FusedAttention(
+        _by_head(operand(0), attrs.get("q_num_heads")), key, attrs.get("scale"), mask, offset
+    )
 
 
-def _padded(node: Node, query: Array, key: Array, padding: Array | None, bias: Array | None) -> FusedAttention | None:
+def _padded(
+    node: Node, query: Array, key: Array, padding: Array | None, bias: Array | None
+) -> FusedAttention | None:
     """`padding` is each item's number of keys, or is nonzero for the keys that count."""
     mask = bias
     if padding is not None:
@@ -74,7 +78,9 @@ def _multi_head(node: Node, operand: _Operand) -> FusedAttention | None:
 def _with_projections(node: Node, operand: _Operand) -> FusedAttention | None:
     weights, bias, past, heads = operand(1), operand(2), operand(4), node.attrs["num_heads"]
     width = (node.attrs.get("qkv_hidden_sizes") or [weights.shape[1] // 3])[0]
-    both = operand(0).astype(np.float32) @ weights[:, : 2 * width] + (0 if bias is None else bias[: 2 * width])
+    both = operand(0).astype(np.float32) @ weights[:, : 2 * width] + (
+        0 if bias is None else bias[: 2 * width]
+    )
     key = _after(None if past is None else past[0], _by_head(both[..., width:], heads))
     return _padded(node, _by_head(both[..., :width], heads), key, operand(3), operand(5))
 

@@ -31,7 +31,7 @@ class Origins:
         return node if node is not None and node.op == op else None
 
     def of(self, kernels: list[tuple[str, str]]) -> list[list[Node]]:
-        """For each kernel's name and operator. A kernel of the optimizer's own, such as a reorder, has none."""
+        """For each name and operator. A kernel that the optimizer added, such as a reorder, has none."""
         namesakes = [self._namesake(name, op) for name, op in kernels]
         claimed = set(filter(None, namesakes))
         found = []

@@ -48,7 +48,9 @@ class Quantizations:
             if node.op in ("DequantizeLinear", "QGemm") or node.op.startswith("QLinear"):
                 slot = node.inputs.index(value)
                 # Operands come in threes: the numbers, their scale and their zero point.
-                if slot % 3 == (2 if node.op == "QLinearConcat" else 0) and slot != _RESULT_SCALES.get(node.op):
+                if slot % 3 == (2 if node.op == "QLinearConcat" else 0) and slot != _RESULT_SCALES.get(
+                    node.op
+                ):
                     return self._made(node, list(node.inputs[slot + 1 :]), array)
         return None
 

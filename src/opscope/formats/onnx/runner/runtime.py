@@ -41,7 +41,9 @@ def quiet_options() -> Any:
 
 
 def open_session(model: bytes | str, options: Any) -> Any:
-    return runtime().InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+    return runtime().InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
 
 
 def message_of(error: Exception) -> str:
@@ -56,7 +58,9 @@ def run_session(session: Any, feeds: Mapping[str, Any]) -> list[Any]:
         wrapped = {name: _wrapped(item) for name, item in feeds.items()}
         return [_unwrapped(it) for it in session.run_with_ort_values(None, wrapped, options)]
     unusual = {it.name for it in session.get_inputs() if _BEYOND_NUMPY.match(it.type)}
-    return list(session.run(None, {k: _wrapped(it) if k in unusual else it for k, it in feeds.items()}, options))
+    return list(
+        session.run(None, {k: _wrapped(it) if k in unusual else it for k, it in feeds.items()}, options)
+    )
 
 
 def _wrapped(item: Any) -> Any:
@@ -64,7 +68,9 @@ def _wrapped(item: Any) -> Any:
         return item
     tensor = numpy_helper.from_array(item)
     wrapped = runtime().OrtValue.ortvalue_from_shape_and_type(item.shape, tensor.data_type)
-    ctypes.memmove(wrapped.data_ptr(), tensor.raw_data, min(len(tensor.raw_data), wrapped.tensor_size_in_bytes()))
+    ctypes.memmove(
+        wrapped.data_ptr(), tensor.raw_data, min(len(tensor.raw_data), wrapped.tensor_size_in_bytes())
+    )
     return wrapped
 
 
@@ -74,11 +80,15 @@ def _unwrapped(item: Any) -> Any:
     if not _BEYOND_NUMPY.match(item.data_type()):
         return item.numpy().copy()
     data = ctypes.string_at(item.data_ptr(), item.tensor_size_in_bytes())
-    return numpy_helper.to_array(onnx.TensorProto(data_type=item.element_type(), dims=item.shape(), raw_data=data))
+    return numpy_helper.to_array(
+        onnx.TensorProto(data_type=item.element_type(), dims=item.shape(), raw_data=data)
+    )
 
 
 def type_of_array(array: Any) -> onnx.TypeProto:
-    code = onnx.TensorProto.STRING if array.dtype.kind in "OSU" else helper.np_dtype_to_tensor_dtype(array.dtype)
+    code = (
+        onnx.TensorProto.STRING if array.dtype.kind in "OSU" else helper.np_dtype_to_tensor_dtype(array.dtype)
+    )
     return helper.make_tensor_type_proto(code, array.shape)
 
 

@@ -12,7 +12,13 @@ import onnx
 
 from opscope.formats.onnx.runner import values
 from opscope.formats.onnx.runner.kernels import Origins
-from opscope.formats.onnx.runner.runtime import message_of, open_session, quiet_options, run_session, source_of
+from opscope.formats.onnx.runner.runtime import (
+    message_of,
+    open_session,
+    quiet_options,
+    run_session,
+    source_of,
+)
 from opscope.formats.onnx.stages import write_nodes
 from opscope.formats.onnx.types import DTYPE_CODES, type_proto
 from opscope.formats.runner import Bystander, Failure, Job, Kernel, Rounds, Timing, failed
@@ -89,7 +95,9 @@ def _declared(value: Value) -> onnx.TypeProto:
 
 def _written_as_nodes(model: Model) -> list[Node]:
     nodes = model.main.nodes
-    return [node for node in nodes if node._origin is not None and node._origin.DESCRIPTOR.name == "NodeProto"]
+    return [
+        node for node in nodes if node._origin is not None and node._origin.DESCRIPTOR.name == "NodeProto"
+    ]
 
 
 def _optimized_graph(folder: Path) -> onnx.GraphProto:
@@ -134,4 +142,6 @@ def _input_shapes(node: Node, types: list[dict[str, list[int]]]) -> dict[Value, 
     """The profiler leaves out omitted operands, and weights that were packed."""
     present = [value for value in node.inputs if value is not None]
     pairs = zip(present if len(present) == len(types) else present[:1], types, strict=False)
-    return {it: tuple(shape) for it, entry in pairs for shape in entry.values() if it.producer.kind == "input"}
+    return {
+        it: tuple(shape) for it, entry in pairs for shape in entry.values() if it.producer.kind == "input"
+    }

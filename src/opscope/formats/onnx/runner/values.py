@@ -127,7 +127,9 @@ class _Runner:
         branch = node.regions["then_branch" if condition.item() else "else_branch"]
         for value, inner, item in zip(node.outputs, branch.outputs, self.run_graph(branch), strict=False):
             self.define(value, item, self._types.get(inner))
-        self._release([node, *(inner for region in node.regions.values() for inner in _not_run(region, branch))])
+        self._release(
+            [node, *(inner for region in node.regions.values() for inner in _not_run(region, branch))]
+        )
 
     def _run_or_halve(self, nodes: Sequence[Node]) -> None:
         operands = dict.fromkeys(value for node in nodes for value in dependencies(node))
@@ -156,7 +158,9 @@ class _Runner:
         # All are live before any is told of, as one's scale may be another.
         self._live.update(zip(made, results, strict=True))
         for value, item, output in zip(made, results, session.get_outputs(), strict=True):
-            self.define(value, item, None if output.type.startswith("tensor") else type_of_spelling(output.type))
+            self.define(
+                value, item, None if output.type.startswith("tensor") else type_of_spelling(output.type)
+            )
         for node in nodes:
             if attention := fused_attention(node, self._read):
                 self._witness.saw_attention(node.outputs[0], attention)
@@ -174,7 +178,9 @@ class _Runner:
         try:
             return bytes(write_nodes(self._source, "stretch", nodes, inputs, outputs).SerializeToString())
         except ValueError as error:
-            raise OpscopeError(f"an operator's weights are too large to hand to onnxruntime: {error}") from None
+            raise OpscopeError(
+                f"an operator's weights are too large to hand to onnxruntime: {error}"
+            ) from None
 
     def _failure(self, node: Node, error: Exception) -> Failure:
         """It is no node's fault if a model with none is refused too, as for an opset that is too new."""
@@ -187,7 +193,11 @@ class _Runner:
 
     def _release(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
-            inner = [it for region in node.regions.values() for it in walk(region)] if not _is_branch(node) else []
+            inner = (
+                [it for region in node.regions.values() for it in walk(region)]
+                if not _is_branch(node)
+                else []
+            )
             for user in (node, *inner):
                 self._uses.subtract(dependencies(user))
             for value in (*dependencies(node), *node.outputs):

@@ -24,7 +24,9 @@ class Program:
         if not isinstance(model._source, bytes):
             raise OpscopeError("this model lacks its weights and exact options: give the TFLite file itself")
         if model.main is not next(iter(model.functions.values())):
-            raise OpscopeError("its main function is not its first subgraph, which is the one that LiteRT runs")
+            raise OpscopeError(
+                "its main function is not its first subgraph, which is the one that LiteRT runs"
+            )
         self.data = model._source
         self.schema = _litert("schema_py_generated")
         self.file = self.schema.ModelT.InitFromPackedBuf(self.data, 0)
@@ -33,7 +35,9 @@ class Program:
         self.operators = self.subgraph.operators or []
         if len(self.nodes) != len(self.operators):
             raise OpscopeError("this model is only a part of a TFLite file, and LiteRT runs whole files")
-        self.tensors: dict[Value, int] = dict(zip(model.main.inputs, indices(self.subgraph.inputs), strict=True))
+        self.tensors: dict[Value, int] = dict(
+            zip(model.main.inputs, indices(self.subgraph.inputs), strict=True)
+        )
         for node, operator in zip(self.nodes, self.operators, strict=True):
             self.tensors.update(zip(node.outputs, indices(operator.outputs), strict=True))
         for buffer in self.file.buffers or ():

@@ -43,7 +43,9 @@ def time(job: Job, rounds: Rounds) -> Timing:
     unpacked = {
         node
         for node in program.nodes
-        if node.op in ("DEQUANTIZE", "DENSIFY") and node.inputs[0] and node.inputs[0].producer.kind == "constant"
+        if node.op in ("DEQUANTIZE", "DENSIFY")
+        and node.inputs[0]
+        and node.inputs[0].producer.kind == "constant"
     }
     alone = {
         node: _alone(program, node, operator, arrays, unpacked)
@@ -58,7 +60,9 @@ def time(job: Job, rounds: Rounds) -> Timing:
     if untimed := len(alone) - len(trials):
         notes.append(f"Operators that cannot run alone are not timed: {untimed:,}.")
     kernels = [Kernel(node.op, seconds, [node]) for node, seconds in zip(trials, parts, strict=True)]
-    return Timing(model, kernels, _METHOD, {value: array.shape for value, array in arrays.items()}, notes=notes)
+    return Timing(
+        model, kernels, _METHOD, {value: array.shape for value, array in arrays.items()}, notes=notes
+    )
 
 
 def _alone(
@@ -69,7 +73,11 @@ def _alone(
     made = [value for value in operands if value.producer.kind != "constant"]
     if not all(value in arrays for value in (*made, *node.outputs)):
         return None
-    used = list(dict.fromkeys(i for it in (operator.inputs, operator.outputs, operator.intermediates) for i in indices(it)))
+    used = list(
+        dict.fromkeys(
+            i for it in (operator.inputs, operator.outputs, operator.intermediates) for i in indices(it)
+        )
+    )
     numbers = {index: number for number, index in enumerate(used)}
     file, subgraph, own = copy.copy(program.file), program.schema.SubGraphT(), copy.copy(operator)
     # Other subgraphs name their buffers by number.
