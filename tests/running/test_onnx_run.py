@@ -169,7 +169,8 @@ def test_loops_sequences_and_narrow_types_pass_between_stretches(monkeypatch, le
     monkeypatch.setattr("opscope.formats.onnx.runner.values._LONGEST_STRETCH", length)
     monkeypatch.setattr("opscope.formats.onnx.runner.values._FIRST_STRETCH", length)
     text = """g (float[3] x) => (float[6] z) {
-        h = Cast<to=16>(x)  f = Cast<to=1>(h)  s = SequenceConstruct(f, x)  z = ConcatFromSequence<axis=0>(s) }"""
+        h = Cast<to=16>(x)  f = Cast<to=1>(h)
+        s = SequenceConstruct(f, x)  z = ConcatFromSequence<axis=0>(s) }"""
     run = opscope.run(parse(text), [1.0, 2.5, 1.001])
     assert run["h"].dtype == ml_dtypes.bfloat16
     np.testing.assert_allclose(run["z"], [1, 2.5, 1, 1, 2.5, 1.001])

@@ -14,6 +14,7 @@ from opscope.ir.order import dependencies
 _JOINT = re.compile(r"[/_ ]")
 # No fusion is larger. A search that goes further has missed the kernel's inputs.
 _LARGEST_FUSION = 200
+_LONGEST_CHAIN = 8
 
 
 class Origins:
@@ -35,10 +36,23 @@ class Origins:
         namesakes = [self._namesake(name, op) for name, op in kernels]
         claimed = set(filter(None, namesakes))
         found = []
-        for (name, _), namesake in zip(kernels, namesakes, strict=True):
+        for (name, op), namesake in zip(kernels, namesakes, strict=True):
             nodes = {*self._between_ends(name, claimed, namesake)}
-            found.append(sorted(nodes | ({namesake} if namesake else set()), key=self._order.__getitem__))
+            if namesake:
+                nodes.update(self._back_to(op, namesake, claimed))
+            found.append(sorted(nodes, key=self._order.__getitem__))
         return found
+
+    def _back_to(self, op: str, last: Node, claimed: set[Node]) -> list[Node]:
+        """A convolution may be named after the activation that was fused into it."""
+        chain = [last]
+        while not op.endswith(chain[-1].op) and len(chain) < _LONGEST_CHAIN:
+            producers = (value.producer for value in dependencies(chain[-1]) if len(value.consumers) == 1)
+            before = next((it for it in producers if it in self._order and it not in claimed), None)
+            if before is None:
+                break
+            chain.append(before)
+        return chain if op.endswith(chain[-1].op) else [last]
 
     def _namesake(self, name: str, op: str) -> Node | None:
         # The profiler calls a nameless node by its operator and its number in the file.
