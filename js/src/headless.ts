@@ -1,9 +1,8 @@
 // The entry for Python's embedded engine (export/engine.py). Arguments and results travel as JSON.
 
 import { openBeside, stepTowards } from "./graph/callouts";
-import { isGroup } from "./graph/hierarchy";
 import { search } from "./graph/query";
-import { type Expansion, opening, type State } from "./graph/state";
+import { opening, type State } from "./graph/state";
 import type { WirePage } from "./graph/wire";
 import { type FlatGraph, layoutFlat } from "./layout/flat";
 import { emphasisOf } from "./paint/emphasis";
@@ -67,23 +66,6 @@ export function headless() {
     /** The state with exactly `paths` as its callouts. */
     beside: (state: State, paths: string[]) =>
       drafter.reopen(state, (opened, outliner) => openBeside(outliner, opened, paths)),
-
-    /** Those of `paths` that name no group, and the paths that do exist. */
-    check(state: State, paths: Expansion) {
-      const outliner = drafter.outliner(state);
-      const unknown: string[] = [];
-      outliner.resolve(paths, unknown);
-      return { unknown, known: unknown.length ? outliner.hierarchy.groups.map((group) => group.key) : [] };
-    },
-
-    /** The ids of the drawn nodes in a group or stack that is no plain scope. */
-    members(state: State, path: string) {
-      const outliner = drafter.outliner(state);
-      const { model } = outliner.hierarchy.subgraph;
-      const stack = outliner.outline(outliner.resolve([path])).find((item) => item.members.length > 1 && item.isOpen);
-      const members = outliner.find(path).length ? outliner.find(path) : (stack?.members ?? []);
-      return members.flatMap((member) => (isGroup(member) ? member.nodes : member)).map((node) => model.id(node));
-    },
 
     /** The state in which a group can be seen, open or closed. */
     uncover: (state: State, path: string) =>

@@ -6,6 +6,8 @@ The names in `__all__` are public. Every submodule but `examples` is private.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from opscope import ir as _ir
+
 if _TYPE_CHECKING:
     from opscope import examples
     from opscope.analysis.call_graph import CallGraph, call_graph
@@ -86,6 +88,17 @@ _NAMES_BY_MODULE = {
     "export.networkx": ("to_networkx",),
     "export.relayviz": ("to_relayviz",),
 }
+
+
+def _groups_around(model: "Model", node: "Node") -> tuple[str, ...]:
+    from opscope.structure import structure_of
+
+    # The formats register their tables.
+    _import_module("opscope.formats")
+    return structure_of(model).ids_around(node)
+
+
+_ir.Model._groups_around = _groups_around
 
 if not _TYPE_CHECKING:
 

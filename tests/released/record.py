@@ -79,7 +79,7 @@ def described(model):
 
 def _sample(model):
     view = opscope.show(model, expanded="all")
-    paths = view._ask("reveal", [])["expanded"]
+    paths = view._ask("opening")["expanded"]
     return {"places": places(model), "by_scope": sorted(opscope.cost(model).by_scope), "groups": paths}
 
 

@@ -1,8 +1,7 @@
-// Which nodes get a box. What the inputs' data does not reach is folded into its consumers.
+// Which nodes get a box, as Python has told (structure/flow.py and plumbing.py), and how to walk past the rest.
 
-import { gather, range, reach } from "./collections";
+import { gather, reach } from "./collections";
 import type { Model } from "./model";
-import type { WireGraph } from "./wire";
 
 export enum Role {
   Drawn,
@@ -14,16 +13,40 @@ export enum Role {
   Boundary,
 }
 
+/** What a simplified figure leaves out beside that. */
+export enum Plumbing {
+  None,
+  /** It hands a value on, and a line is drawn through it. */
+  Passing,
+  /** Its result reaches only assertions. */
+  Checking,
+  /** A folded operator that only unpacks a weight, and is worth no chip. */
+  Stored,
+}
+
 export class Folding {
-  readonly role: Uint8Array;
+  readonly role: Role[];
+  readonly plumbing: Plumbing[];
   /** Per value, the value it stands for once fused functions are looked through. */
   private readonly alias: Int32Array;
+  private readonly joins: Set<number>;
 
   constructor(readonly model: Model) {
-    this.role = new Uint8Array(model.size);
+    this.role = model.page.roles;
+    this.plumbing = model.page.plumbing;
+    this.joins = new Set(model.page.joins);
     this.alias = model.producer.map((_, value) => value);
     this.bridgeFusedFunctions();
-    for (const graph of model.functions.values()) this.foldFunction(graph);
+  }
+
+  /** Whether a node adds two streams of data, as a residual addition does. */
+  isJoin(node: number): boolean {
+    return this.joins.has(node);
+  }
+
+  /** Whether a node may be without a box until it is revealed. */
+  isHideable(node: number): boolean {
+    return this.role[node] === Role.Folded || this.plumbing[node] !== Plumbing.None;
   }
 
   source(value: number): number {
@@ -69,11 +92,15 @@ export class Folding {
     return [...reach(gather(nodes, folded), folded, limit)];
   }
 
-  /** What to draw so that the chips of `nodes` are open, and each that is itself folded is seen in place. */
+  /** What to draw so that all that `nodes` hide is seen, and each that is itself hidden is seen in place. */
   revealedBy(nodes: number[]): number[] {
-    const isFolded = (node: number) => this.role[node] === Role.Folded;
-    const ahead = reach(nodes.filter(isFolded), (node) => this.successors(node).filter(isFolded));
-    return [...ahead, ...this.foldedBehind(nodes)];
+    const hideable = (others: number[]) => others.filter((node) => this.isHideable(node));
+    const before = (node: number) => hideable(this.predecessors(node));
+    const checks = gather(nodes, (node) => this.successors(node)).filter(
+      (node) => this.plumbing[node] === Plumbing.Checking,
+    );
+    const ahead = [...reach([...hideable(nodes), ...checks], (node) => hideable(this.successors(node)))];
+    return [...ahead, ...reach(gather(nodes, before), before)];
   }
 
   private bridged(boundary: number): number[] {
@@ -83,67 +110,17 @@ export class Folding {
   }
 
   private bridgeFusedFunctions(): void {
-    const { model, alias, role } = this;
+    const { model, alias } = this;
     for (const region of model.page.graphs) {
       const call = region.owner;
-      if (call < 0 || model.form(call).kind !== "call" || model.regions(call).length > 1) continue;
-      const [inputs, outputs] = [model.terminals(region, "input"), model.terminals(region, "output")];
+      if (call < 0 || this.role[call] !== Role.Boundary) continue;
       const [operands, results] = [model.operands(call), model.outputs(call)];
-      const isEmpty = region.end - region.first === inputs.length + outputs.length;
-      if (isEmpty || inputs.length !== operands.length || outputs.length !== results.length) continue;
-      if (operands.some((value) => value < 0 || model.producer[value] >= region.first)) continue;
-      for (const node of [call, ...inputs, ...outputs]) role[node] = Role.Boundary;
-      for (const [slot, input] of inputs.entries()) alias[model.firstValue[input]] = operands[slot];
-      for (const [slot, output] of outputs.entries()) alias[results[slot]] = model.operands(output)[0];
+      for (const [slot, input] of model.terminals(region, "input").entries())
+        alias[model.firstValue[input]] = operands[slot];
+      for (const [slot, output] of model.terminals(region, "output").entries())
+        alias[results[slot]] = model.operands(output)[0];
     }
     // An alias always points to an earlier value.
     for (let value = 0; value < alias.length; value++) alias[value] = alias[alias[value]];
-  }
-
-  private foldFunction(graph: WireGraph): void {
-    const { model, role } = this;
-    const { marks } = model.page;
-    const hasData = model.terminals(graph, "input").some((input) => model.form(input).flow !== "weight");
-    const all = range(graph.first, graph.end);
-    const nodes = all.filter((node) => role[node] !== Role.Boundary);
-    // What is marked counts as data, so that its line leads on to the rest. A fused call is seen by its result.
-    const markedResults = new Set(
-      all
-        .filter((node) => marks[node] && model.hasRegions(node))
-        .flatMap((call) => model.outputs(call).map((value) => model.producer[this.source(value)])),
-    );
-    for (const node of nodes) {
-      const { kind, flow } = model.form(node);
-      if (kind === "constant" || flow === "weight") {
-        if (!marks[node] || this.isToldByUsers(node)) role[node] = Role.Inline;
-      } else if (hasData && !marks[node] && !markedResults.has(node) && !this.carriesData(node))
-        role[node] = Role.Folded;
-    }
-    for (const node of nodes) {
-      if (model.form(node).kind === "output") for (const other of this.predecessors(node)) role[other] = Role.Drawn;
-    }
-    // A function of constants alone would otherwise be a blank page.
-    if (nodes.every((node) => role[node] !== Role.Drawn)) for (const node of nodes) role[node] = Role.Drawn;
-  }
-
-  /** A constant that came or went with all its users needs no mark of its own. */
-  private isToldByUsers(node: number): boolean {
-    const { marks } = this.model.page;
-    const users = this.successors(node);
-    return users.length > 0 && users.every((user) => marks[user]?.status === marks[node].status);
-  }
-
-  private carriesData(node: number): boolean {
-    const { model } = this;
-    const { kind, flow, lends } = model.form(node);
-    if (flow === "source" || model.hasRegions(node)) return true;
-    if (kind === "input" || kind === "output" || kind === "function" || kind === "ref") return true;
-    if (flow === "shape") return false;
-    const first = model.firstOperand[node];
-    for (let at = first; at < model.firstOperand[node + 1]; at++) {
-      const value = this.source(model.page.operands[at]);
-      if (value >= 0 && this.role[model.producer[value]] === Role.Drawn && !lends.includes(at - first)) return true;
-    }
-    return false;
   }
 }

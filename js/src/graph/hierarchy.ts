@@ -1,16 +1,28 @@
-// The tree of groups over a subgraph. Among a group's children, lines only run forwards.
+// Python's groups, cut down to the nodes that are drawn. Among a group's children, lines only run forwards.
 
-import { getOrCreate, groupBy } from "./collections";
-import { type Container, containerFinder } from "./containers";
-import { nodeTitle } from "./format";
-import { withStretches } from "./stretches";
+import { getOrCreate } from "./collections";
+import { inForwardOrder } from "./ordering";
 import type { Subgraph } from "./subgraph";
-import { inVisitOrder } from "./visits";
+import type { GroupKind, GroupLabel, WireStack } from "./wire";
 
-export interface Group extends Omit<Container, "kind"> {
-  kind: Container["kind"] | "root" | "stretch";
-  /** The path, with `#2` and so on where several groups share it. */
+export interface Group extends GroupLabel {
+  kind: GroupKind;
+  /** Its id, which is no label. */
   key: string;
+  /** The file's name for it; empty if it was found. */
+  name: string;
+  className: string;
+  caption: string;
+  isNamed: boolean;
+  /** The node that a branch, loop or fused function stands for, else -1. */
+  owner: number;
+  /** In Python's tree, where groups with no frame count too. */
+  depth: number;
+  /** Equal for the members of a stack that are the same, and for groups that differ only in sizes. */
+  same: number;
+  form: number;
+  /** The stack that it belongs to. */
+  stack: WireStack | null;
   parent: Group | null;
   children: Child[];
   /** The drawn nodes inside, in execution order. */
@@ -28,61 +40,119 @@ export function nodesOf(child: Child): number[] {
   return isGroup(child) ? child.nodes : [child];
 }
 
-type About = Omit<Group, "key" | "parent" | "children" | "nodes">;
-
-function newGroup(
-  { kind, path, name, className, caption, owner, depth }: About,
-  nodes: number[],
-  children: Child[],
-): Group {
-  return { kind, path, name, className, caption, owner, depth, key: path, parent: null, nodes, children };
-}
-
-const WRAPPER_SHARE = 0.85;
-const WRAPPER_NAME = /(^|\.)(model|module|transformer|net|network|sequential|functional)(_\d+)?$/;
-
 export class Hierarchy {
   readonly root: Group;
+  /** In pre-order, without the root. */
   readonly groups: Group[] = [];
-  /** By key and by path. A scope that is no group of its own leads to the group that took its place. */
+  /** By id and by path. One that has no box of its own leads to the group that took its place. */
   readonly byPath = new Map<string, Group[]>();
   /** Per drawn node, its innermost group. */
   readonly groupOf: (Group | undefined)[];
   /** The module's name, for a node that is all there is to its module. */
   readonly moduleName = new Map<number, string>();
-  private readonly absorbed: [path: string, into: Child][] = [];
-  private readonly containersOf: (node: number) => Container[];
+  /** What a node does, where it is all there is to a block. */
+  readonly labelOf = new Map<number, GroupLabel>();
+  /** By number on the wire: the group that was made for it, or the one whose frame it shares. */
+  private readonly drawnAs = new Map<number, Group>();
+  private readonly mergedInto = new Map<Group, Child>();
 
   constructor(readonly subgraph: Subgraph) {
-    this.groupOf = new Array(subgraph.model.size);
-    this.containersOf = containerFinder(subgraph.folding);
-    const top = { path: "", name: "", className: "", caption: "", owner: -1, depth: 0 };
-    this.root = this.makeGroup({ ...top, kind: "root" }, subgraph.nodes, 0);
-    this.unwrapRoot();
+    const { model, graph } = subgraph;
+    this.groupOf = new Array(model.size);
+    this.root = this.framed(model.groupsAround(graph.first)[0]);
+    for (const node of subgraph.nodes) this.add(node);
+    this.arrange(this.root);
     this.index(this.root);
-    this.assignKeys();
+    this.registerPaths();
   }
 
-  private isTerminal(child: Child, kind?: "input" | "output"): boolean {
-    const found = isGroup(child) ? "" : this.subgraph.model.form(child).kind;
-    return kind ? found === kind : found === "input" || found === "output";
+  /** The group for a number on the wire, or for the nearest around it that has a frame. */
+  private framed(number: number): Group {
+    const known = this.drawnAs.get(number);
+    if (known !== undefined) return known;
+    const { model } = this.subgraph;
+    const { parent, isUnframed } = model.page.groups[number];
+    const around = parent === undefined ? null : this.framed(parent);
+    const group = isUnframed && around ? around : this.newGroup(number, around);
+    if (group !== around) around?.children.push(group);
+    this.drawnAs.set(number, group);
+    return group;
   }
 
-  private makeGroup(about: About, nodes: number[], level: number): Group {
-    const byLabel = groupBy(nodes, (node): Container | number => this.containersOf(node)[level] ?? node);
-    const parts = Array.from(byLabel, ([label, members]) => ({ label, nodes: members }));
-    const children = inVisitOrder(this.subgraph, parts).map(({ label, nodes: members }) =>
-      typeof label === "number" ? label : this.simplify(this.makeGroup(label, members, level + 1)),
-    );
-    return newGroup(about, nodes, this.terminalsAtEnds(children));
+  private newGroup(number: number, parent: Group | null): Group {
+    const { page, groupDepth } = this.subgraph.model;
+    const row = page.groups[number];
+    const { concept, tags, title, detail, family, isAtom } = page.labels[row.label];
+    return {
+      kind: row.kind,
+      key: row.id,
+      name: row.name ?? "",
+      className: row.className ?? "",
+      caption: row.caption ?? "",
+      isNamed: row.kind !== "block",
+      concept,
+      tags,
+      title,
+      detail,
+      family,
+      isAtom,
+      owner: row.owner ?? -1,
+      depth: groupDepth[number],
+      same: row.same ?? number,
+      form: row.form,
+      stack: row.stack === undefined ? null : page.stacks[row.stack],
+      parent,
+      children: [],
+      nodes: [],
+    };
+  }
+
+  private add(node: number): void {
+    const innermost = this.framed(this.subgraph.model.page.groupOf[node]);
+    innermost.children.push(node);
+    for (let group: Group | null = innermost; group; group = group.parent) group.nodes.push(node);
+  }
+
+  private arrange(group: Group): void {
+    const children = group.children.map((child) => {
+      if (!isGroup(child)) return child;
+      this.arrange(child);
+      return this.merged(child);
+    });
+    const ordered = inForwardOrder(this.subgraph, children, nodesOf);
+    group.children = this.terminalsAtEnds(ordered);
+  }
+
+  /** A chain of groups with one child each is one group, and a group with one operator is that operator. */
+  private merged(group: Group): Child {
+    const [only] = group.children;
+    const isPlain = group.kind === "scope" || group.kind === "block";
+    if (!isPlain || group.caption || group.children.length > 1) return group;
+    if (!isGroup(only)) {
+      if (group.name) this.moduleName.set(only, joinedName(group.name, this.moduleName.get(only)));
+      if (group.title && !this.labelOf.has(only)) this.labelOf.set(only, group);
+      if (group.stack) {
+        const { concept, title, detail, family, isAtom } = this.labelOf.get(only) ?? group;
+        return Object.assign(group, { concept, title, detail, family, isAtom });
+      }
+    } else if (only.kind === "scope" || only.kind === "block") {
+      only.name = only.kind === "scope" && group.name ? `${group.name}.${only.name}` : group.name || only.name;
+      only.className ||= group.className;
+      if (only.kind === "block" && group.isNamed) Object.assign(only, { kind: "scope", key: group.key, isNamed: true });
+      if (!only.title) Object.assign(only, { concept: group.concept, title: group.title, family: group.family });
+      Object.assign(only, { depth: group.depth, same: group.same, stack: group.stack });
+    } else if (group.stack) return group;
+    else if (group.name) only.className = only.className ? `${group.name}.${only.className}` : group.name;
+    this.mergedInto.set(group, only);
+    return only;
   }
 
   private terminalsAtEnds(children: Child[]): Child[] {
-    if (!children.some((child) => this.isTerminal(child))) return children;
-    const isFirst = (child: Child) =>
-      this.isTerminal(child, "input") && !this.subgraph.linksInto(child as number).length;
-    const isLast = (child: Child) =>
-      this.isTerminal(child, "output") && !this.subgraph.model.outputs(child as number).length;
+    const { subgraph } = this;
+    const kindOf = (child: Child) => (isGroup(child) ? "" : subgraph.model.form(child).kind);
+    const isFirst = (child: Child) => kindOf(child) === "input" && !subgraph.linksInto(child as number).length;
+    const isLast = (child: Child) => kindOf(child) === "output" && !subgraph.model.outputs(child as number).length;
+    if (!children.some((child) => isFirst(child) || isLast(child))) return children;
     const byIndex = (a: Child, b: Child) => (a as number) - (b as number);
     return [
       ...children.filter(isFirst).sort(byIndex),
@@ -91,54 +161,7 @@ export class Hierarchy {
     ];
   }
 
-  /** A chain of scopes with one child each is one group, and a scope with one operator is that operator. */
-  private simplify(group: Group): Child {
-    if (group.kind !== "scope" || group.caption || group.children.length > 1) return group;
-    const [only] = group.children;
-    this.absorbed.push([group.path, only]);
-    if (!isGroup(only)) {
-      const inner = this.moduleName.get(only);
-      if (!inner || /^\d+$/.test(inner)) this.moduleName.set(only, inner ? `${group.name}.${inner}` : group.name);
-    } else if (only.kind === "scope") {
-      only.name = `${group.name}.${only.name}`;
-      only.className ||= group.className;
-      only.depth = group.depth;
-    } else only.className = only.className ? `${group.name}.${only.className}` : group.name;
-    return only;
-  }
-
-  /** A frame round the whole model, or all but its head, would say nothing. */
-  private unwrapRoot(): void {
-    const { root } = this;
-    for (;;) {
-      const parts = root.children.filter((child) => !this.isTerminal(child));
-      const total = parts.reduce((sum: number, part) => sum + nodesOf(part).length, 0);
-      const wrapper = parts.filter(isGroup).find((group) => group.nodes.length >= WRAPPER_SHARE * total);
-      if (wrapper?.kind !== "scope" || wrapper.caption || (parts.length > 1 && !WRAPPER_NAME.test(wrapper.name)))
-        return;
-      root.children = root.children.flatMap((child) => (child === wrapper ? wrapper.children : [child]));
-      for (const entry of this.absorbed) if (entry[1] === wrapper) entry[1] = root;
-      this.absorbed.push([wrapper.path, root]);
-    }
-  }
-
-  private gatherStretches(group: Group): void {
-    const { model } = this.subgraph;
-    group.children = withStretches(this.subgraph, group.children).map((part): Child => {
-      if (!Array.isArray(part)) return part;
-      const name = `${nodeTitle(model, part[0])} … ${nodeTitle(model, part[part.length - 1])}`;
-      const path = `${model.id(part[0])}…`;
-      const about: About = { kind: "stretch", path, name, className: "", caption: "", owner: -1, depth: group.depth };
-      return newGroup(
-        about,
-        part.toSorted((a, b) => a - b),
-        part,
-      );
-    });
-  }
-
   private index(group: Group): void {
-    this.gatherStretches(group);
     for (const child of group.children) {
       if (isGroup(child)) {
         child.parent = group;
@@ -148,16 +171,18 @@ export class Hierarchy {
     }
   }
 
-  private assignKeys(): void {
-    const register = (path: string, group: Group) => getOrCreate(this.byPath, path, () => []).push(group);
-    for (const group of this.groups) register(group.path, group);
-    for (const [path, namesakes] of [...this.byPath]) {
-      if (namesakes.length === 1) continue;
-      namesakes.forEach((group, index) => {
-        group.key = `${path}#${index + 1}`;
-        register(group.key, group);
-      });
+  private registerPaths(): void {
+    for (const [number, made] of this.drawnAs) {
+      let child: Child = made;
+      while (isGroup(child) && this.mergedInto.has(child)) child = this.mergedInto.get(child) as Child;
+      const group = isGroup(child) ? child : (this.groupOf[child] as Group);
+      const { id, path } = this.subgraph.model.page.groups[number];
+      for (const key of [id, path]) if (key) getOrCreate(this.byPath, key, () => []).push(group);
     }
-    for (const [path, into] of this.absorbed) register(path, isGroup(into) ? into : (this.groupOf[into] as Group));
   }
+}
+
+/** The innermost name tells most, unless it is only an index. */
+function joinedName(outer: string, inner: string | undefined): string {
+  return inner === undefined ? outer : Number.isInteger(Number(inner)) ? `${outer}.${inner}` : inner;
 }

@@ -10,7 +10,7 @@ export class Model {
   readonly firstOperand: Int32Array;
   readonly firstValue: Int32Array;
   readonly producer: Int32Array;
-  readonly scopeDepth: number[] = [];
+  readonly groupDepth: number[] = [];
   readonly scopePath: string[] = [];
   private readonly regionsByOwner = new Map<number, number[]>();
   private nodeById?: Map<string, number>;
@@ -31,8 +31,8 @@ export class Model {
       if (graph.owner < 0) this.functions.set(graph.name, graph);
       else getOrCreate(this.regionsByOwner, graph.owner, () => []).push(index);
     });
+    for (const { parent } of page.groups) this.groupDepth.push(parent === undefined ? 0 : this.groupDepth[parent] + 1);
     for (const { parent, name } of page.scopes) {
-      this.scopeDepth.push(parent < 0 ? 0 : this.scopeDepth[parent] + 1);
       this.scopePath.push(parent > 0 ? `${this.scopePath[parent]}.${name}` : name);
     }
   }
@@ -150,12 +150,23 @@ export class Model {
     return parts.reverse();
   }
 
-  commonScope(first: number, second: number): number {
-    let [a, b] = [first, second];
+  /** The groups around a node, by their numbers on the wire, from its function's root inwards. */
+  groupsAround(node: number): number[] {
+    const found = [];
+    for (let at: number | undefined = this.page.groupOf[node]; at !== undefined; at = this.page.groups[at].parent)
+      found.push(at);
+    return found.reverse();
+  }
+
+  /** How many groups two nodes of one function are both in. */
+  sharedDepth(first: number, second: number): number {
+    const { groups, groupOf } = this.page;
+    let [a, b] = [groupOf[first], groupOf[second]];
+    // A parent comes before its children.
     while (a !== b) {
-      if (a > b) a = this.page.scopes[a].parent;
-      else b = this.page.scopes[b].parent;
+      if (a > b) a = groups[a].parent ?? b;
+      else b = groups[b].parent ?? a;
     }
-    return a;
+    return this.groupDepth[a];
   }
 }

@@ -34,6 +34,8 @@ export interface State {
   color_by: string;
   direction: "top-down" | "left-right";
   detail: "compact" | "full";
+  /** Whether plumbing is left out. */
+  simplify: boolean;
   theme: "auto" | "light" | "dark";
   height: number;
   /** By `expansionKey`, or "*" for every function of every step. With no entry, the first screen. */
@@ -68,6 +70,7 @@ export const STATE_KEYS = [
   "color_by",
   "direction",
   "detail",
+  "simplify",
   "theme",
   "height",
   "_expanded",

@@ -1,7 +1,7 @@
 // The nodes of one function that are drawn, the links between them, and where each hidden node belongs.
 
-import { range } from "./collections";
-import { type Folding, Role } from "./folding";
+import { range, reach } from "./collections";
+import { type Folding, Plumbing, Role } from "./folding";
 import type { Model } from "./model";
 import type { WireGraph } from "./wire";
 
@@ -15,6 +15,8 @@ export interface Link {
 export interface Filter {
   /** Nodes whose chips are open, or null for all of them. */
   revealed: number[] | null;
+  /** Whether plumbing is left out. */
+  simplify: boolean;
   near: { nodes: number[]; steps: number } | null;
 }
 
@@ -26,6 +28,9 @@ export class Subgraph {
   private readonly links: Link[][];
   /** Per node, the drawn node that it is counted with: itself, or a consumer. -1 if there is none. */
   readonly holder: Int32Array;
+  private readonly isSimplified: boolean;
+  /** Per passing node with no box, the value of a drawn node that comes through it. */
+  private readonly origins = new Map<number, number>();
   /** One number per node, to use in place of a Map. Whoever sets any puts them back to -1. */
   readonly scratch: Int32Array;
 
@@ -39,11 +44,13 @@ export class Subgraph {
     this.holder = new Int32Array(this.model.size).fill(-1);
     this.scratch = this.holder.slice();
     const all = range(graph.first, graph.end);
+    this.isSimplified = filter.simplify && filter.revealed !== null;
     for (const node of all) {
       const role = folding.role[node];
-      if (role === Role.Drawn || (role === Role.Folded && !filter.revealed)) this.drawn[node] = 1;
+      if (role === Role.Drawn ? !this.isLeftOut(node) : role === Role.Folded && !filter.revealed) this.drawn[node] = 1;
     }
     for (const node of folding.revealedBy(this.within(filter.revealed ?? []))) this.drawn[node] = 1;
+    this.findOrigins(all);
     this.findHolders(all);
     if (filter.near) this.keepNear(this.within(filter.near.nodes), filter.near.steps);
     this.nodes = all.filter((node) => this.drawn[node]);
@@ -59,12 +66,36 @@ export class Subgraph {
     return nodes.filter((node) => node >= this.graph.first && node < this.graph.end);
   }
 
+  /** Whether a node is plumbing that this picture does without, even as a chip. */
+  isLeftOut(node: number): boolean {
+    return this.isSimplified && this.folding.plumbing[node] !== Plumbing.None && !this.drawn[node];
+  }
+
+  /** The value of a drawn node that `value` is, once plumbing is looked through. */
+  origin(value: number): number {
+    return this.origins.get(this.model.producer[value]) ?? value;
+  }
+
+  private findOrigins(all: number[]): void {
+    const { model, folding } = this;
+    for (const node of all) {
+      if (this.drawn[node] || folding.plumbing[node] !== Plumbing.Passing) continue;
+      const sources = model.operands(node).map((operand) => folding.source(operand));
+      const source = sources.find((value) => folding.role[model.producer[value]] === Role.Drawn) as number;
+      this.origins.set(node, this.origin(source));
+    }
+  }
+
   private findLinks(node: number): Link[] {
     const { model, drawn } = this;
     const links: Link[] = [];
     for (let operand = model.firstOperand[node]; operand < model.firstOperand[node + 1]; operand++) {
       const value = this.folding.source(model.page.operands[operand]);
-      if (value >= 0 && drawn[model.producer[value]]) links.push({ from: model.producer[value], value, operand });
+      const origin = this.origin(value);
+      if (value < 0 || !drawn[model.producer[origin]]) continue;
+      // The line shows the shape that arrives, and is the origin's own where that is the same.
+      const isChanged = origin !== value && model.typeIndex(origin) !== model.typeIndex(value);
+      links.push({ from: model.producer[origin], value: isChanged ? value : origin, operand });
     }
     if (!model.hasRegions(node)) return links;
     for (const from of model.regions(node).flatMap((region) => model.terminals(region, "output"))) {
@@ -73,15 +104,15 @@ export class Subgraph {
     return links;
   }
 
-  /** A hidden node goes with the consumer nearest to its own scope, and of those the first. */
+  /** A hidden node goes with the consumer nearest to its own group, and of those the first. */
   private findHolders(all: number[]): void {
     const { model, folding, drawn, holder } = this;
-    const { scopeOf } = model.page;
-    const closeness = (node: number, other: number) =>
-      model.scopeDepth[model.commonScope(scopeOf[node], scopeOf[other])];
+    const closeness = (node: number, other: number) => model.sharedDepth(node, other);
     for (let node = this.graph.end - 1; node >= this.graph.first; node--) {
       if (drawn[node]) holder[node] = node;
       if (holder[node] < 0 || folding.role[node] === Role.Boundary) continue;
+      const origin = model.producer[this.origins.get(node) ?? -1];
+      if (origin !== undefined && closeness(node, origin) > closeness(node, holder[node])) holder[node] = origin;
       for (const hidden of folding.predecessors(node)) {
         if (drawn[hidden]) continue;
         const rival = holder[hidden];
@@ -98,15 +129,20 @@ export class Subgraph {
     }
   }
 
+  private neighbours(node: number, direction: "predecessors" | "successors"): number[] {
+    const onward = (other: number) => (this.origins.has(other) ? this.folding[direction](other) : []);
+    return [...reach(this.folding[direction](node), onward)];
+  }
+
   private keepNear(seeds: number[], steps: number): void {
-    const { folding, drawn, holder } = this;
+    const { drawn, holder } = this;
     const kept = new Set(seeds.map((node) => holder[node]).filter((node) => node >= 0));
     if (!kept.size) return;
     for (const direction of ["predecessors", "successors"] as const) {
       const seen = new Set(seeds.map((node) => holder[node]).filter((node) => node >= 0));
       let frontier = [...seen];
       for (let step = 0; step < steps; step++) {
-        frontier = [...new Set(frontier.flatMap((node) => folding[direction](node)))];
+        frontier = [...new Set(frontier.flatMap((node) => this.neighbours(node, direction)))];
         frontier = frontier.filter((node) => drawn[node] && !seen.has(node));
         for (const node of frontier) seen.add(node);
       }

@@ -32,8 +32,6 @@ export interface Form {
   family: string;
   /** `shape` reads no data, `source` needs none, and `weight` is an input that is named like a weight. */
   flow: "data" | "shape" | "source" | "weight";
-  /** Operand slots that only lend their shape or dtype. */
-  lends: number[];
   description: string;
   attrs: Row[];
   uniform: Row[];
@@ -46,8 +44,6 @@ export interface Form {
   params: number;
   /** A small constant's contents. */
   literal: string;
-  /** Equal for forms that differ only in learned values. */
-  structure: number;
 }
 
 export interface WireGraph {
@@ -63,8 +59,47 @@ export interface WireGraph {
 export interface WireScope {
   parent: number;
   name: string;
-  className: string;
-  caption: string;
+}
+
+/** What a group does, as `Label` in structure/groups.py describes it. Any text may be empty. */
+export interface GroupLabel {
+  concept: string;
+  tags: string[];
+  title: string;
+  detail: string;
+  family: string;
+  isAtom: boolean;
+}
+
+export type GroupKind = "root" | "scope" | "block" | "control" | "region" | "fused";
+
+/** A parent comes before its children. Groups, labels and stacks are named by their numbers. */
+export interface WireGroup {
+  kind: GroupKind;
+  id: string;
+  label: number;
+  form: number;
+  /** A function's root has none. */
+  parent?: number;
+  /** Where it is not the id, as for a module's second visit. */
+  path?: string;
+  name?: string;
+  className?: string;
+  caption?: string;
+  owner?: number;
+  /** Its children are drawn in its place. */
+  isUnframed?: boolean;
+  stack?: number;
+  /** The first member of its stack that is the same. */
+  same?: number;
+}
+
+export interface WireStack {
+  /** What is true of all its members. */
+  label: number;
+  /** Like "the same", "the same form" or "two kinds alternate". */
+  likeness: string;
+  isSame: boolean;
 }
 
 export type WireSpan = [name: string, line: number | null, text: string, inherited: boolean];
@@ -137,6 +172,15 @@ export interface WirePage {
   formOf: number[];
   graphOf: number[];
   scopeOf: number[];
+  groups: WireGroup[];
+  stacks: WireStack[];
+  labels: GroupLabel[];
+  /** Per node: its innermost group, and its `Role` and `Plumbing` as in folding.ts. */
+  groupOf: number[];
+  roles: number[];
+  plumbing: number[];
+  /** The nodes that add two streams of data. */
+  joins: number[];
   spanOf: number[];
   /** One value per operand slot; -1 if omitted. */
   operands: number[];

@@ -64,7 +64,10 @@ export class Drafter {
     const shown = model.nodesOf(show);
     const isRevealed = new Set(folding.revealedBy(model.nodesOf(given._revealed)));
     const hidden = given._folding
-      ? shown.filter((node) => folding.role[node] === Role.Folded && !isRevealed.has(node))
+      ? shown.filter(
+          (node) =>
+            (given.simplify ? folding.isHideable(node) : folding.role[node] === Role.Folded) && !isRevealed.has(node),
+        )
       : [];
     const state = { ...given, _revealed: [...new Set([...given._revealed, ...hidden.map((node) => model.id(node))])] };
     const outliner = this.outliner(state);
@@ -116,12 +119,14 @@ export class Drafter {
       graph.name,
       state._folding && state._revealed,
       state._near,
+      state.simplify,
     ]);
     if (this.latest?.key !== key) {
       const near = state._near && { ...state._near, nodes: model.nodesOf(state._near.nodes) };
       const subgraph = new Subgraph(folding, graph, {
         revealed: state._folding ? model.nodesOf(state._revealed) : null,
         near,
+        simplify: state.simplify,
       });
       this.latest = { key, outliner: new Outliner(new Hierarchy(subgraph)) };
     }

@@ -20,7 +20,6 @@ export class Sheet {
     const { subgraph } = hierarchy;
     this.subgraph = subgraph;
     const { model, graph, holder } = subgraph;
-    const { scopeOf } = model.page;
     this.itemOf = new Int32Array(model.size).fill(-1);
     this.sharedDepth = new Int32Array(model.size).fill(DRAWN);
     this.held = items.map(() => []);
@@ -31,7 +30,7 @@ export class Sheet {
       for (let item: Item | null = items[this.itemOf[node]]; item; item = item.panel.anchor)
         this.held[item.index].push(node);
       if (holder[node] === node) continue;
-      this.sharedDepth[node] = model.scopeDepth[model.commonScope(scopeOf[node], scopeOf[holder[node]])];
+      this.sharedDepth[node] = model.sharedDepth(node, holder[node]);
     }
     // A fused call is its group, and not the operator inside that gives its result.
     for (const item of items) {

@@ -34,6 +34,8 @@ def set_span(node: Target, span: Span | str | bytes) -> Target:
         current.span = tag
         if scope and current.kind not in ("input", "output") and (current._unscoped or not current.scope):
             current.scope, current._unscoped = scope, False
+            if current._model is not None:
+                current._model._structure = None
         pending.extend(value.producer for value in current.inputs if value is not None)
         for region in current.regions.values():
             pending.extend(_ends(region))

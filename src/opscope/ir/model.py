@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from opscope.ir.errors import OpscopeError, UnknownNameError, printable, quoted, suggestion
 from opscope.ir.pickling import Linked
@@ -118,6 +118,7 @@ class Node(Linked):
     """One operator, or an input, output, constant or piece of control flow."""
 
     __slots__ = (
+        "_model",
         "_origin",
         "_unscoped",
         "attrs",
@@ -173,6 +174,12 @@ class Node(Linked):
         self._unscoped = scope is None
         # The reader's handle on the framework's node, for the writer of runnable stages.
         self._origin = origin
+        self._model: Model | None = None
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The ids of the groups drawn round it, outermost first: its scopes and the blocks found."""
+        return () if self._model is None else Model._groups_around(self._model, self)
 
     def _links(self) -> Iterable[Linked | None]:
         return (*self.inputs, *self.outputs, *self.regions.values())
@@ -204,6 +211,9 @@ class Graph(Linked):
 class Model:
     """A network or module of any format. Get one from `opscope.load`."""
 
+    # The package sets this, as finding groups takes folders that import this one.
+    _groups_around: ClassVar[Callable[[Model, Node], tuple[str, ...]]]
+
     def __init__(
         self,
         name: str,
@@ -225,6 +235,10 @@ class Model:
         self._source = source
         # The name of `main`, where it is not the function that the rule would pick.
         self._entry: str | None = None
+        # What `structure_of` has found. Whoever changes a scope clears it.
+        self._structure: Any = None
+        for node in nodes_by_id.values():
+            node._model = self
         self._remarks = Remarks()
 
     @property

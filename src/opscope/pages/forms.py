@@ -5,7 +5,6 @@ The decoder's types are in js/src/graph/wire.ts.
 """
 
 import pickle
-import re
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -21,7 +20,6 @@ from opscope.pages.series import json_number
 _LONGEST_ATTRIBUTE = 2000
 _LONGEST_LITERAL = 200
 _MOST_LITERAL_ELEMENTS = 16
-_LEARNED_SCALAR_NAME = re.compile("scale|zero_?point|_zp", re.IGNORECASE)
 
 
 def rows(attrs: Mapping[str, Any], limit: int = _LONGEST_ATTRIBUTE) -> list[tuple[str, str]]:
@@ -37,7 +35,6 @@ class _Own(NamedTuple):
     literal: str = ""
     params: int = 0
     role: str = ""
-    is_setting: bool = False
     is_weight_input: bool = False
     # A node with regions shares its form with no other.
     owner: Node | None = None
@@ -61,7 +58,6 @@ class Forms:
         self._model = model
         self._form_numbers: dict[Hashable, int] = {}
         self._type_numbers: dict[Hashable, int] = {}
-        self._structures: dict[Hashable, int] = {}
         # All that a consumer's facts can depend on: the number of a value's type, or its producer's form.
         self._tokens: dict[Value | None, int | _WholeForm | None] = {None: None}
         self._telling_forms: dict[int, _WholeForm] = {}
@@ -99,7 +95,7 @@ class Forms:
         number = self._form_numbers.get(key)
         if number is None:
             number = self._form_numbers[key] = len(self.forms)
-            self.forms.append(self._form(node, attrs, own or _PLAIN))
+            self.forms.append(self._form(node, own or _PLAIN))
             if node.kind in ("constant", "tuple") or self.forms[-1]["family"] == "quantization":
                 self._telling_forms[number] = _WholeForm(number)
         if number in self._telling_forms:
@@ -116,17 +112,15 @@ class Forms:
     def _own_facts(self, node: Node) -> _Own:
         if node.kind == "constant" and node.outputs:
             value, count = node.outputs[0], operators.parameter_count(self._model, node)
-            return _Own(node.kind, None, _literal(node), count, named_role(value), _is_setting(value, count))
+            return _Own(node.kind, None, _literal(node), count, named_role(value))
         if node.kind == "input" and table_of(self._model).is_weight_input(node):
             return _Own(node.kind, role=named_role(node.outputs[0]), is_weight_input=True)
         return _Own(node.kind, node.callee, owner=node if node.regions else None)
 
-    def _form(self, node: Node, attrs: Hashable, own: _Own) -> dict[str, Any]:
+    def _form(self, node: Node, own: _Own) -> dict[str, Any]:
         model = self._model
         words, family = wording(model, node), operators.family(model, node)
         output_types = [self._tokens[value] for value in node.outputs]
-        setting = own.literal if own.is_setting else ""
-        structure = (node.kind, node.op, node.domain, node.callee, attrs, setting, *output_types)
         return {
             "kind": node.kind,
             "op": node.op,
@@ -140,7 +134,6 @@ class Forms:
             "family": family,
             "computesIn": _computes_in(model, node, family),
             "flow": "weight" if own.is_weight_input else operators.flow(model, node),
-            "lends": operators.shape_only_operands(model, node),
             "description": operators.description(model, node),
             "attrs": rows(node.attrs),
             "uniform": rows(operators.uniform_attrs(model, node)),
@@ -149,7 +142,6 @@ class Forms:
             "outputTypes": output_types,
             "params": json_number(own.params),
             "literal": own.literal,
-            "structure": self._structures.setdefault(structure, len(self._structures)),
         }
 
 
@@ -163,12 +155,6 @@ def _literal(constant: Node) -> str:
     data = small_data(constant.outputs[0], _MOST_LITERAL_ELEMENTS)
     content = constant.attrs.get("value", "") if data is None else data
     return attribute_text(content, _LONGEST_LITERAL)
-
-
-def _is_setting(value: Value, params: int) -> bool:
-    """Whether a constant is an attribute in all but name, so that blocks which differ in it do not stack."""
-    is_learned = params or value.dtype in ("int8", "uint8") or _LEARNED_SCALAR_NAME.search(value.name)
-    return not is_learned and ("float" not in value.dtype or value.shape in ((), (1,)))
 
 
 def _computes_in(model: Model, node: Node, family: str) -> str:

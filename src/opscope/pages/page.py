@@ -1,11 +1,13 @@
 """What a view shows: a model, with what a diff, a split or a call graph adds to its drawing."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
-from opscope.ir import Model, Scope, Value
+from opscope.ir import Model, Node, Scope, Value
 from opscope.ir.remarks import Failure
 from opscope.pages.series import Series
+from opscope.structure import Structure, structure_of
 
 Status = Literal["added", "removed", "changed"]
 
@@ -48,3 +50,24 @@ class Page:
     dims: dict[str, int | tuple[int, ...]] | None = None
     # Pairs of (id on the previous page, id on this one), along which the selection is carried.
     carried: list[tuple[str, str]] = field(default_factory=list)
+
+    @cached_property
+    def structure(self) -> Structure:
+        """The model's own, unless marks or captions must stay in sight. Ask once the page is complete."""
+        marked = {self.model[id]: mark for id, mark in self.marks.items()}
+        pinned = {node for node in marked if not _is_told_by_users(node, marked)}
+        failure = self.failure or self.model._remarks.failure
+        if failure is not None and failure.node in self.model:
+            pinned.add(self.model[failure.node])
+        if not pinned and not self.group_captions:
+            return structure_of(self.model)
+        return Structure(self.model, pinned, self.group_captions)
+
+
+def _is_told_by_users(node: Node, marks: dict[Node, Mark]) -> bool:
+    """A weight that came or went with all its users needs no box of its own."""
+    users = [user for value in node.outputs for user in value.consumers]
+    is_told = bool(users) and all(
+        user in marks and marks[user].status == marks[node].status for user in users
+    )
+    return is_told and node.kind == "constant"

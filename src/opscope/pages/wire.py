@@ -14,6 +14,7 @@ from opscope.ir.limits import check_nesting
 from opscope.ir.text import attribute_text
 from opscope.pages.cost_series import cost_series
 from opscope.pages.forms import Forms, rows
+from opscope.pages.groups import wire_groups
 from opscope.pages.page import Page
 from opscope.pages.remarks import wire_remarks
 from opscope.pages.series import encode_series
@@ -40,7 +41,7 @@ def _page(page: Page) -> dict[str, Any]:
     value_number: dict[Any, int] = dict(zip(values, range(len(values)), strict=True))
     value_number[None] = -1
 
-    forms, scopes, spans = Forms(model), _Scopes(page), _Spans()
+    forms, scopes, spans = Forms(model), _Scopes(), _Spans()
     ids, form_of = [node.id for node in nodes], list(map(forms.number, nodes))
     costs = cost_series(model, page.dims, dict(zip(nodes, form_of, strict=True)).__getitem__)
     columns = {
@@ -65,6 +66,7 @@ def _page(page: Page) -> dict[str, Any]:
         "forms": forms.forms,
         "spans": spans.rows,
         **columns,
+        **wire_groups(page, node_number),
         "quantization": {
             value_number[value]: _quantization_text(value.quantization)
             for value in values
@@ -106,21 +108,13 @@ def _collect(
 
 
 class _Scopes(dict[Scope, int]):
-    def __init__(self, page: Page) -> None:
-        self._page = page
+    def __init__(self) -> None:
         self.rows: list[dict[str, Any]] = []
 
     def __missing__(self, scope: Scope) -> int:
         check_nesting(len(scope), "scopes")
         parent = self[scope[:-1]] if scope else -1
-        self.rows.append(
-            {
-                "parent": parent,
-                "name": scope[-1] if scope else "",
-                "className": self._page.model.scope_classes.get(scope, ""),
-                "caption": self._page.group_captions.get(scope, ""),
-            }
-        )
+        self.rows.append({"parent": parent, "name": scope[-1] if scope else ""})
         self[scope] = len(self.rows) - 1
         return self[scope]
 

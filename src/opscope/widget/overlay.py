@@ -7,7 +7,7 @@ from typing import Any, get_args
 from opscope.ir import OpscopeError
 from opscope.ir.errors import UnknownNameError, WrongTypeError, printable, quoted
 from opscope.pages.series import GroupReading, Reading, Reduce, Series, encode_series
-from opscope.widget.subjects import Subjects
+from opscope.structure.subjects import Subjects
 
 _MOST_REPORTED = 5
 _LONGEST_LABEL = 200

@@ -6,7 +6,7 @@ from typing import Any
 from opscope.analysis.query import find
 from opscope.ir import Model, OpscopeError
 from opscope.ir.errors import quoted, suggestion
-from opscope.widget.subjects import Subjects
+from opscope.structure.subjects import Subjects
 
 _FIELDS = ("text", "nodes", "query", "expand")
 # A query with more hits than this marks the groups that hold them, and does not open them all.

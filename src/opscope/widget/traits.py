@@ -17,10 +17,9 @@ from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
 from opscope.pages import wire
 from opscope.pages.page import Page
 from opscope.pages.sources import pages_of
-from opscope.widget.subjects import Subjects
+from opscope.structure.subjects import Subjects
 
 _LEAST_HEIGHT = 160
-_MOST_SUGGESTED_PARTS = 6
 _COLORINGS = ("family", "dtype", "scope", "span", "macs", "params", "memory", "overlay")
 
 
@@ -111,6 +110,7 @@ class ViewTraits(anywidget.AnyWidget):
     color_by = _synced(_Coloring(*_COLORINGS, operator="family", op="family", source="span"))
     direction = _synced(_Choice("top-down", "left-right", TB="top-down", LR="left-right"))
     detail = _synced(_Choice("compact", "full"))
+    simplify = _synced(_Switch(True))
     theme = _synced(_Choice("auto", "light", "dark"))
     height = _synced(_Height(700))
 
@@ -180,7 +180,7 @@ class ViewTraits(anywidget.AnyWidget):
     def _use_model(self, model: Model) -> None:
         """This comes first in a change, so that a linked view has the model before it hears of its parts."""
         if model is not self.model:
-            self._subjects = Subjects(model, lambda path: self._ask("members", path))
+            self._subjects = Subjects(model, self._pages[self._page_number(self.step)].structure)
             self.set_trait("model", model)
 
     def _assign_model(self, source: Any) -> None:
@@ -249,7 +249,16 @@ class ViewTraits(anywidget.AnyWidget):
         return list(stated or [])
 
     @traitlets.observe(
-        "_document", "_expanded", "_callouts", "_near", "_room", "function", "step", "direction", "height"
+        "_document",
+        "_expanded",
+        "_callouts",
+        "_near",
+        "_room",
+        "function",
+        "step",
+        "direction",
+        "height",
+        "simplify",
     )
     def _mirror_expansion(self, _: Any = None) -> None:
         if self.trait_has_value("expanded") or self._expanded:
@@ -286,12 +295,5 @@ class ViewTraits(anywidget.AnyWidget):
             self._take_opening(self._ask("beside", self._group_paths(given)))
         self._has_given_callouts = given is not None
 
-    def _group_paths(self, groups: Any, **changes: Any) -> list[str]:
-        """Raises unless each is a group in the state that `changes` would give."""
-        paths = self._subjects.paths(groups)
-        found = self._ask("check", paths, **changes) if paths else {"unknown": []}
-        for path in found["unknown"]:
-            keys = [key.rsplit(".", _MOST_SUGGESTED_PARTS) for key in found["known"]]
-            endings = {".".join(parts[cut:]) for parts in keys for cut in range(len(parts))}
-            raise UnknownNameError(f"there is no group {quoted(path)}.{suggestion(path, sorted(endings))}")
-        return paths
+    def _group_paths(self, groups: Any) -> list[str]:
+        return self._subjects.paths(groups, self.function)

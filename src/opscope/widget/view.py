@@ -15,13 +15,22 @@ from opscope.widget import lifetime
 from opscope.widget.display import Displayed
 from opscope.widget.overlay import overlay_state
 from opscope.widget.statistics import statistics
-from opscope.widget.subjects import as_path
 from opscope.widget.tour import tour_step
 
 _LOAD_OPTIONS = ("format", "dynamic_shapes", "fill_spans")
 # Each of these depends on the ones before it.
 _PLACE_OPTIONS = ("step", "function", "expanded", "callouts", "selected")
-_STYLE_OPTIONS = ("query", "color_by", "direction", "detail", "theme", "height", "preview", "layout")
+_STYLE_OPTIONS = (
+    "query",
+    "color_by",
+    "direction",
+    "detail",
+    "simplify",
+    "theme",
+    "height",
+    "preview",
+    "layout",
+)
 _MOST_SUMMARIZED = 4
 
 
@@ -40,7 +49,7 @@ class GraphView(Displayed):
 
     Traits, which can be set, read, observed and linked: `model`, `selected` (node ids), `expanded` (paths of
     the groups that are open in place, or "all"), `callouts` (those that are open beside their box),
-    `function`, `step`, `query`, `color_by`, `direction`, `detail`, `theme`,
+    `function`, `step`, `query`, `color_by`, `direction`, `detail`, `simplify`, `theme`,
     `height` and `preview`.
     """
 
@@ -82,7 +91,7 @@ class GraphView(Displayed):
             raise OpscopeError("there is nothing to focus on: give a node or a group")
         function = self._function_of(ids[0])
         is_group = len(listed) == 1 and not self._subjects.nodes_named(listed[0])
-        question = ("uncover", as_path(listed[0])) if is_group else ("reveal", ids)
+        question = ("uncover", self._subjects.as_path(listed[0])) if is_group else ("reveal", ids)
         found = self._ask(*question, function=function, _near=None)
         # A page may outlive its kernel, so the first serial must differ from the last that it saw.
         serial = self._focus["serial"] + 1 if self._focus else int.from_bytes(os.urandom(4), "big")
@@ -117,7 +126,11 @@ class GraphView(Displayed):
         if isinstance(target, list):
             raise WrongTypeError("a note goes on one node or group, not on a list")
         nodes = self._subjects.nodes_of(target)
-        place = {"node": nodes[0].id} if self._subjects.nodes_named(target) else {"group": as_path(target)}
+        place = (
+            {"node": nodes[0].id}
+            if self._subjects.nodes_named(target)
+            else {"group": self._subjects.as_path(target)}
+        )
         # A weight may be drawn with a consumer outside its own group.
         within = next((node for node in nodes if node.kind != "constant"), nodes[0]).id
         # Groups nest, so two that share a node and a size are one, however their paths are spelled.
@@ -153,7 +166,7 @@ class GraphView(Displayed):
         return str(next(name for name, graph in self.model.functions.items() if node in walk(graph)))
 
     def _group_paths_beside(self, groups: Any, ids: list[str]) -> list[str]:
-        return self._group_paths(groups, function=self._function_of(ids[0]) if ids else self.function)
+        return self._subjects.paths(groups, self._function_of(ids[0]) if ids else self.function)
 
     def _send_statistics(self, message: dict[str, Any], _buffers: Any) -> None:
         model = self._pages[self._page_number(message["page"])].model

@@ -1,0 +1,73 @@
+"""Which groups get a frame, and which loose operators get one."""
+
+import re
+from collections import Counter
+from itertools import groupby
+
+from opscope.ir import Node
+from opscope.operators.facts import family
+from opscope.operators.titles import title, wording
+from opscope.structure.groups import Child, Group, Label
+from opscope.structure.tree import Block, Tree
+
+_WRAPPER_SHARE = 0.85
+_WRAPPER_NAME = re.compile(r"(^|\.)(model|module|transformer|net|network|sequential|functional)(_\d+)?$")
+_LONG_STRETCH = 12
+_CROWDED_LEVEL = 30
+_MOST_NAMED_OPERATORS = 3
+
+
+def is_terminal(child: Child) -> bool:
+    return isinstance(child, Node) and child.kind in ("input", "output")
+
+
+def unframe_wrappers(tree: Tree) -> None:
+    """A frame round the whole model, or all but its head, would say nothing."""
+    parts = [child for child in tree.root.children if tree.size_of(child) and not is_terminal(child)]
+    total = sum(map(tree.size_of, parts))
+    while wrapper := next(
+        (p for p in parts if isinstance(p, Group) and p.size >= _WRAPPER_SHARE * total), None
+    ):
+        if wrapper.kind not in ("scope", "block") or tree.is_kept(wrapper) or wrapper.label.is_atom:
+            return
+        if len(parts) > 1 and not _WRAPPER_NAME.search(wrapper.name):
+            return
+        wrapper.is_framed = False
+        parts.remove(wrapper)
+        parts += filter(tree.size_of, wrapper.children)
+
+
+def unframe_lone_stack(tree: Tree, group: Group) -> None:
+    """A frame round one stack would only hide how many it has."""
+    if group.kind in ("scope", "block") and len(group.stacks) == 1 and not tree.is_kept(group):
+        members = group.stacks[0].members
+        if not members[0].label.is_atom and sum(member.size for member in members) == group.size:
+            group.is_framed = False
+
+
+def gather_stretches(tree: Tree, group: Group) -> None:
+    """Operators that belong to no module can bury the modules beside them. Long stretches become groups."""
+    if len(group.children) <= _CROWDED_LEVEL:
+        return
+    units = [child for child in group.children if tree.size_of(child)]
+    if not any(isinstance(unit, Group) and unit.size > 1 for unit in units):
+        return
+    runs = [list(run) for is_loose, run in groupby(units, _is_loose) if is_loose]
+    if sum(map(len, runs)) > _CROWDED_LEVEL:
+        tree.wrap(group, [Block(run, _stretch_label(tree, run)) for run in runs if len(run) >= _LONG_STRETCH])
+
+
+def _is_loose(child: Child) -> bool:
+    return isinstance(child, Node) and not is_terminal(child)
+
+
+def _stretch_label(tree: Tree, run: list[Child]) -> Label:
+    nodes = [node for node in run if isinstance(node, Node)]
+    families = {family(tree.model, node) for node in nodes}
+    counts = Counter(wording(tree.model, node).heading or title(tree.model, node) for node in nodes)
+    names = ", ".join(name for name, _ in counts.most_common(_MOST_NAMED_OPERATORS))
+    detail = names + (", …" if len(counts) > _MOST_NAMED_OPERATORS else "")
+    if families <= {"shape"}:
+        return Label("stretch", "Rearranging", detail, "shape")
+    is_arithmetic = families <= {"shape", "elementwise", "reduction", "activation"}
+    return Label("stretch", "Arithmetic" if is_arithmetic else "Operators", detail)

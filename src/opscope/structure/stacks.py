@@ -1,0 +1,144 @@
+"""Stacks: groups of one form that follow each other, or stand side by side."""
+
+from collections import Counter
+from itertools import pairwise
+
+from opscope.structure.forms import Forms, without_numbers
+from opscope.structure.groups import Child, Group, Label, Likeness, Stack
+from opscope.structure.ordering import contracted
+from opscope.structure.sameness import Comparison
+from opscope.structure.tree import Level, Tree
+
+# In a level with no more units than this, every single layer can have its own box.
+ROOMY_LEVEL = 12
+# How many other children may lie between two members.
+_LONGEST_GAP = 32
+_MOST_VARIANTS_COMPARED = 3
+
+
+def find_stacks(tree: Tree, forms: Forms, group: Group) -> None:
+    if sum(isinstance(child, Group) for child in group.children) < 2:
+        return
+    level = tree.level(group)
+    runs = [run for run in _Runs(tree, forms, level).find() if len(run) > 1]
+    for run in contracted(level.feeders, runs) if runs else ():
+        members = [unit for number in run if isinstance(unit := level.units[number], Group)]
+        if len(members) > 1:
+            group.stacks += _stacks_of(tree, members, len(level.units) > ROOMY_LEVEL)
+
+
+class _Runs:
+    def __init__(self, tree: Tree, forms: Forms, level: Level) -> None:
+        self._tree, self._forms, self._level = tree, forms, level
+
+    def find(self) -> list[list[int]]:
+        runs: list[list[int]] = []
+        taken: set[int] = set()
+        for start, unit in enumerate(self._level.units):
+            if start not in taken and self._may_stack(unit):
+                runs.append(self._run_from(start, taken))
+                taken.update(runs[-1])
+        return runs
+
+    def _run_from(self, start: int, taken: set[int]) -> list[int]:
+        """What lies between two members goes before the run, or after it if the run feeds it."""
+        units, feeders = self._level.units, self._level.feeders
+        run, members, fed = [start], {start}, set[int]()
+        at = start + 1
+        while at < len(units) and at - run[-1] <= _LONGEST_GAP:
+            is_blocked = not fed.isdisjoint(feeders[at])
+            if not is_blocked and at not in taken and self._continues(run[-1], at):
+                run.append(at)
+                members.add(at)
+            elif is_blocked or not members.isdisjoint(feeders[at]):
+                fed.add(at)
+            at += 1
+        return run
+
+    def _may_stack(self, unit: Child) -> bool:
+        if not isinstance(unit, Group) or unit.kind not in ("scope", "block") or self._tree.is_kept(unit):
+            return False
+        pinned = self._tree.flow.pinned
+        return not pinned or not any(node in pinned for node in unit.nodes)
+
+    def _continues(self, last: int, following: int) -> bool:
+        forms, level = self._forms, self._level
+        one, other = level.units[last], level.units[following]
+        if not (isinstance(one, Group) and isinstance(other, Group) and self._may_stack(other)):
+            return False
+        if one.class_name != other.class_name:
+            return False
+        if last not in level.feeders[following]:
+            # Side by side, `query` and `key` are alike but are no repetition.
+            is_numbered = one.name != other.name and without_numbers(one.name) == without_numbers(other.name)
+            is_branch = one.label.concept == other.label.concept == "parallel"
+            return (is_numbered or is_branch) and forms.of(one) == forms.of(other)
+        if forms.of(one) != forms.of(other):
+            has_skip = bool(one.bypass or other.bypass)
+            if not (has_skip and forms.trunk(one) and forms.trunk(one) == forms.trunk(other)):
+                return False
+        # A stage starts where the resolution changes, and a level of a U keeps its skip.
+        return not (forms.shrinks(other) or forms.enlarges(other))
+
+
+def _stacks_of(tree: Tree, members: list[Group], is_crowded: bool) -> list[Stack]:
+    variants, shares_weights = _variants(tree, members)
+    are_layers = members[0].size == 1 or (members[0].label.is_atom and not members[0].name)
+    if are_layers and not is_crowded and not (shares_weights and len(members) > 2):
+        return []
+    if len(set(variants)) == 1:
+        likeness = Likeness.SAME_WEIGHTS if shares_weights else Likeness.SAME
+        return [Stack(members, likeness, variants, members[0].label)]
+    # An encoder and a decoder may have one form, and are no repetition for that.
+    if len({without_numbers(member.name) for member in members}) > 1 or (
+        members[0].label.is_atom and not is_crowded
+    ):
+        return _stacks_of_equals(members, variants)
+    return [Stack(members, _likeness(members, variants), variants, _common_label(members))]
+
+
+def _variants(tree: Tree, members: list[Group]) -> tuple[list[int], bool]:
+    """Per member, the number of the first that is the same; and whether all use the first one's weights."""
+    variants, latest, shares_weights = [0], {0: members[0]}, True
+    for number, member in enumerate(members[1:], start=1):
+        variant = number
+        for candidate, other in list(reversed(latest.items()))[:_MOST_VARIANTS_COMPARED]:
+            if other.form == member.form and (comparison := Comparison(tree, other, member)).is_same:
+                variant = candidate
+                shares_weights &= comparison.shares_weights
+                break
+        latest.pop(variant, None)
+        latest[variant] = member
+        variants.append(variant)
+    return variants, shares_weights and len(latest) == 1
+
+
+def _stacks_of_equals(members: list[Group], variants: list[int]) -> list[Stack]:
+    edges = [0, *(at for at in range(1, len(members)) if variants[at] != variants[at - 1]), len(members)]
+    return [
+        Stack(members[start:end], Likeness.SAME, [0] * (end - start), members[start].label)
+        for start, end in pairwise(edges)
+        if end - start > 1
+    ]
+
+
+def _likeness(members: list[Group], variants: list[int]) -> Likeness:
+    if len({member.form for member in members}) > 1:
+        return Likeness.BUT_FOR_SKIPS
+    # The first block often prepares what the others share.
+    rest = variants[1:]
+    for period in range(2, len(members) // 2 + 1):
+        if len(set(rest)) > 1 and rest[period:] == rest[:-period]:
+            return Likeness.ALTERNATING if period == 2 else Likeness.IN_TURNS
+        if period > 16:
+            break
+    return Likeness.FORM
+
+
+def _common_label(members: list[Group]) -> Label:
+    """What is true of all. If some have no skip, the others are no less what those are."""
+    plain = [member for member in members if not member.bypass] or members
+    title = Counter(member.label.title for member in plain).most_common(1)[0][0]
+    label = next(member.label for member in plain if member.label.title == title)
+    details = {member.label.detail for member in members}
+    return Label(label.concept, title, label.detail if len(details) == 1 else "", label.family)
