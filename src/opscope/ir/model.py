@@ -237,9 +237,12 @@ class Model:
         self._entry: str | None = None
         # What `structure_of` has found. Whoever changes a scope clears it.
         self._structure: Any = None
+        self._remarks = Remarks()
         for node in nodes_by_id.values():
             node._model = self
-        self._remarks = Remarks()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_structure": None}
 
     @property
     def main(self) -> Graph:
