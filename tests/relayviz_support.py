@@ -134,7 +134,7 @@ def _node(node):
         "output_names": tuple(node.output_names),
         "regions": [(name, _graph(graph)) for name, graph in node.regions.items()],
     }
-    assert {*fields, "_origin"} == set(Node.__slots__), "RelayViz must store each new field of Node"
+    assert {*fields, "_origin", "_model"} == set(Node.__slots__), "RelayViz must store each new field of Node"
     return fields
 
 

@@ -47,11 +47,12 @@ CLASSES = {
     "Graph": {"attrs", "inputs", "name", "nodes", "outputs"},
     "Node": {
         *("attrs", "callee", "domain", "id", "input_names", "inputs", "kind"),
-        *("name", "op", "output_names", "outputs", "regions", "scope", "span"),
+        *("name", "op", "output_names", "outputs", "regions", "scope", "span", "groups"),
     },
     "Value": {"consumers", "data()", "dtype", "name", "producer", "quantization", "shape", "type"},
     "Span": {"column", "inherited", "line", "name", "text"},
     "GraphView": {
+        "simplify",
         *("color_by", "detail", "direction", "expanded", "function", "height", "model", "preview"),
         *("callouts", "query", "selected", "selected_nodes", "step", "theme"),
         *("annotate(target, text)", "expand(*groups)", "focus(node)"),

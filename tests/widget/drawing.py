@@ -200,10 +200,22 @@ def _assert_lines_are_the_operands(drawing):
             value = stands_for[value]
         return value
 
+    passing = {node for node, kind in zip(drawing.nodes, drawing.page["plumbing"], strict=True) if kind == 1}
+    data = {node for node, role in zip(drawing.nodes, drawing.page["roles"], strict=True) if role == 0}
+
+    def link(value):
+        """A line passes through plumbing that has no box, and carries the type that arrives."""
+        origin = value
+        while origin.producer in passing and origin.producer not in drawn:
+            (origin,) = {
+                it for it in map(source, filter(None, origin.producer.inputs)) if it.producer in data
+            }
+        return origin.producer, origin if origin.type == value.type else value
+
     wanted = []
     for node in filter(drawn.__contains__, nodes):
         operands = [source(value) for value in node.inputs if value is not None]
-        links = [(value.producer, value) for value in operands]
+        links = list(map(link, operands))
         for region in node.regions.values():
             links += [(end, end.inputs[0]) for end in region.nodes if end.kind == "output"]
         for tail, value in links:

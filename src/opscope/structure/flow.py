@@ -9,6 +9,7 @@ from opscope.operators.parameters import is_parameter
 from opscope.operators.table import CONTRACTIONS
 from opscope.operators.tables import table_of
 
+_LEARNED = CONTRACTIONS | {"embedding"}
 _ALWAYS_DATA = frozenset({"input", "output", "function", "ref"})
 
 
@@ -134,7 +135,7 @@ class Flow:
 
     def _is_learned_source(self, node: Node, key: str) -> bool:
         """A position embedding, or the first turn of an unrolled loop, whose state is still constant."""
-        if key not in self._table.lookups and self._table.families.get(key) not in CONTRACTIONS:
+        if key not in self._table.lookups and self._table.families.get(key) not in _LEARNED:
             return False
         weights = [value for value in node.inputs if value and value.producer.kind == "constant"]
         if known_family(self.model, node) == "embedding":
