@@ -1,9 +1,11 @@
 // An entry for Python's tests (tests/probe.py), which look at scenes and search hits. It is not shipped.
 
+import { cutAfter } from "../src/graph/cuts";
 import { digitsFor, shortBytes, shortCount, shorten, shortNumber } from "../src/graph/format";
 import { search } from "../src/graph/query";
 import type { State } from "../src/graph/state";
 import type { WirePage } from "../src/graph/wire";
+import { emphasisOf } from "../src/paint/emphasis";
 import { Drafter } from "../src/scene/drafter";
 import { heldBy } from "../src/scene/queries";
 import type { Size } from "../src/scene/scene";
@@ -37,6 +39,18 @@ export function probe() {
     shortened: (cases: [string, number][]) => cases.map(([text, limit]) => shorten(text, limit)),
     ranges: (ranges: [number, number][]) =>
       ranges.map((ends) => ends.map((end) => shortNumber(end, digitsFor(...ends))).join(" ")),
+    /** The config that "Split here" gives, by node id. */
+    cuts(state: State) {
+      const { model } = drafter.folding(state);
+      const configs = model.page.ids.map((id, node) => [id, JSON.parse(cutAfter(model, node) ?? "null")]);
+      return Object.fromEntries(configs.filter(([, config]) => config));
+    },
+    /** The ids of the nodes that a trace does not dim. */
+    traced(state: State) {
+      const [scene, folding] = [drafter.draw({ state, show: [] }), drafter.folding(state)];
+      const { traced } = emphasisOf(scene, folding, state, []);
+      return folding.model.page.ids.filter((_, node) => traced?.has(scene.boxOf[node]));
+    },
     counts: (counts: number[]) => counts.map((count) => [shortCount(count), shortBytes(count)]),
     scene(state: State, room?: Size) {
       const request = { state, show: [], room };

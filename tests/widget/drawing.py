@@ -18,7 +18,7 @@ _SLACK = 0.51
 
 class Drawing:
     def __init__(self, view):
-        self.model = view.model
+        self.model = view._pages[view._page_number(view.step)].model
         self.scene = probe.call("scene", view._state(), document=view._document)
         self.page = json.loads(zlib.decompress(view._document))[self.scene["page"]]
         self.boxes = self.scene["boxes"][1:]

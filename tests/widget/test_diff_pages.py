@@ -10,6 +10,7 @@ from opscope.pages.step_pages import step_pages
 from tests import synthetic
 from tests.analysis.edits import Draft
 from tests.support import RELAY_PROGRAMS
+from tests.widget.drawing import Drawing
 
 
 def relay(name):
@@ -71,10 +72,42 @@ def test_steps_show_their_own_models_and_carry_a_node_into_its_fusion():
     assert pages[2].marks[call.id].changes == (("fused from nn.dense", "", ""),)
 
 
-def test_a_step_that_only_removes_marks_the_place():
-    text = "def @main(%x: float32) {{ exp({}) }}"
-    page = step_pages({"a": text.format("copy(%x)"), "b": text.format("%x")})[1]
-    assert [page.model[id].op for id in page.marks] == ["exp"]
+def test_a_step_that_only_removes_shows_what_went():
+    live = "def @main(%x: float32) {{ {} exp(%x) }}"
+    dead = live.format("let %unused = tanh(sqrt(%x));") + " def @spare(%y: float32) { log(%y) }"
+    view = opscope.show({"before": dead, "after": live.format(""), "again": live.format("")}, step="after")
+    drawn = {box["title"]: box["status"] for box in Drawing(view).boxes}
+    assert (drawn["sqrt"], drawn["tanh"], drawn["exp"]) == ("removed", "removed", None)
+    assert view._pages[1].notices == ("Function removed: spare",)
+    assert [node.op for node in opscope.find(view.model, "kind:op")] == ["exp"]
+    assert view._pages[2].summary == "no differences"
+
+
+def test_a_step_that_also_adds_marks_the_place_and_names_what_went():
+    text = "def @main(%x: float32, %y: float32) {{ add(exp({}), {}) }}"
+    page = step_pages({"a": text.format("copy(%x)", "%y"), "b": text.format("%x", "log(%y)")})[1]
+    assert {page.model[id].op: mark.status for id, mark in page.marks.items()} == {
+        "exp": "changed",
+        "log": "added",
+    }
+    assert page.notices == ("Removed: copy",)
+
+
+def test_a_change_inside_a_function_marks_the_calls_that_lead_to_it():
+    text = """
+    def @inner(%x: float32) { nn.leaky_relu(%x, alpha=ALPHA) }
+    def @outer(%x: float32) { exp(@inner(%x)) }
+    def @other(%x: float32) { log(%x) }
+    def @main(%x: float32) { @other(@outer(%x)) }
+    """
+    before, after = text.replace("ALPHA", "0.1f"), text.replace("ALPHA", "0.2f")
+    for page in (diff_page(diff(before, after)), step_pages({"a": before, "b": after})[1]):
+        remarks = {page.model[id].callee: mark.changes[0][0] for id, mark in page.marks.items()}
+        assert remarks == {
+            None: "alpha",
+            "inner": "1 change inside inner",
+            "outer": "a function that outer calls has changed",
+        }
 
 
 def test_an_error_names_its_step():

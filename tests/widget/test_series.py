@@ -63,7 +63,7 @@ def test_they_agree_on_relay_programs(path):
     assert_agrees_with_cost(opscope.load(path))
 
 
-@pytest.mark.parametrize("name", [name for name in IN_SHARED if "onnx/" not in name and "magika" not in name])
+@pytest.mark.parametrize("name", [name for name in IN_SHARED if "onnx/" not in name])
 def test_they_agree_on_deployed_models(shared, name):
     assert_agrees_with_cost(opscope.load(*IN_SHARED[name]()))
 
@@ -161,6 +161,10 @@ class TestOverlay:
         assert stack["lines"][-1] == text
         heights = [bar["height"] for bar in stack["tint"]["chart"]["bars"]]
         assert heights == pytest.approx([0.1 / 0.29, 0.08, 1, 0.2 / 0.29])
+
+    def test_a_path_s_ending_gives_each_group_the_number(self, view):
+        view.overlay({"mlp": 2})
+        assert stack_of(view)["lines"][-1] == "total 8 · 2 each"
 
     def test_an_unknown_reduction_is_refused(self, view):
         with pytest.raises(OpscopeError, match="reduce must be one of 'sum', 'max', 'min', 'mean'"):

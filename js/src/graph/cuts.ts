@@ -5,40 +5,64 @@ import { range } from "./collections";
 import type { Model } from "./model";
 import type { WireGraph } from "./wire";
 
-const orders = new WeakMap<Model, number[]>();
+interface Walk {
+  order: number[];
+  hasCycle: boolean;
+}
 
+const walks = new WeakMap<Model, Walk>();
+
+/** A diff's drawing also holds what was removed, which the model that is cut does not. */
 function ownNodes(model: Model, graph: WireGraph): number[] {
-  return range(graph.first, graph.end).filter((node) => model.graph(node) === graph);
+  const isThere = (node: number) => model.graph(node) === graph && model.page.marks[node]?.status !== "removed";
+  return range(graph.first, graph.end).filter(isThere);
 }
 
 function sources(model: Model, node: number): number[] {
-  const operands = model.operands(node).flatMap((value) => model.producer[value] ?? []);
-  return operands.concat(
-    model.regions(node).flatMap((region) => ownNodes(model, region).flatMap((inner) => sources(model, inner))),
-  );
+  const isThere = (_: number, slot: number) => model.page.edgeMarks[model.firstOperand[node] + slot] !== "removed";
+  const operands = model
+    .operands(node)
+    .filter(isThere)
+    .flatMap((value) => model.producer[value] ?? []);
+  const inner = model
+    .regions(node)
+    .flatMap((region) => ownNodes(model, region).flatMap((each) => sources(model, each)));
+  // A recursive closure uses its own result.
+  return operands.concat(inner.filter((other) => other !== node));
 }
 
-export function cutOrder(model: Model): number[] {
-  if (orders.has(model)) return orders.get(model) as number[];
-  const main = model.function(model.page.main);
-  const nodes = ownNodes(model, main);
-  const outputs = model.terminals(main, "output");
-  const isSink = (node: number) => model.outputs(node).every((value) => !model.consumers(value).length);
-  const unvisited = new Set(nodes);
-  const order: number[] = [];
-  const path = [{ node: -1, pending: (outputs.length ? outputs : nodes.filter(isSink)).reverse() }];
-  while (path.length) {
-    const next = path[path.length - 1].pending.pop();
-    if (next === undefined) order.push(path.pop()?.node as number);
-    else if (unvisited.delete(next)) path.push({ node: next, pending: sources(model, next).reverse() });
+function walk(model: Model): Walk {
+  if (walks.has(model)) return walks.get(model) as Walk;
+  const nodes = ownNodes(model, model.function(model.page.main));
+  const outputs = nodes.filter((node) => model.form(node).kind === "output");
+  const used = new Set(outputs.length ? [] : nodes.flatMap((node) => sources(model, node)));
+  const [unvisited, unfinished] = [new Set(nodes), new Set<number>()];
+  const found: Walk = { order: [], hasCycle: false };
+  const pending = [(outputs.length ? outputs : nodes.filter((node) => !used.has(node))).reverse()];
+  const path: number[] = [];
+  while (pending.length) {
+    const next = pending[pending.length - 1].pop();
+    if (next === undefined) {
+      pending.pop();
+      for (const finished of path.splice(-1)) {
+        unfinished.delete(finished);
+        found.order.push(finished);
+      }
+    } else if (unvisited.delete(next)) {
+      unfinished.add(next);
+      path.push(next);
+      pending.push(sources(model, next).reverse());
+    } else found.hasCycle ||= unfinished.has(next);
   }
-  order.pop();
-  orders.set(model, order);
-  return order;
+  walks.set(model, found);
+  return found;
 }
+
+export const cutOrder = (model: Model) => walk(model).order;
 
 /** The config for a cut after `node`, or null where none can be made. */
 export function cutAfter(model: Model, node: number): string | null {
+  if (!model.page.mayCut || walk(model).hasCycle) return null;
   const operators = cutOrder(model).filter((other) => ["op", "call", "control"].includes(model.form(other).kind));
   if (!operators.slice(0, -1).includes(node)) return null;
   const { op } = model.form(node);

@@ -2,7 +2,7 @@
 // This is the one place where the view totals numbers: boxes, tooltips and the panel all call `read`.
 
 import { getOrCreate } from "./collections";
-import { type Folding, Role } from "./folding";
+import type { Folding } from "./folding";
 import type { Overlay, WireReading, WireSeries } from "./wire";
 
 /** What a set of nodes measures. */
@@ -39,8 +39,8 @@ export class Series {
   ) {
     this.partial = new Set(about.partial);
     for (const { nodes, reading } of about.groups) {
-      // A weight or a folded operator may be drawn with a consumer outside its group.
-      const drawn = nodes.filter((node) => folding.role[node] === Role.Drawn && folding.model.isOperator(node));
+      // A weight or a hidden operator may be drawn with a consumer outside its group.
+      const drawn = nodes.filter((node) => !folding.isHideable(node) && folding.model.isOperator(node));
       const core = drawn.length ? drawn : nodes;
       const group = { nodes, required: core.length, reading: Number(reading) };
       for (const node of core) getOrCreate(this.groups, node, () => []).push(group);

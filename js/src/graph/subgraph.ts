@@ -3,6 +3,7 @@
 import { range, reach } from "./collections";
 import { type Folding, Plumbing, Role } from "./folding";
 import type { Model } from "./model";
+import { type Direction, traceStep } from "./tracing";
 import type { WireGraph } from "./wire";
 
 export interface Link {
@@ -129,9 +130,9 @@ export class Subgraph {
     }
   }
 
-  private neighbours(node: number, direction: "predecessors" | "successors"): number[] {
-    const onward = (other: number) => (this.origins.has(other) ? this.folding[direction](other) : []);
-    return [...reach(this.folding[direction](node), onward)];
+  private neighbours(node: number, direction: Direction): number[] {
+    const onward = (other: number) => (this.origins.has(other) ? traceStep(this.folding, other, direction) : []);
+    return [...reach(traceStep(this.folding, node, direction), onward)];
   }
 
   private keepNear(seeds: number[], steps: number): void {

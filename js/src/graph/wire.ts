@@ -40,6 +40,8 @@ export interface Form {
   outputTypes: number[];
   /** The dtype of its result, or of the factors that it multiplies. */
   computesIn: string;
+  /** Whether its regions run again on their own results. */
+  isLoop: boolean;
   /** Above 0 for a learned weight. Totals come from the series, where a shared weight counts once. */
   params: number;
   /** A small constant's contents. */
@@ -194,6 +196,8 @@ export interface WirePage {
   valueCaptions: Record<number, string>;
   /** The costs, and then what the page adds. */
   series: WireSeries[];
+  /** False for a drawing that `split` cannot be given, such as a call graph. */
+  mayCut: boolean;
   carried: [previous: string, present: string][];
 }
 

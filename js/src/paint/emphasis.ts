@@ -4,6 +4,7 @@ import { range, reach } from "../graph/collections";
 import { cutOrder } from "../graph/cuts";
 import type { Folding } from "../graph/folding";
 import type { State } from "../graph/state";
+import { traceStep } from "../graph/tracing";
 import { boxesOfSelection, countByBox, wiresAround, withAnchors } from "../scene/queries";
 import { DRAWN, type Scene } from "../scene/scene";
 
@@ -34,12 +35,12 @@ export function emphasisOf(scene: Scene, folding: Folding, state: State, hits: n
     return { ...emphasis, litWires: new Set(litWires), traced: null };
   }
 
-  const isUpstream = state._trace === "upstream";
+  const direction = state._trace === "upstream" ? "predecessors" : "successors";
   const seeds = nodes.flatMap((node) => [
     node,
     ...folding.model.outputs(node).map((value) => folding.model.producer[folding.source(value)]),
   ]);
-  const reached = reach(seeds, (node) => (isUpstream ? folding.predecessors(node) : folding.successors(node)));
+  const reached = reach(seeds, (node) => traceStep(folding, node, direction));
   const traced = boxesWith(
     scene,
     [...reached].filter((node) => scene.sharedDepth[node] === DRAWN),

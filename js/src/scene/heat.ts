@@ -64,13 +64,12 @@ function holdsOperator(sheet: Sheet, item: Item): boolean {
 /** An open group keeps the reading that was given for it, which none of its boxes shows. */
 export function openFigures(sheet: Sheet, series: Series): Map<number, string> {
   const figures = new Map<number, string>();
+  const heldIn = ({ index, end }: Item) => [...new Set(sheet.held.slice(index, end).flat())];
   for (const item of series.about.groups.length ? sheet.items : []) {
     if (!item.isOpen || !item.parent || item.members.length > 1) continue;
-    const nodes = sheet.held.slice(item.index, item.end).flat();
-    const total = series.read(nodes);
-    const isOwn = ({ required }: { required: number }) =>
-      required === nodesOf(item.members[0]).filter((node) => sheet.subgraph.model.isOperator(node)).length;
-    if (series.groupsWithin(nodes).slice(0, 1).some(isOwn)) figures.set(item.index, boxText(series.about, total));
+    const [largest] = series.groupsWithin(heldIn(item));
+    if (largest && !item.children.some((child) => series.groupsWithin(heldIn(child))[0] === largest))
+      figures.set(item.index, boxText(series.about, series.read(heldIn(item))));
   }
   return figures;
 }

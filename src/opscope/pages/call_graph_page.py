@@ -34,6 +34,7 @@ def call_graph_page(graph: CallGraph) -> Page:
     return Page(
         model,
         summary=graph._summary(),
+        may_cut=False,
         node_captions={
             node.id: ", ".join(remarks) for node in drawing.nodes if (remarks := graph._remarks(node.op))
         },

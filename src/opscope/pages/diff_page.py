@@ -12,7 +12,7 @@ from opscope.ir import Graph, Model, Node, Scope, Value, build_model
 from opscope.ir.collector import collector_paused
 from opscope.ir.copying import ValueCopies, copy_graph, copy_value
 from opscope.ir.model import walk
-from opscope.pages.diff_marks import marks_after, marks_before
+from opscope.pages.diff_marks import marks_after, marks_before, removed_functions, with_calls_marked
 from opscope.pages.page import Page, Status
 
 
@@ -21,7 +21,14 @@ def diff_page(diff: Diff) -> Page:
         merger = _Merger(diff)
         marks = {node.id: mark for node, mark in marks_after(diff).items()}
         marks |= {merger.ghosts[node].id: mark for node, mark in marks_before(diff).items()}
-        return Page(merger.model(), summary=diff._headline(), marks=marks, edge_marks=merger.edge_marks)
+        model = merger.model()
+        return Page(
+            model,
+            summary=diff._headline(),
+            notices=removed_functions(diff),
+            marks=with_calls_marked(model, marks),
+            edge_marks=merger.edge_marks,
+        )
 
 
 class _Merger:

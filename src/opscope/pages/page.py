@@ -1,5 +1,6 @@
 """What a view shows: a model, with what a diff, a split or a call graph adds to its drawing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -48,6 +49,12 @@ class Page:
     color_by: str = ""
     # The user's sizes for the costs, as `cost` takes them.
     dims: dict[str, int | tuple[int, ...]] | None = None
+    # Ids of nodes that are never folded away, though they have no mark.
+    pinned: Collection[str] = ()
+    # Whether "Split here" is offered.
+    may_cut: bool = True
+    # What `view.model` gives, where `model` is a drawing with removed nodes put back in.
+    own_model: Model | None = None
     # Pairs of (id on the previous page, id on this one), along which the selection is carried.
     carried: list[tuple[str, str]] = field(default_factory=list)
 
@@ -56,6 +63,7 @@ class Page:
         """The model's own, unless marks or captions must stay in sight. Ask once the page is complete."""
         marked = {self.model[id]: mark for id, mark in self.marks.items()}
         pinned = {node for node in marked if not _is_told_by_users(node, marked)}
+        pinned.update(self.model[id] for id in self.pinned)
         failure = self.failure or self.model._remarks.failure
         if failure is not None and failure.node in self.model:
             pinned.add(self.model[failure.node])

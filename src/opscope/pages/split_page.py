@@ -36,6 +36,7 @@ def split_page(split: Split) -> Page:
         model,
         summary=split._headline(),
         group_captions=dict(zip(groups, split._costs, strict=True)),
+        pinned=[value.producer.id for value in partition.crossing()],
         value_captions={values[value]: split._sizes.traffic_text([value]) for value in partition.crossing()},
     )
 

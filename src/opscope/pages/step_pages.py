@@ -1,15 +1,18 @@
 """A model pass by pass: each step's own model, marked with what differs from the step before."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from opscope.analysis.diff import Diff, diff
 from opscope.analysis.diff.flow import NONE
 from opscope.analysis.diff.labels import title
+from opscope.analysis.diff.wording import node_list
 from opscope.ir import Model, Node, OpscopeError
 from opscope.ir.errors import quoted
 from opscope.loading import load
-from opscope.pages.diff_marks import marks_after
+from opscope.pages.diff_marks import marks_after, removed_functions, with_calls_marked
+from opscope.pages.diff_page import diff_page
 from opscope.pages.page import Mark, Page
 
 
@@ -20,7 +23,8 @@ def step_pages(steps: Mapping[str, Any], read: Callable[[Any], Model] = load) ->
     for name, source in steps.items():
         try:
             model = read(source)
-            pages.append(_page(str(name), pages[-1].model, model) if pages else Page(model, str(name)))
+            previous = pages and (pages[-1].own_model or pages[-1].model)
+            pages.append(_page(str(name), previous, model) if previous else Page(model, str(name)))
         except OpscopeError as error:
             error.args = (f"step {quoted(str(name))}: {error}",)
             raise
@@ -29,13 +33,19 @@ def step_pages(steps: Mapping[str, Any], read: Callable[[Any], Model] = load) ->
 
 def _page(name: str, previous: Model, model: Model) -> Page:
     found = diff(previous, model)
+    carried = [(old.id, new.id) for old, new in dict.fromkeys(_successors(found))]
+    if found.removed and not found.added:
+        # What such a pass did is not in its result, so what went is put back in, as in a diff.
+        return replace(diff_page(found), name=name, carried=carried, own_model=model)
     marks = dict(_marks_of_removals(found)) | marks_after(found)
+    gone = [node for node in found.removed if node not in found._explained and node.kind == "op"]
     return Page(
         model,
         name,
         summary=found._headline(),
-        marks={node.id: mark for node, mark in marks.items()},
-        carried=[(old.id, new.id) for old, new in dict.fromkeys(_successors(found))],
+        notices=((f"Removed: {node_list(gone)}",) if gone else ()) + removed_functions(found),
+        marks=with_calls_marked(model, {node.id: mark for node, mark in marks.items()}),
+        carried=carried,
     )
 
 

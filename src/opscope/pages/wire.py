@@ -80,6 +80,7 @@ def _page(page: Page) -> dict[str, Any]:
         "nodeCaptions": {node_number[model[id]]: text for id, text in page.node_captions.items()},
         "valueCaptions": {value_number[value]: text for value, text in page.value_captions.items()},
         "series": [encode_series(series, ids, values) for series in (*costs, *page.series)],
+        "mayCut": page.may_cut,
         "carried": page.carried,
     }
 

@@ -49,8 +49,13 @@ def overlay_state(
 
 
 def _groups_named(key: Any, subjects: Subjects) -> list[list[str]]:
+    """The ids in each. A path's ending, as `mlp` is, may fit many; a stack or a module's visits are one."""
+    groups = subjects.groups_named(key) if isinstance(key, str) else []
+    by_path: dict[str, list[str]] = {}
+    for group in groups if all(f".{group.path}".endswith(f".{key}") for group in groups) else ():
+        by_path.setdefault(group.path, []).extend(node.id for node in subjects.structure.nodes_in(group))
     try:
-        return [[node.id for node in subjects.nodes_of(key)]]
+        return list(by_path.values()) if len(by_path) > 1 else [[node.id for node in subjects.nodes_of(key)]]
     except UnknownNameError:
         return []
 

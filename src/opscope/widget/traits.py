@@ -175,7 +175,8 @@ class ViewTraits(anywidget.AnyWidget):
     # The browser sends these together, and an observer of any of them must find the step's model in place.
     @traitlets.observe("step", "function", "selected", "_expanded")
     def _follow_step(self, _: Any = None) -> None:
-        self._use_model(self._pages[self._page_number(self.step)].model)
+        page = self._pages[self._page_number(self.step)]
+        self._use_model(page.own_model or page.model)
 
     def _use_model(self, model: Model) -> None:
         """This comes first in a change, so that a linked view has the model before it hears of its parts."""
