@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,24 @@ class LiveData:
 
 class ExternalData(LiveData):
     """Opens another file, which only a call of `Value.data` may do."""
+
+
+@dataclass(frozen=True)
+class StoredData:
+    """A value's `data` whose bytes its type does not tell: they are sparse, or several tensors share them."""
+
+    read: Callable[[], NDArray[Any]]
+    size: int
+    # Equal for the tensors of one model that are the same bytes.
+    place: Hashable = None
+
+    def __call__(self) -> NDArray[Any]:
+        return self.read()
+
+
+def storage_of(value: Value) -> StoredData | None:
+    data = value._data.read if isinstance(value._data, LiveData) else value._data
+    return data if isinstance(data, StoredData) else None
 
 
 def small_data(value: Value, most_elements: int) -> NDArray[Any] | None:

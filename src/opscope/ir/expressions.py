@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import lru_cache
+from typing import Any
 
 # Bounds that keep a hostile dimension from costing time, memory or stack.
 _LONGEST_EXPRESSION = 300
@@ -21,6 +22,7 @@ SYMBOL = re.compile(r"[^\W\d][\w.]*")
 # No printer of expressions leaves the spaces out of a difference of names.
 _HYPHENATED = re.compile(r"[^\W\d]\w*(-[^\W\d]\w*)+")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\[\\'nrtxuU])*'|"(?:[^"\\]|\\[\\nrtxuU])*\"""")
+_TIGHT = re.compile(rf" ([*/]) |{_QUOTED.pattern}")
 
 _OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction | int]] = {
     ast.Add: operator.add,
@@ -36,7 +38,7 @@ _FUNCTIONS: dict[str, Callable[..., Fraction | int]] = {
     **dict.fromkeys(("ceil", "ceiling", "ceiltoint"), math.ceil),
     **dict.fromkeys(("floordiv", "cleandiv"), operator.floordiv),
     **dict.fromkeys(("mod", "floormod", "pythonmod"), operator.mod),
-    **dict.fromkeys(("int64", "int32", "trunctoint"), math.trunc),
+    **dict.fromkeys(("int64", "int32", "trunc", "trunctoint"), math.trunc),
     "ceildiv": lambda left, right: -(-left // right),
     **dict.fromkeys(("inttruediv", "floattruediv"), operator.truediv),
     **dict.fromkeys(("tofloat", "identity"), lambda value: value),
@@ -95,6 +97,11 @@ def as_operand(dim: int | str) -> str:
     return dim if is_name else repr(dim)
 
 
+def spelled(tree: ast.expr) -> str:
+    """As SymPy writes it, with no spaces in a product or quotient."""
+    return _TIGHT.sub(lambda found: found[1] or found[0], ast.unparse(tree))
+
+
 def function_name(call: ast.Call) -> str:
     return ast.unparse(call.func).rpartition(".")[2].lower()
 
@@ -138,17 +145,17 @@ def substituted(dim: int | str, dims: Mapping[str, int]) -> int | str:
     size = evaluated(dim, dims)
     if size is not None and size >= 0:
         return size
-    return ast.unparse(_Substitution(dims).visit(ast.parse(dim.strip(), mode="eval")))
+    return spelled(_Substitution(dims).visit(ast.parse(dim.strip(), mode="eval").body))
 
 
 class _Substitution(ast.NodeTransformer):
     def __init__(self, dims: Mapping[str, int]) -> None:
         self._dims = dims
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         match node:
             case ast.Call():
-                return ast.Call(node.func, [self.visit(it) for it in node.args], [])  # type: ignore[misc]
+                return ast.Call(node.func, [self.visit(it) for it in node.args], [])
             case ast.Constant(value=str(name)):
                 return ast.Constant(self._dims.get(name, name))
             case ast.Name() | ast.Attribute() if ast.unparse(node) in self._dims:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
 
-from opscope.ir.expressions import SYMBOL, as_operand, evaluated, names_in, parsed
+from opscope.ir.expressions import SYMBOL, as_operand, evaluated, names_in, parsed, spelled
 from opscope.ir.text import short_number
 
 Terms = Mapping[tuple[str, ...], int]
@@ -131,10 +131,10 @@ def _term_text(symbols: tuple[str, ...], factor: int) -> str:
 @lru_cache(maxsize=4096)
 def _expanded(dim: str) -> Polynomial:
     tree = parsed(dim)
-    return Polynomial({(dim,): 1}) if tree is None else _expand(tree)
+    return Polynomial({(dim,): 1}) if tree is None else polynomial_of(tree)
 
 
-def _expand(tree: ast.expr) -> Polynomial:
+def polynomial_of(tree: ast.expr) -> Polynomial:
     result = None
     match tree:
         case ast.BinOp() if _has_fraction(tree):
@@ -144,17 +144,17 @@ def _expand(tree: ast.expr) -> Polynomial:
         case ast.Constant(value=str(name)):
             result = Polynomial({(name,): 1})
         case ast.UnaryOp(operand=operand):
-            result = _expand(operand) * -1
+            result = polynomial_of(operand) * -1
         case ast.BinOp(left=left, op=ast.Add(), right=right):
-            result = _expand(left) + _expand(right)
+            result = polynomial_of(left) + polynomial_of(right)
         case ast.BinOp(left=left, op=ast.Sub(), right=right):
-            result = _expand(left) - _expand(right)
+            result = polynomial_of(left) - polynomial_of(right)
         case ast.BinOp(left=left, op=ast.Mult(), right=right):
-            result = _expand(left) * _expand(right)
+            result = polynomial_of(left) * polynomial_of(right)
         case ast.BinOp(left=ast.Name(id=name), op=ast.Pow(), right=ast.Constant(value=int(power))):
             result = Polynomial({(name,) * power: 1})
     if result is None or len(result._terms) > _MOST_TERMS:
-        return Polynomial({(ast.unparse(tree),): 1})
+        return Polynomial({(spelled(tree),): 1})
     return result
 
 

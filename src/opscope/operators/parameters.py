@@ -7,6 +7,7 @@ that it fills; its data is never read.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from opscope.ir import Model, Node, Value
 from opscope.operators.facts import family, known_family
@@ -19,7 +20,8 @@ from opscope.operators.tables import table_of
 _MOST_USES = 32
 _MOST_OPERANDS = 256
 
-_PASSES_ON = words("Identity Cast Unsqueeze Expand cast astype expand_dims")
+_PASSES_ON = words("Identity Cast Unsqueeze Expand DENSIFY cast astype expand_dims")
+_FLOAT_BYTES = {"float16": 2, "float64": 8}
 _ADDS_BIAS = words("bias_add add")
 _WEIGHTED = CONTRACTIONS | {"embedding", "normalization"}
 _BUFFER_NAME = re.compile(
@@ -35,6 +37,8 @@ def is_parameter(model: Model, node: Node) -> bool:
     if table.is_parameter is not None:
         return table.is_parameter(node)
     value = node.outputs[0]
+    if node.attrs.get("has_data") is False:
+        return False
     if value.dtype in ("", "bool", "string") or _BUFFER_NAME.search(value.name[-40:]):
         return False
     uses = list(_uses(model, value))
@@ -45,16 +49,36 @@ def is_parameter(model: Model, node: Node) -> bool:
         return node.op == "param" and "float" in value.dtype
     found = {known_family(model, user) for user in learned}
     if not found.isdisjoint(_WEIGHTED):
-        return value.dtype != "int64"
+        is_bias = any("bias" in user.input_names[slot] for user, slot in uses)
+        return value.dtype != "int64" or is_bias or value.quantization is not None
     if value.dtype in ("int32", "int64", "uint32", "uint64"):
-        return "quantization" in found or any(_adds_bias(model, user) for user in learned)
+        is_scaled = "quantization" in found or value.quantization is not None
+        return is_scaled or any(_adds_bias(model, user) for user in learned)
     is_literal = node.op == "Constant" and size_of(value.shape) == 1
     return not _looks_like_mask(value) and (not is_literal or any(_adds_bias(model, u) for u in learned))
 
 
 def parameter_count(model: Model, node: Node) -> int:
-    """A parameter's logical elements, however they are packed. 0 for any other node."""
+    """A parameter's logical elements, however they are packed, or those in an operator's attributes."""
+    if node.kind == "op":
+        return weights_in_attributes(model, node).elements
     return (count_elements(model, node) or 0) if is_parameter(model, node) else 0
+
+
+class HeldWeights(NamedTuple):
+    elements: int
+    size: int
+
+
+def weights_in_attributes(model: Model, node: Node) -> HeldWeights:
+    """As a linear classifier or an ensemble of trees holds them."""
+    table, count, size = table_of(model), 0, 0
+    for name, width in table.weight_attributes.get(table.key(node), {}).items():
+        if isinstance(elements := node.attrs.get(name), list):
+            operand = node.inputs[0] if node.inputs else None
+            count += len(elements)
+            size += len(elements) * (width or _FLOAT_BYTES.get(operand.dtype if operand else "", 4))
+    return HeldWeights(count, size)
 
 
 def count_elements(model: Model, constant: Node) -> int | None:

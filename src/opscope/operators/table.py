@@ -58,6 +58,8 @@ class Table:
     settings: Mapping[str, Collection[int]] = field(default_factory=dict)
     # How many weights an operator packs into the operand in a slot.
     packed: Mapping[str, Mapping[int, Formula]] = field(default_factory=dict)
+    # The attributes that hold an operator's weights, and the bytes of an element: 0 if as in its operand.
+    weight_attributes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # How often a loop runs its body.
     trips: Mapping[str, Formula] = field(default_factory=dict)
     # Control operators that run one of their regions.

@@ -77,6 +77,9 @@ def _count(at_sizes: Sized, given: str) -> Cost:
         *((weight.holder, weight.scope, weight.figures) for weight in count_weights(model, mentions, gaps)),
         *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, {}, gaps)),
     ]
+    for id, reason in at_sizes.misfits.items():
+        unfit = f"the model cannot run at these sizes, as {reason}"
+        gaps[model[id]] = gaps.get(model[id], {}) | {"macs": unfit, "activation_bytes": unfit}
     by_node = dict.fromkeys(walk(model.main), NOTHING)
     innermost = dict.fromkeys(
         (node.scope[:MAX_NESTING] for node in by_node if node.kind != "constant"), NOTHING

@@ -91,6 +91,7 @@ class _Counter:
     def __init__(self, model: Model, gaps: Gaps, alike: Alike) -> None:
         self.visits = 0
         self._alike = alike
+        self._has_open_inputs = any(None in (value.shape or ()) for value in model.main.inputs)
         self._model = model
         self._gaps = gaps
 
@@ -159,17 +160,29 @@ class _Counter:
 
     def _macs(self, node: Node, dims: Dims) -> int:
         try:
-            return _evaluated(count_macs(self._model, node), dims)
+            return self._evaluated(count_macs(self._model, node), dims)
         except UnknownError as reason:
             self._gaps.setdefault(node, {})["macs"] = str(reason)
             return 0
 
     def _bytes(self, node: Node, dims: Dims) -> int:
         try:
-            return _evaluated(output_bytes(self._model, node), dims)
+            return self._evaluated(output_bytes(self._model, node), dims)
         except UnknownError as reason:
             self._gaps.setdefault(node, {})["activation_bytes"] = str(reason)
             return 0
+
+    def _evaluated(self, size: Polynomial | None, dims: Dims) -> int:
+        if size is None:
+            raise UnknownError("a result's type is not fully known")
+        count = size.evaluate(dims)
+        if count is None and (missing := sorted(size.symbols - dims.keys())):
+            if missing == [UNNAMED] and not self._has_open_inputs:
+                raise UnknownError("a size depends on the data, or cannot be inferred")
+            raise UnknownError(f"dims has no size for {', '.join(map(quoted, missing[:8]))}")
+        if count is None or not 0 <= count < _LARGEST_COUNT:
+            raise UnknownError("a dimension does not come to a possible size")
+        return count
 
     def _gap(self, node: Node, reason: str) -> None:
         self._gaps.setdefault(node, {}).update(macs=reason, activation_bytes=reason)
@@ -177,17 +190,6 @@ class _Counter:
 
 def _total(rows: list[Row]) -> tuple[int, int]:
     return sum(row.macs for row in rows), sum(row.activation_bytes for row in rows)
-
-
-def _evaluated(size: Polynomial | None, dims: Dims) -> int:
-    if size is None:
-        raise UnknownError("a result's type is not fully known")
-    count = size.evaluate(dims)
-    if count is None and (missing := sorted(size.symbols - dims.keys())):
-        raise UnknownError(f"dims has no size for {', '.join(map(quoted, missing[:8]))}")
-    if count is None or not 0 <= count < _LARGEST_COUNT:
-        raise UnknownError("a dimension does not come to a possible size")
-    return count
 
 
 def _bound(

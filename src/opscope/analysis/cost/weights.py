@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from opscope.analysis.cost.figures import Alike, Figures, Gaps
 from opscope.ir import Graph, Model, Node, Scope
+from opscope.ir.constants import storage_of
 from opscope.ir.model import walk
 from opscope.operators import is_parameter, value_bytes
-from opscope.operators.parameters import count_elements
+from opscope.operators.parameters import count_elements, weights_in_attributes
+from opscope.operators.tables import table_of
 
 
 class Weight(NamedTuple):
@@ -23,6 +25,7 @@ def count_weights(
     model: Model, mentions: dict[str, Node], gaps: Gaps, alike: Alike = id, root: Graph | None = None
 ) -> Iterator[Weight]:
     """From `root` in place of the main function, if one is given."""
+    holds_weights = table_of(model).weight_attributes
     learned: dict[Hashable, bool] = {}
     # Where several functions use one stored tensor, each has a node for it, and they share its reader.
     stored: set[object] = set()
@@ -31,12 +34,16 @@ def count_weights(
         *((model.functions[name], at) for name, at in mentions.items()),
     ):
         for node in walk(graph):
+            if node.op in holds_weights and (held := weights_in_attributes(model, node)).elements:
+                holder = site or node
+                yield Weight(holder, holder.scope, Figures(*held), node)
             if (likeness := alike(node)) not in learned:
                 learned[likeness] = is_parameter(model, node)
             if not learned[likeness]:
                 continue
             value = node.outputs[0]
-            tensor = (value._data or value, value.name, value.type)
+            storage = storage_of(value)
+            tensor = (storage and storage.place) or (value._data or value, value.name, value.type)
             if tensor in stored:
                 continue
             stored.add(tensor)
@@ -47,8 +54,11 @@ def count_weights(
 
 def _figures(model: Model, constant: Node, gaps: Gaps) -> Figures:
     elements, size = count_elements(model, constant), value_bytes(constant.outputs[0])
-    stored = None if size is None else size.evaluate()
+    storage = storage_of(constant.outputs[0])
+    stored = storage.size if storage else None if size is None else size.evaluate()
     for figure, count in (("params", elements), ("weight_bytes", stored)):
         if count is None:
-            gaps.setdefault(constant, {})[figure] = "the weight's type is not fully known"
+            gaps.setdefault(constant, {})[figure] = (
+                "the weight's type is not fully known" if stored is None else "how it is packed is not known"
+            )
     return Figures(elements or 0, stored or 0)

@@ -89,8 +89,7 @@ class Sizes:
             parts.append(f"{total} MACs")
         if unknown:
             parts.append(f"MACs unknown for {'all' if unknown == len(work) else f'{unknown:,}'}")
-        constants = (node for node in nodes if node.kind == "constant")
-        if params := sum(parameter_count(self._model, node) for node in constants):
+        if params := sum(parameter_count(self._model, node) for node in nodes):
             parts.append(f"{short_number(params)} params")
         return printable(", ".join(parts), limit=300)
 

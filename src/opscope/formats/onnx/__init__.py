@@ -44,11 +44,12 @@ FORMAT = Format(
     preloads=("onnx", f"{__name__}.reader", f"{__name__}.operators"),
     has_files=True,
     has_objects=True,
-    infer_again=deferred(f"{__name__}.inference:infer_types"),
     runner=Runner(
         run=deferred(f"{__name__}.runner.values:run"),
         time=deferred(f"{__name__}.runner.times:time"),
         read_trace=deferred(f"{__name__}.runner.times:read_trace"),
     ),
+    infer_again=deferred(f"{__name__}.inference:infer_again"),
+    replaced_symbols=lambda model: model._source.replaced_symbols if model._source else (),
     write_stage=deferred(f"{__name__}.stages:write_stage"),
 )

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from onnx import AttributeProto
 
 from opscope.formats.onnx.types import dtype_name, read_type, spell
-from opscope.formats.onnx.weights import Weights
+from opscope.formats.onnx.weights import Weights, byte_size
 from opscope.ir import OpscopeError, Shape
-from opscope.ir.constants import ExternalData
+from opscope.ir.constants import ExternalData, StoredData
 from opscope.ir.floats import tidy
 
 # The dtype, shape and data of a Value.
@@ -109,7 +109,7 @@ def tensor_fields(tensor: Any, weights: Weights) -> ConstantFields:
 
 
 def sparse_tensor_fields(sparse: Any, weights: Weights) -> ConstantFields:
-    data = partial(weights.dense_array, sparse)
+    data = StoredData(partial(weights.dense_array, sparse), byte_size(sparse.values))
     is_external = weights.is_external(sparse.values) or weights.is_external(sparse.indices)
     stored = ExternalData(data, weights.watch(sparse.values)) if is_external else data
     return dtype_name(sparse.values.data_type), _shape(sparse), stored

@@ -1,6 +1,6 @@
 """Any ONNX source as one model message without its large tensors, and the weights that were left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ class Source:
 
     model: Any
     weights: Weights
+    # The file's names for sizes that were inferred instead, which `dims` may still give.
+    replaced_symbols: set[str] = field(default_factory=set)
 
 
 def open_source(source: Any) -> Source:
@@ -70,7 +72,7 @@ def _itself(tensor: onnx.TensorProto) -> onnx.TensorProto:
 
 
 def _copy_without(message: Any, *left_out: str) -> Any:
-    fields = {field.name: value for field, value in message.ListFields() if field.name not in left_out}
+    fields = {it.name: value for it, value in message.ListFields() if it.name not in left_out}
     fields = {name: as_text(it) if isinstance(it, bytes) else it for name, it in fields.items()}
     try:
         return type(message)(**fields)

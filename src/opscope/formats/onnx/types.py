@@ -1,4 +1,4 @@
-"""ONNX's types as a dtype, a shape and, for what is not a tensor, a spelling."""
+"""ONNX's types as a dtype, a shape and, for what is not a dense tensor, a spelling."""
 
 import re
 from functools import cache
@@ -15,8 +15,6 @@ UNKNOWN: TypeFields = ("", None, "")
 
 # What converters and shape inference write for a dimension that they do not know.
 _PLACEHOLDER = re.compile(r"unk__\d+|\?|-1|None|")
-# Between dimensions, and not between the arguments of max(a, b).
-_COMMA = re.compile(r", (?![^(,]*\))")
 _DTYPE_NAMES = {
     code: "string" if code == onnx.TensorProto.STRING else onnx.helper.tensor_dtype_to_np_dtype(code).name
     for code in onnx.helper.get_all_tensor_dtypes()
@@ -45,7 +43,8 @@ def type_fields(proto: Any) -> TypeFields:
     inner = getattr(proto, kind)
     if kind in ("tensor_type", "sparse_tensor_type"):
         shape = tuple(map(_dimension, inner.shape.dim)) if inner.HasField("shape") else None
-        return dtype_name(inner.elem_type), shape, ""
+        dense = dtype_name(inner.elem_type), shape, ""
+        return dense if kind == "tensor_type" else (*dense[:2], f"sparse<{spell(dense)}>")
     if kind == "map_type":
         return "", None, f"map<{dtype_name(inner.key_type) or '?'}, {spell(type_fields(inner.value_type))}>"
     if kind == "opaque_type":
@@ -66,6 +65,8 @@ def _dimension(dim: Any) -> Dim:
 
 def type_proto(value: Value) -> onnx.TypeProto | None:
     """The reverse of `type_fields`. None if the value's dtype or a tensor's rank is unknown."""
+    if value._type.startswith("sparse<") and value.dtype in DTYPE_CODES:
+        return onnx.helper.make_sparse_tensor_type_proto(DTYPE_CODES[value.dtype], value.shape)
     if value._type:
         return _parse_spelling(value._type)
     if value.dtype not in DTYPE_CODES or value.shape is None:
@@ -79,9 +80,19 @@ def element_fields(spelling: str) -> TypeFields:
     dtype, bracket, dims = inner.partition("[")
     if "<" in dtype:
         return "", None, inner
-    sizes = (int(dim) if dim.isdecimal() and len(dim) < 19 else dim for dim in _COMMA.split(dims[:-1]) if dim)
+    sizes = (int(dim) if dim.isdecimal() and len(dim) < 19 else dim for dim in _split_dimensions(dims[:-1]))
     shape = tuple(None if size == "?" else size for size in sizes) if bracket else None
     return dtype if dtype in DTYPE_CODES else "", shape, ""
+
+
+def _split_dimensions(text: str) -> list[str]:
+    """At the commas between dimensions, and not at those of `max(a, b)`."""
+    dims: list[str] = []
+    depth = 0
+    for part in filter(None, text.split(", ")):
+        dims.append(f"{dims.pop()}, {part}" if depth > 0 else part)
+        depth += part.count("(") - part.count(")")
+    return dims
 
 
 def _parse_spelling(spelling: str) -> onnx.TypeProto | None:

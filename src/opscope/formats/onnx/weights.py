@@ -1,21 +1,20 @@
 """The contents of tensors, read on demand: inline, set aside while loading, or in an external file.
 
-No file outside the model's folder is opened, and nothing is allocated that the stored bytes do not justify.
+Nothing is allocated that the stored bytes do not justify.
 """
 
 import math
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
+from opscope.formats.beside import FileStamp, has_changed, read_beside, stamp_of
 from opscope.formats.onnx.messages import as_text, parse_standard
 from opscope.formats.onnx.types import dtype_bits, dtype_name
 from opscope.ir import OpscopeError
@@ -27,19 +26,13 @@ _SET_ASIDE = "#opscope:"
 _DATA_FIELDS = ("float_data", "int32_data", "string_data", "int64_data", "double_data", "uint64_data")
 
 
-class _FileStamp(NamedTuple):
-    identity: int
-    size: int
-    written: int
-
-
 class Weights:
     """Methods take a tensor in our form of the message or in ONNX's."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
         self._set_aside: dict[str, Callable[[], onnx.TensorProto]] = {}
-        self._stamps: dict[str, _FileStamp | None] = {}
+        self._stamps: dict[str, FileStamp | None] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy holds its tensors' bytes, and no longer looks into a file's buffer or the user's model."""
@@ -53,19 +46,8 @@ class Weights:
         """Tells whether the file of an external tensor has been written since now."""
         location = next((as_text(it.value) for it in tensor.external_data if it.key == "location"), "")
         if location not in self._stamps:
-            self._stamps[location] = self._stamp(location)
-        return partial(self._has_changed, location)
-
-    def _has_changed(self, location: str) -> bool:
-        then, now = self._stamps[location], self._stamp(location)
-        return None not in (then, now) and then != now
-
-    def _stamp(self, location: str) -> _FileStamp | None:
-        with suppress(OSError, ValueError):
-            if self.folder and (path := _path_within(self.folder, location)):
-                status = path.stat()
-                return _FileStamp(status.st_ino, status.st_size, status.st_mtime_ns)
-        return None
+            self._stamps[location] = stamp_of(self.folder, location)
+        return partial(has_changed, self.folder, location, self._stamps[location])
 
     def set_aside(self, fetch: Callable[[], onnx.TensorProto]) -> str:
         """The location that stands for the tensor which `fetch` gives. That tensor is never changed."""
@@ -99,7 +81,7 @@ class Weights:
                 raise ValueError
             # ONNX pads packed types to the declared size, whatever that is.
             packed = dtype_bits(whole.data_type) < 8
-            if packed and _byte_size(whole) > len(whole.raw_data) + len(whole.int32_data):
+            if packed and byte_size(whole) > len(whole.raw_data) + len(whole.int32_data):
                 raise ValueError
             return numpy_helper.to_array(whole)
         except (ValueError, TypeError, OverflowError):
@@ -125,44 +107,10 @@ class Weights:
     def _read_external(self, tensor: onnx.TensorProto) -> bytes:
         entries = {entry.key: as_text(entry.value) for entry in tensor.external_data}
         location = entries.get("location", "")
-        where = f"the data of {_label(tensor)} is in {quoted(location)}"
-        if self.folder is None:
-            raise OpscopeError(f"{where}: load the model from its path, so that this file can be found")
-        try:
-            path = _path_within(self.folder, location)
-            if path is None:
-                raise OpscopeError(f"{where}, outside the model's folder, where opscope does not read")
-            if not path.is_file():
-                raise OpscopeError(f"{where}, and there is no such file beside the model")
-            offset, size = int(entries.get("offset", 0)), _byte_size(tensor)
-            if min(offset, size) < 0 or offset + size > path.stat().st_size:
-                raise OpscopeError(f"{where}, which is too short to hold it")
-            with path.open("rb") as file:
-                file.seek(offset)
-                return file.read(size)
-        except (OSError, ValueError) as error:
-            raise OpscopeError(f"{where}, which cannot be read: {error}") from None
+        return read_beside(self.folder, location, entries.get("offset", 0), byte_size(tensor), _label(tensor))
 
 
-def _path_within(folder: Path, location: str) -> Path | None:
-    """The real path of `location`, or None if it leads out of `folder`."""
-    # A Windows path knows both kinds of slash, and drives.
-    written = PureWindowsPath(location)
-    if written.anchor or ".." in written.parts:
-        return None
-    folder = Path(os.path.realpath(folder))
-    path = Path(os.path.realpath(folder.joinpath(*written.parts)))
-    # In the Hugging Face cache, each file under models--NAME/snapshots is a link into models--NAME/blobs.
-    blobs = [
-        parent.parent / "blobs"
-        for parent in folder.parents
-        if parent.name == "snapshots"
-        and parent.parent.name.startswith(("models--", "datasets--", "spaces--"))
-    ]
-    return path if any(path.is_relative_to(root) for root in (folder, *blobs)) else None
-
-
-def _byte_size(tensor: onnx.TensorProto) -> int:
+def byte_size(tensor: onnx.TensorProto) -> int:
     return (math.prod(tensor.dims) * dtype_bits(tensor.data_type) + 7) // 8
 
 

@@ -1,231 +1,211 @@
-"""Rules for operators that compute: elementwise, matrix, window and reducing ones."""
+"""Rules for operators that compute: elementwise, matrix, recurrent and reducing ones."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from typing import Any
+from collections.abc import Sequence
+from functools import partial, reduce
+from itertools import accumulate
 
 import numpy as np
 
 from opscope.formats.onnx.inference import dims
-from opscope.formats.onnx.inference.facts import Facts, NotKnownError, Operation, Rule, is_small, tensor
+from opscope.formats.onnx.inference.facts import (
+    Facts,
+    MisfitError,
+    NotKnownError,
+    Operation,
+    Rule,
+    agreed,
+    is_small,
+    tensor,
+)
+from opscope.formats.onnx.inference.folding import FLOATS, FOLDED, INTEGERS, cast, folded
 from opscope.formats.onnx.types import dtype_name
 from opscope.ir import Dim, Shape
+from opscope.operators.table import by_name
+
+COMPARISONS = "Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf"
+_REDUCED_WITH = {"ReduceProd": "Mul", "ReduceSum": "Add", "ReduceMax": "Max", "ReduceMin": "Min"}
 
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
     rank = max(map(len, shapes))
     columns = zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True)
-    return tuple(reduce(_broadcast_dim, column) for column in columns)
+    return tuple(map(_broadcast_dim, columns))
 
 
-def _broadcast_dim(left: Dim, right: Dim) -> Dim:
-    if left == 1 or right == 1:
-        return right if left == 1 else left
-    return right if left is None or (isinstance(right, int) and not isinstance(left, int)) else left
+def _broadcast_dim(column: Shape) -> Dim:
+    sizes = list(dict.fromkeys(dim for dim in column if dim != 1))
+    if any(isinstance(dim, int) for dim in sizes):
+        return agreed(sizes, "sizes")
+    # Any of them may turn out to be 1.
+    return reduce(dims.maximum, sizes) if sizes else 1
 
 
-def _equal(left: Dim, right: Dim) -> int | None:
-    if left is None or right is None:
-        return None
-    if left == right or (isinstance(left, int) and isinstance(right, int)):
-        return int(left == right)
-    # Exporters compare sizes with -1.
-    return 0 if -1 in (left, right) and dims.is_negative(left) != dims.is_negative(right) else None
-
-
-def _truncated_quotient(left: Dim, right: Dim) -> Dim:
-    return None if dims.is_negative(left) or dims.is_negative(right) else dims.divide(left, right)
-
-
-def _extreme(choose: Callable[[int, int], int]) -> Callable[[Dim, Dim], Dim]:
-    def fold(left: Dim, right: Dim) -> Dim:
-        if isinstance(left, int) and isinstance(right, int):
-            return choose(left, right)
-        return left if left == right else None
-
-    return fold
-
-
-_FOLDS: dict[str, Callable[..., Dim]] = {
-    "Add": dims.add,
-    "Sub": dims.subtract,
-    "Mul": dims.multiply,
-    "Div": _truncated_quotient,
-    "Pow": lambda base, power: dims.product([base] * int(power)) if power in (0, 1, 2, 3) else None,
-    "Neg": lambda dim: dims.multiply(dim, -1),
-    "Abs": lambda dim: dims.multiply(dim, {True: -1, False: 1, None: None}[dims.is_negative(dim)]),
-    "Max": _extreme(max),
-    "Min": _extreme(min),
-    "Equal": _equal,
-    "Where": lambda condition, yes, no: {1: yes, 0: no}.get(condition),
-}
-_COMPARISONS = "Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf"
-
-
-def _elementwise(node: Operation) -> Facts:
+def elementwise(node: Operation) -> Facts:
     operands = node.operands()
     typed = {"Where": operands[1:], "Pow": operands[:1]}.get(node.op, operands)
-    dtype = "bool" if node.op in _COMPARISONS.split() else next((it.dtype for it in typed if it.dtype), "")
+    taken = next((it.dtype for it in typed if it.dtype), "")
+    dtype = "bool" if node.op in COMPARISONS.split() else taken
     if any(facts.shape is None for facts in operands):
         return Facts(dtype)
     # Before opset 7, the second operand was aligned with an axis of the first.
     shape = operands[0].dims if "broadcast" in node.attrs else broadcast([facts.dims for facts in operands])
-    integers = all(facts.dtype.startswith(("int", "bool")) for facts in typed)
-    foldable = node.op in _FOLDS and len(operands) == {"Where": 3, "Neg": 1, "Abs": 1}.get(node.op, 2)
-    if not (foldable and integers and is_small(shape)) or any(it.contents is None for it in operands):
+    if node.op not in FOLDED or not is_small(shape) or any(it.contents is None for it in operands):
         return tensor(dtype, shape)
     columns = (array.ravel().tolist() for array in np.broadcast_arrays(*(it.array() for it in operands)))
-    return tensor(dtype, shape, map(_FOLDS[node.op], *columns))
+    op = "FMod" if node.op == "Mod" and node.attrs.get("fmod") else node.op
+    return tensor(dtype, shape, map(partial(folded, op, taken), *columns))
 
 
-def _same(node: Operation) -> Facts:
+def same(node: Operation) -> Facts:
     return Facts(node[0].dtype, node[0].shape)
 
 
-def _normalization(node: Operation) -> list[Facts]:
-    """The statistics that some also give are left to the library."""
-    if node.output_count > 1:
-        raise NotImplementedError
-    return [_same(node)]
+def _clip(node: Operation) -> Facts:
+    data = node[0]
+    if data.contents is None or node.attrs:
+        return same(node)
+    contents = data.contents
+    for slot, op in ((1, "Max"), (2, "Min")):
+        if node.has(slot):
+            contents = tuple(folded(op, data.dtype, element, node.scalar(slot)) for element in contents)
+    return data._replace(contents=contents)
+
+
+def _cumulative_sum(node: Operation) -> Facts:
+    data = node[0]
+    if data.contents is None or len(data.dims) != 1 or any(node.attrs.values()):
+        return same(node)
+    return data._replace(contents=tuple(accumulate(data.contents, partial(folded, "Add", data.dtype))))
+
+
+def _batch_normalization(node: Operation) -> list[Facts]:
+    return [same(node), *[Facts(node[3].dtype, node[3].shape)] * 4]
+
+
+def _layer_normalization(node: Operation) -> list[Facts]:
+    result = Facts(node[1].dtype if node.op != "LayerNormalization" else node[0].dtype, node[0].shape)
+    if node.output_count == 1:
+        return [result]
+    shape = node[0].dims
+    axis = range(len(shape))[node.integer("axis", -1)]
+    statistics = tensor(dtype_name(node.integer("stash_type", 1)), shape[:axis] + (1,) * len(shape[axis:]))
+    return [result, statistics, statistics]
 
 
 def _cast(node: Operation) -> Facts:
     to = node.attrs.get("to")
     dtype = node[1].dtype if node.op == "CastLike" else dtype_name(to) if isinstance(to, int) else ""
-    contents = node[0].contents
-    if contents is None or not dtype.startswith(("int32", "int64", "float32", "float64")):
+    if node[0].contents is None or dtype not in FLOATS + INTEGERS:
         return Facts(dtype, node[0].shape)
-    if dtype.startswith("int"):
-        contents = tuple(_to_integer(element) for element in contents)
-    return Facts(dtype, node[0].shape, "", contents)
-
-
-def _to_integer(element: Any) -> Any:
-    if isinstance(element, float):
-        return int(element) if math.isfinite(element) else None
-    return element
+    return Facts(dtype, node[0].shape, "", tuple(cast(element, dtype) for element in node[0].contents))
 
 
 def _random_like(node: Operation) -> Facts:
     return Facts(dtype_name(node.integer("dtype", 0)) or node[0].dtype, node[0].shape)
 
 
-def _matmul(node: Operation) -> Facts:
+def quantize(node: Operation) -> Facts:
+    dtype = node[2].dtype if node.has(2) else dtype_name(node.integer("output_dtype", 0)) or "uint8"
+    return Facts(dtype, node[0].shape)
+
+
+def dequantize(node: Operation) -> Facts:
+    return Facts(dtype_name(node.integer("output_dtype", 0)) or node[1].dtype, node[0].shape)
+
+
+def matmul(node: Operation) -> Facts:
     left, right = node[0].dims, node[1].dims
+    agreed([left[-1], right[-2:][0]], "inner sizes")
     columns = right[-1:] if len(right) > 1 else ()
     dtype = "int32" if node.op == "MatMulInteger" else node[0].dtype or node[1].dtype
     return tensor(dtype, (*broadcast([left[:-2], right[:-2]]), *left[-2:-1], *columns))
 
 
-def _gemm(node: Operation) -> Facts:
+def gemm(node: Operation) -> Facts:
     left, right = node[0].shape or (None, None), node[1].shape or (None, None)
     transposed = node.integer("transA", 0)
     if transposed and len(left) != 2:
         raise NotKnownError
+    if len(left) == 2:
+        agreed([left[1 - transposed], right[node.integer("transB", 0)]], "inner sizes")
     rows = left[1:] if transposed else left[:-1]
     return tensor(node[0].dtype or node[1].dtype, (*rows, right[1 - node.integer("transB", 0)]))
 
 
-def _window_sizes(node: Operation, sizes: Shape, kernel: Sequence[Dim]) -> list[Dim]:
-    rank = len(sizes)
-    strides, dilations = node.integers("strides", [1] * rank), node.integers("dilations", [1] * rank)
-    pads, extra = node.integers("pads", [0] * 2 * rank), node.integers("output_padding", [0] * rank)
-    same = node.attrs.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER")
-    results = []
-    for axis, size in enumerate(sizes):
-        stride, padding = strides[axis], pads[axis] + pads[axis + rank]
-        reach = dims.add(dims.multiply(dims.subtract(kernel[axis], 1), dilations[axis]), 1)
-        room = dims.subtract(dims.add(size, padding), reach)
-        if node.op == "ConvTranspose":
-            spread = dims.add(dims.multiply(dims.subtract(size, 1), stride), reach)
-            result = dims.multiply(size, stride) if same else dims.add(spread, extra[axis] - padding)
-        elif same:
-            result = dims.divide_up(size, stride)
-        elif node.attrs.get("ceil_mode"):
-            result = dims.add(dims.divide_up(room, stride), 1)
-            # A window may not start in the padding.
-            if (
-                isinstance(result, int)
-                and isinstance(size, int)
-                and (result - 1) * stride >= size + pads[axis]
-            ):
-                result -= 1
-        else:
-            result = dims.divide(dims.add(room, stride), stride)
-        results.append(result)
-    return results
+def _einsum(node: Operation) -> Facts:
+    written, arrow, output = str(node.attrs["equation"]).replace(" ", "").partition("->")
+    lengths: dict[str, list[Dim]] = {}
+    spanned: list[Shape] = [()]
+    for term, operand in zip(written.split(","), node.operands(), strict=True):
+        before, _, after = term.partition("...")
+        end = len(operand.dims) - len(after)
+        spanned.append(operand.dims[len(before) : end])
+        for index, dim in zip(before + after, operand.dims[: len(before)] + operand.dims[end:], strict=True):
+            lengths.setdefault(index, []).append(dim)
+    if not arrow:
+        output = "..." + "".join(sorted(index for index in lengths if written.count(index) == 1))
+    before, dots, after = output.partition("...")
+    first, last = ([_broadcast_dim(tuple(lengths[index])) for index in part] for part in (before, after))
+    return tensor(node[0].dtype, (*first, *(broadcast(spanned) if dots else ()), *last))
 
 
-def _conv(node: Operation) -> Facts:
-    weight = node[1].dims
-    data = node[0].shape or (None,) * len(weight)
-    channels = dims.multiply(weight[1], node.integer("group", 1)) if node.op == "ConvTranspose" else weight[0]
-    sizes = node.integers("output_shape", [])[2 - len(data) :] or _window_sizes(node, data[2:], weight[2:])
-    return tensor(node[0].dtype or node[1].dtype, (data[0], channels, *sizes))
+def recurrent(node: Operation) -> list[Facts]:
+    first, second, _ = node[0].shape or (None,) * 3
+    width = node.attrs.get("hidden_size") or node[2].dims[-1]
+    directions = 2 if node.attrs.get("direction") == "bidirectional" else 1
+    if node.attrs.get("layout"):
+        steps, state = (first, second, directions, width), (first, directions, width)
+    else:
+        steps, state = (first, directions, second, width), (directions, second, width)
+    return [tensor(node[0].dtype, shape) for shape in (steps, state, state)]
 
 
-def _pool(node: Operation) -> list[Facts]:
-    data = node[0].dims
-    kernel = node.integers("kernel_shape", [])
-    sizes = [1] * len(data[2:]) if node.op.startswith("Global") else _window_sizes(node, data[2:], kernel)
-    return [tensor(dtype, (*data[:2], *sizes)) for dtype in (node[0].dtype, "int64")]
-
-
-def _reduce(node: Operation) -> Facts:
+def reduction(node: Operation) -> Facts:
     data = node[0].dims
     is_index = node.op.startswith("Arg")
     dtype, keep = "int64" if is_index else node[0].dtype, node.integer("keepdims", 1)
     axes = [node.integer("axis", 0)] if is_index else node.vector(1, "axes")
     if not axes and node.attrs.get("noop_with_empty_axes"):
-        return _same(node)
-    if axes and None in axes:
+        return same(node)
+    if axes and not all(isinstance(axis, int) for axis in axes):
         return tensor(dtype, [None] * (len(data) - (0 if keep else len(axes))))
     reduced = {range(len(data))[axis] for axis in axes or range(len(data))}
     shape = [1 if axis in reduced else dim for axis, dim in enumerate(data) if keep or axis not in reduced]
-    if node.op == "ReduceProd" and len(data) == 1 and node[0].contents is not None and "int" in dtype:
-        return tensor(dtype, shape, [dims.product(node[0].contents)])
+    if node.op in _REDUCED_WITH and len(reduced) == len(data) and node[0].contents:
+        return tensor(
+            dtype, shape, [reduce(partial(folded, _REDUCED_WITH[node.op], dtype), node[0].contents)]
+        )
     return tensor(dtype, shape)
 
 
+def _top_k(node: Operation) -> list[Facts]:
+    shape, axis = list(node[0].dims), node.integer("axis", -1)
+    count = node.attrs["k"] if "k" in node.attrs else node.scalar(1)
+    if isinstance(count, int) and isinstance(size := shape[axis], int) and count > size:
+        raise MisfitError(f"it takes the top {count} of {size}")
+    shape[axis] = count
+    return [tensor(dtype, shape) for dtype in (node[0].dtype, "int64")]
+
+
 def _range(node: Operation) -> Facts:
-    start, limit, step = (node.scalar(slot) for slot in range(3))
-    if not isinstance(step, int) or step == 0 or isinstance(start, float) or isinstance(limit, float):
-        if not all(isinstance(number, int | float) for number in (start, limit, step)):
-            return tensor(node[0].dtype, [None])
-        return tensor(node[0].dtype, [max(math.ceil((limit - start) / step), 0)])
-    distance = dims.subtract(limit, start) if step > 0 else dims.subtract(start, limit)
-    count = dims.divide_up(distance, abs(step))
-    if isinstance(start, int) and isinstance(limit, int) and isinstance(count, int):
-        return tensor(node[0].dtype, [max(count, 0)], range(start, limit, step))
-    return tensor(node[0].dtype, [count])
-
-
-def _resize(node: Operation) -> Facts:
-    shape = list(node[0].dims)
-    axes = node.integers("axes", list(range(len(shape))))
-    old = [shape[axis] for axis in axes]
-    sizes, policy = node.vector(3), node.attrs.get("keep_aspect_ratio_policy", "stretch")
-    if not sizes:
-        scales = node.vector(1 if len(node.inputs) == 2 else 2) or []
-        sizes = [_scaled(dim, scale) for dim, scale in zip(old, scales, strict=True)]
-    elif policy != "stretch" and all(isinstance(dim, int) for dim in (*old, *sizes)):
-        pairs: list[tuple[Any, Any]] = list(zip(old, sizes, strict=True))
-        scale = (min if policy == "not_larger" else max)(new / dim for dim, new in pairs)
-        sizes = [int(dim * scale + 0.5) for dim, _ in pairs]
-    elif policy != "stretch":
-        sizes = [None] * len(axes)
-    for axis, size in zip(axes, sizes, strict=True):
-        shape[axis] = size
-    return tensor(node[0].dtype, shape)
-
-
-def _scaled(dim: Dim, scale: Any) -> Dim:
-    if not isinstance(scale, int | float):
-        return None
-    if isinstance(dim, int):
-        return math.floor(dim * scale)
-    return dims.multiply(dim, int(scale)) if scale == int(scale) else None
+    dtype, bounds = node[0].dtype, [node.scalar(slot) for slot in range(3)]
+    if dtype in FLOATS and all(isinstance(number, float) for number in bounds):
+        start, limit, step = bounds
+        return tensor(dtype, [max(math.ceil(folded("Sub", dtype, limit, start) / step), 0)])
+    if dtype in FLOATS:
+        # Whole bounds, such as a size that was cast, count as they do for integers.
+        floors, ceilings = (
+            [cast(folded(op, dtype, it), "int64") for it in bounds] for op in ("Floor", "Ceil")
+        )
+        bounds = floors if floors == ceilings else [None] * 3
+    start, limit, step = bounds
+    if not isinstance(step, int) or step == 0:
+        return tensor(dtype, [None])
+    count = dims.maximum(dims.divide_up(dims.subtract(limit, start), step), 0)
+    if isinstance(count, int) and is_small((count,)) and dtype in INTEGERS:
+        return tensor(dtype, [count], (dims.add(start, turn * step) for turn in range(count)))
+    return tensor(dtype, [count])
 
 
 def _unique(node: Operation) -> list[Facts]:
@@ -239,29 +219,44 @@ def _mel_weight_matrix(node: Operation) -> Facts:
     return tensor(dtype_name(node.integer("output_datatype", 1)), [dims.add(dims.divide(length, 2), 1), bins])
 
 
-_RULES_BY_NAMES: dict[str, Rule] = {
-    f"Add Sub Mul Div Pow Mod Neg Abs Max Min Sum Mean Where {_COMPARISONS}": _elementwise,
-    "Relu LeakyRelu PRelu Elu Selu Gelu Mish Sigmoid HardSigmoid HardSwish Softplus Tanh Erf Exp Log Sqrt "
-    "Reciprocal Sin Cos Ceil Floor Round Sign Clip Softmax LogSoftmax LRN InstanceNormalization CumSum Trilu "
-    "ScatterND ScatterElements": _same,
-    "BatchNormalization LayerNormalization": _normalization,
-    # The mask's dtype depends on the opset.
-    "Dropout": lambda node: [
-        _same(node),
-        Facts("bool" if node.opset >= 10 else node[0].dtype, node[0].shape),
-    ],
-    "Cast CastLike": _cast,
-    "RandomNormalLike RandomUniformLike": _random_like,
-    "MatMul MatMulInteger": _matmul,
-    "Gemm": _gemm,
-    "Conv ConvTranspose": _conv,
-    "MaxPool AveragePool GlobalAveragePool GlobalMaxPool": _pool,
-    "ReduceMean ReduceSum ReduceMax ReduceMin ReduceProd ReduceL2 ArgMax ArgMin": _reduce,
-    "Range": _range,
-    "Resize": _resize,
-    # These are rare, but the library gets them wrong.
-    "Unique": _unique,
-    "MelWeightMatrix": _mel_weight_matrix,
-    "CausalConvWithState": lambda node: [_same(node), tensor(node[0].dtype, (*node[0].dims[:2], None))],
-}
-RULES = {name: rule for names, rule in _RULES_BY_NAMES.items() for name in names.split()}
+RULES: dict[str, Rule] = by_name(
+    {
+        f"""Add Sub Mul Div Pow Mod Neg Abs Max Min Sum Mean Where Floor Ceil Round Sqrt Reciprocal Relu
+            BitwiseAnd BitwiseOr BitwiseXor BitShift {COMPARISONS}""": elementwise,
+        """LeakyRelu PRelu Elu Selu Celu Gelu Mish Swish Sigmoid HardSigmoid HardSwish Softplus Softsign Tanh
+            Erf Exp Log Sin Cos Tan Atan Sign Softmax LogSoftmax LRN InstanceNormalization GroupNormalization
+            LpNormalization Trilu ScatterElements RotaryEmbedding BitwiseNot MemcpyFromHost MemcpyToHost
+            Affine ImageScaler ParametricSoftplus Scale ScaledTanh""": same,
+        "Clip": _clip,
+        "CumSum": _cumulative_sum,
+        "BatchNormalization": _batch_normalization,
+        "LayerNormalization SimplifiedLayerNormalization RMSNormalization": _layer_normalization,
+        # The mask's dtype depends on the opset.
+        "Dropout": lambda node: [
+            same(node),
+            Facts("bool" if node.opset >= 10 else node[0].dtype, node[0].shape),
+        ],
+        "Cast CastLike": _cast,
+        "RandomNormalLike RandomUniformLike": _random_like,
+        "QuantizeLinear": quantize,
+        "DequantizeLinear": dequantize,
+        "DynamicQuantizeLinear": lambda node: [
+            Facts("uint8", node[0].shape),
+            tensor("float32", ()),
+            tensor("uint8", ()),
+        ],
+        "MatMul MatMulInteger": matmul,
+        "QLinearMatMul": lambda node: matmul(node.taking(0, 3))._replace(dtype=node[7].dtype),
+        "Gemm": gemm,
+        "Einsum": _einsum,
+        "RNN GRU LSTM": recurrent,
+        """ReduceMean ReduceSum ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum
+            ReduceLogSumExp ArgMax ArgMin""": reduction,
+        "TopK": _top_k,
+        "Range": _range,
+        # These are rare, but the library gets them wrong.
+        "Unique": _unique,
+        "MelWeightMatrix": _mel_weight_matrix,
+        "CausalConvWithState": lambda node: [same(node), tensor(node[0].dtype, (*node[0].dims[:2], None))],
+    }
+)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from opscope.formats.onnx.types import element_fields, spell
 from opscope.ir import Dim, Shape
 
 # Contents are followed for tensors that are small enough to be shapes, pads, axes or scales.
@@ -21,6 +23,8 @@ class Facts(NamedTuple):
     type: str = ""
     # The elements in row-major order: dimensions, or floats.
     contents: tuple[Any, ...] | None = None
+    # The tensors of a sequence, where their number is known.
+    members: "tuple[Facts, ...] | None" = None
 
     @property
     def dims(self) -> Shape:
@@ -33,7 +37,7 @@ class Facts(NamedTuple):
         shape: Any = self.dims
         if self.contents is None:
             return np.full(shape, None)
-        return np.array(self.contents, object).reshape(shape)
+        return np.fromiter(self.contents, object, len(self.contents)).reshape(shape)
 
 
 NOTHING = Facts()
@@ -41,6 +45,10 @@ NOTHING = Facts()
 
 class NotKnownError(Exception):
     """A rule needs a rank or a constant that is not known."""
+
+
+class MisfitError(ValueError):
+    """The operands have sizes that the runtime would refuse."""
 
 
 # What a rule raises on a node that breaks its schema, by lacking an operand or having an axis out of range.
@@ -55,9 +63,15 @@ class Operation:
     attrs: dict[str, Any]
     output_count: int
     opset: int
+    # Whether it is in onnxruntime's layout with the channels in blocks.
+    is_blocked: bool = False
 
     def __getitem__(self, slot: int) -> Facts:
-        return self.inputs[slot] or NOTHING
+        return (self.inputs[slot] if slot < len(self.inputs) else None) or NOTHING
+
+    def taking(self, *slots: int) -> "Operation":
+        """The same with only these operands, for a quantized form that has scales between them."""
+        return replace(self, inputs=tuple(self[slot] for slot in slots))
 
     def has(self, slot: int) -> bool:
         return slot < len(self.inputs) and self.inputs[slot] is not None
@@ -95,7 +109,6 @@ class Operation:
         return [None] * math.prod(facts.dims)  # type: ignore[arg-type]
 
 
-# A rule raises NotImplementedError for a rare form of its operator, which then goes to the library.
 Rule = Callable[[Operation], Facts | list[Facts]]
 
 
@@ -120,8 +133,18 @@ def tensor(dtype: str, dims: Iterable[Dim], contents: Iterable[Any] | None = Non
     return Facts(dtype, shape, "", elements if fits else None)
 
 
+def agreed(sizes: Iterable[Dim], what: str) -> Dim:
+    """The most telling of sizes that the operator needs to be equal."""
+    known = list(dict.fromkeys(dim for dim in sizes if dim is not None))
+    numbers = [dim for dim in known if isinstance(dim, int)]
+    if len(numbers) > 1:
+        raise MisfitError(f"its operands' {what} are {numbers[0]} and {numbers[1]}")
+    return numbers[0] if numbers else min(known, key=lambda dim: len(str(dim)), default=None)
+
+
 def from_array(dtype: str, array: Any) -> Facts:
-    array = np.asarray(array, object)
+    if not isinstance(array, np.ndarray):
+        return tensor(dtype, (), [array])
     return tensor(dtype, array.shape, array.ravel().tolist())
 
 
@@ -135,4 +158,10 @@ def common(first: Facts, second: Facts) -> Facts:
     dtype = (
         "" if first.dtype and second.dtype and first.dtype != second.dtype else first.dtype or second.dtype
     )
-    return Facts(dtype, shape, first.type if first.type == second.type else "")
+    if first.type == second.type:
+        return Facts(dtype, shape, first.type)
+    if first.type.startswith("sequence<") and second.type.startswith("sequence<"):
+        # An empty sequence has no member to disagree.
+        members = [Facts(*element_fields(it.type)) for it in (first, second) if it.members != ()]
+        return Facts(type=f"sequence<{spell(reduce(common, members or [NOTHING])[:3])}>")
+    return Facts(dtype, shape)

@@ -11,19 +11,21 @@ from opscope.formats.onnx.inference import dims
 from opscope.formats.onnx.inference.arithmetic import broadcast
 from opscope.formats.onnx.inference.facts import (
     Facts,
+    MisfitError,
     NotKnownError,
     Operation,
     Rule,
-    common,
+    agreed,
     from_array,
     is_small,
     tensor,
 )
-from opscope.formats.onnx.types import element_fields, spell
+from opscope.formats.onnx.inference.folding import INTEGERS
 from opscope.ir import Dim
 
 # Exporters write a huge index, of no fixed size, for "to the end".
-_FAR = 2**31 - 2
+_FAR = 10**9
+_LARGEST_INDICES = (2**31 - 1, 2**63 - 1)
 
 
 def _required(vector: list[Any] | None) -> list[Any]:
@@ -47,7 +49,7 @@ def _constant_of_shape(node: Operation) -> Facts:
     """`dtype` is added by the caller, as the attribute's plain value does not tell it."""
     shape, value = _required(node.vector(0)), node.attrs.get("value")
     element = value[0] if isinstance(value, list) and value else value
-    if not isinstance(element, int) or not is_small(tuple(shape)):
+    if not isinstance(element, int) or node.attrs["dtype"] not in INTEGERS or not is_small(tuple(shape)):
         return tensor(node.attrs["dtype"], shape)
     return tensor(node.attrs["dtype"], shape, repeat(int(element), int(np.prod(shape))))
 
@@ -64,6 +66,9 @@ def _reshape(node: Operation) -> Facts:
         for dim in target[: missing[0]] + target[missing[0] + 1 :]:
             above.remove(dim) if dim in above else below.append(dim)
         target[missing[0]] = dims.divide(dims.product(above), dims.product(below))
+    counts = [dims.product(shape) for shape in (data.shape or [None], target) if -1 not in shape]
+    if len(counts) == 2 and all(isinstance(count, int) for count in counts) and counts[0] != counts[1]:
+        raise MisfitError(f"{counts[0]} elements do not fill its shape")
     return tensor(data.dtype, target, data.contents)
 
 
@@ -80,6 +85,8 @@ def _squeeze(node: Operation) -> Facts:
         raise NotKnownError
     dropped = [axis for axis, dim in enumerate(shape) if dim == 1] if axes is None else axes
     dropped = [range(len(shape))[axis] for axis in dropped]
+    if any(isinstance(shape[axis], int) and shape[axis] != 1 for axis in dropped):
+        raise MisfitError("it drops an axis whose size is not 1")
     return tensor(
         node[0].dtype, [dim for axis, dim in enumerate(shape) if axis not in dropped], node[0].contents
     )
@@ -103,11 +110,14 @@ def _transpose(node: Operation) -> Facts:
     return tensor(data.dtype, [None if data.shape is None else data.shape[axis] for axis in order])
 
 
-def _concat(node: Operation) -> Facts:
+def concat(node: Operation) -> Facts:
     parts, axis = node.operands(), node.integer("axis", 1)
     dtype = next((part.dtype for part in parts if part.dtype), "")
     ranked = [part.dims for part in parts if part.shape is not None]
-    shape = [next((dim for dim in column if dim is not None), None) for column in zip(*ranked, strict=True)]
+    axis = range(len(ranked[0]))[axis]
+    # The runtime lets an empty operand have any shape.
+    columns = enumerate(zip(*([shape for shape in ranked if 0 not in shape] or ranked[:1]), strict=True))
+    shape = [None if at == axis else agreed(column, "sizes") for at, column in columns]
     lengths = Counter(None if part.shape is None else part.shape[axis] for part in parts)
     shape[axis] = reduce(dims.add, (dims.multiply(length, count) for length, count in lengths.items()))
     if not all(is_small(it) for it in (tuple(shape), *ranked)) or all(
@@ -134,32 +144,14 @@ def _split(node: Operation) -> list[Facts]:
             else size
         )
         sizes = [*[size] * (count - 1), last]
+    if all(isinstance(size, int) for size in sizes):
+        agreed([shape[axis], sum(sizes)], "size and the sum of its parts")
     if node[0].contents is not None and all(isinstance(size, int) for size in sizes):
         return [
             from_array(node[0].dtype, it)
             for it in np.split(node[0].array(), np.cumsum(sizes[:-1], dtype=int), axis)
         ]
     return [tensor(node[0].dtype, [*shape[:axis], size, *shape[axis + 1 :]]) for size in sizes]
-
-
-def _split_to_sequence(node: Operation) -> Facts:
-    shape, axis = list(node[0].dims), node.integer("axis", 0)
-    sizes = set(_required(node.vector(1))) if node.has(1) else {1}
-    size = sizes.pop() if len(sizes) == 1 else None
-    # A scalar size leaves a shorter last part, unless it divides the axis.
-    uneven = (
-        node.has(1)
-        and not node[1].dims
-        and dims.multiply(dims.divide(shape[axis], size), size) != shape[axis]
-    )
-    shape[axis] = None if uneven else size
-    if not node.has(1) and not node.integer("keepdims", 1):
-        del shape[axis]
-    return Facts(type=f"sequence<{spell((node[0].dtype, tensor('', shape).shape, ''))}>")
-
-
-def _sequence_construct(node: Operation) -> Facts:
-    return Facts(type=f"sequence<{spell(reduce(common, node.operands())[:3])}>")
 
 
 def _gather(node: Operation) -> Facts:
@@ -177,6 +169,19 @@ def _gather_nd(node: Operation) -> Facts:
     return tensor(node[0].dtype, (*outer, *node[0].dims[node.integer("batch_dims", 0) + depth :]))
 
 
+def _scatter_nd(node: Operation) -> Facts:
+    """An exporter sets one size of a shape so."""
+    data, indices, updates = node[0], node[1], node[2]
+    if None in (data.contents, indices.contents, updates.contents) or len(data.dims) != 1 or node.attrs:
+        return Facts(data.dtype, data.shape)
+    contents = list(data.contents or ())
+    for index, update in zip(indices.contents or (), updates.contents or (), strict=True):
+        if not isinstance(index, int):
+            return Facts(data.dtype, data.shape)
+        contents[index] = update
+    return tensor(data.dtype, data.dims, contents)
+
+
 def _slice(node: Operation) -> Facts:
     data, shape = node[0], list(node[0].dims)
     starts, ends = _required(node.vector(1, "starts")), _required(node.vector(2, "ends"))
@@ -184,33 +189,56 @@ def _slice(node: Operation) -> Facts:
     steps = node.vector(4) or [1] * len(starts)
     if None in axes:
         return tensor(data.dtype, [None] * len(shape))
-    picks = [slice(None)] * len(shape)
+    contents = None if data.contents is None else data.array()
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        shape[axis], picks[axis] = _slice_length(shape[axis], start, end, step), slice(start, end, step)
-    if data.contents is not None and all(isinstance(it, int) for it in (*starts, *ends, *steps)):
-        return from_array(data.dtype, data.array()[tuple(picks)])
-    return tensor(data.dtype, shape)
+        size = shape[axis]
+        if isinstance(size, int) and all(isinstance(it, int) for it in (start, end, step)):
+            taken = _sliced_range(size, start, end, step)
+            shape[axis] = len(taken)
+            contents = None if contents is None else contents.take(np.array(taken, int), axis)
+        else:
+            shape[axis], contents = _slice_length(size, start, end, step), None
+    return tensor(data.dtype, shape) if contents is None else from_array(data.dtype, contents)
+
+
+def _sliced_range(size: int, start: int, end: int, step: int) -> range:
+    """As in Python, but for how the runtime takes the bounds of a backward slice."""
+    if step > 0:
+        return range(size)[start:end:step]
+    return range(size)[max(start, -size) : None if end in _LARGEST_INDICES else end : step]
 
 
 def _slice_length(size: Dim, start: Dim, end: Dim, step: Dim) -> Dim:
-    """Where a size or a bound is symbolic, the bounds are taken to lie within the axis."""
-    if not isinstance(step, int):
+    if not isinstance(step, int) or step == 0:
         return None
-    if isinstance(size, int) and isinstance(start, int) and isinstance(end, int):
-        return len(range(size)[start:end:step])
+    # Each bound is the nearest of a few places, so the length is the least of their distances.
+    if step > 0:
+        lows, highs = _places(size, start, 0, None), _places(size, end, None, size)
+    else:
+        last = dims.subtract(size, 1)
+        lows = [-1] if end in _LARGEST_INDICES else _places(size, end, -1, None)
+        highs = [dims.maximum(place, 0) for place in _places(size, start, None, last)]
+        if isinstance(start, int) and start <= -_FAR:
+            return None
+    distances = [dims.subtract(high, low) for high in highs for low in lows]
+    lengths = [distance if distance == size else dims.maximum(distance, 0) for distance in distances]
+    return dims.divide_up(reduce(dims.minimum, lengths), abs(step)) if lengths else 0
 
-    def position(index: Dim) -> Dim:
-        if isinstance(index, int) and abs(index) >= _FAR:
-            return dims.subtract(size if index > 0 else 0, int(step < 0))
-        from_end = dims.is_negative(index)
-        return None if from_end is None else dims.add(size, index) if from_end else index
 
-    low, high = (start, end) if step > 0 else (end, start)
-    return dims.divide_up(dims.subtract(position(high), position(low)), abs(step))
+def _places(size: Dim, index: Dim, first: Dim, last: Dim) -> list[Dim]:
+    """Where an index points, and the end of the axis that may stop it. Empty if it is past the other end."""
+    from_end = dims.is_negative(index)
+    if from_end is None:
+        return [None]
+    stop = first if from_end else last
+    is_stopped = (first is not None) == from_end
+    if isinstance(index, int) and abs(index) >= _FAR:
+        return [stop] if is_stopped else []
+    return [dims.add(size, index) if from_end else index, *[stop] * is_stopped]
 
 
 def _expand(node: Operation) -> Facts:
-    shape = broadcast([node[0].dims, tuple(_required(node.vector(1)))])
+    shape = broadcast([node[0].dims, tensor("", _required(node.vector(1))).dims])
     if node[0].contents is not None and is_small(shape):
         return from_array(node[0].dtype, np.broadcast_to(node[0].array(), shape))  # type: ignore[arg-type]
     return tensor(node[0].dtype, shape)
@@ -218,7 +246,10 @@ def _expand(node: Operation) -> Facts:
 
 def _tile(node: Operation) -> Facts:
     repeats = zip(node[0].dims, _required(node.vector(1)), strict=True)
-    return tensor(node[0].dtype, [dims.multiply(dim, times) for dim, times in repeats])
+    shape = tuple(dims.multiply(dim, times) for dim, times in repeats)
+    if node[0].contents is not None and is_small(shape):
+        return from_array(node[0].dtype, np.tile(node[0].array(), _required(node.vector(1))))
+    return tensor(node[0].dtype, shape)
 
 
 def _pad(node: Operation) -> Facts:
@@ -226,14 +257,14 @@ def _pad(node: Operation) -> Facts:
     axes = node.vector(3) or list(range(len(shape)))
     if None in axes or (node.has(1) and not is_small(node[1].shape)):
         return tensor(node[0].dtype, [None] * len(shape))
-    pads = _required(node.vector(1, "pads"))
+    pads = _required(node.vector(1, "paddings" if node.opset == 1 else "pads"))
     for index, axis in enumerate(axes):
         shape[axis] = dims.add(shape[axis], dims.add(pads[index], pads[index + len(axes)]))
     return tensor(node[0].dtype, shape)
 
 
 RULES: dict[str, Rule] = {
-    "Concat": _concat,
+    "Concat": concat,
     "ConstantOfShape": _constant_of_shape,
     "Expand": _expand,
     "Flatten": _flatten,
@@ -244,13 +275,11 @@ RULES: dict[str, Rule] = {
     "NonZero": lambda node: tensor("int64", [None if node[0].shape is None else len(node[0].dims), None]),
     "Pad": _pad,
     "Reshape": _reshape,
-    "SequenceAt": lambda node: Facts(*element_fields(node[0].type)),
-    "SequenceConstruct": _sequence_construct,
+    "ScatterND": _scatter_nd,
     "Shape": _shape,
     "Size": _size,
     "Slice": _slice,
     "Split": _split,
-    "SplitToSequence": _split_to_sequence,
     "Squeeze": _squeeze,
     "Tile": _tile,
     "Transpose": _transpose,

@@ -1,76 +1,95 @@
 """The outputs of one operator from its operands, worked out once for each distinct case."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import onnx
 
 from opscope.formats.onnx.attributes import attribute_value
-from opscope.formats.onnx.inference import arithmetic, movement
+from opscope.formats.onnx.inference import arithmetic, classical, contributed, movement, sequences, windows
 from opscope.formats.onnx.inference.context import Context
-from opscope.formats.onnx.inference.facts import RULE_ERRORS, Facts, Operation
+from opscope.formats.onnx.inference.facts import RULE_ERRORS, Facts, MisfitError, Operation, Rule
 from opscope.formats.onnx.messages import parse, parse_standard
 from opscope.formats.onnx.schemas import find_schema
 from opscope.formats.onnx.types import dtype_name
 from opscope.formats.onnx.weights import Weights
-from opscope.ir import Node
+from opscope.ir import Node, Value
 
-_RULES = arithmetic.RULES | movement.RULES
+_RULES_BY_DOMAIN = {
+    "": arithmetic.RULES | movement.RULES | sequences.RULES | windows.RULES,
+    "ai.onnx.ml": classical.RULES,
+    "com.microsoft": contributed.RULES,
+    contributed.BLOCKED_DOMAIN: contributed.BLOCKED_RULES,
+}
 # Each takes about a millisecond.
 _MAX_LIBRARY_CALLS = 3000
-# The operators whose rule may fail, and whose dtype is not their first operand's.
+# The standard operators whose rule may fail, and whose dtype is not their first operand's.
 _OTHER_DTYPES = {
-    "ArgMax": "int64",
-    "ArgMin": "int64",
-    "MatMulInteger": "int32",
-    "SplitToSequence": "",
-    "SequenceConstruct": "",
+    **dict.fromkeys(("ArgMax", "ArgMin"), "int64"),
+    **dict.fromkeys(("MatMulInteger", "ConvInteger"), "int32"),
+    **dict.fromkeys(arithmetic.COMPARISONS.split(), "bool"),
+    **dict.fromkeys(("Where", "QLinearConv", "QLinearMatMul", "QuantizeLinear", "DequantizeLinear"), ""),
+    **dict.fromkeys(
+        ("Cast", "RandomNormalLike", "RandomUniformLike", "MelWeightMatrix", *sequences.RULES), ""
+    ),
 }
 
-Operands = tuple[Facts | None, ...]
+Operands = Sequence[Facts | None]
+
+
+class Outputs(NamedTuple):
+    # For the first outputs of a node: for all, for some or for none.
+    facts: list[Facts]
+    # Why the operator cannot take its operands, or empty.
+    misfit: str = ""
 
 
 class Operators:
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self._known: dict[tuple[Any, ...], list[Facts]] = {}
+        self._known: dict[tuple[Any, ...], Outputs] = {}
+        self._interned: dict[Facts, Facts] = {}
         self._library_calls = 0
 
-    def outputs(self, node: Node, inputs: Operands, context: Context) -> list[Facts]:
-        """Facts for the first outputs of `node`: for all, for some or for none."""
-        attributes = context.attributes(node._origin) if node.attrs else []
-        key = (node.op, node.domain, context.opsets.get(node.domain), node.output_names, inputs, *attributes)
+    def interned(self, facts: Facts) -> Facts:
+        """The one object for equal facts. Operands must be such, as cases are told apart by their `id`."""
+        return self._interned.setdefault(facts, facts)
+
+    def outputs(self, node: Node, inputs: Operands, context: Context, trusts_stored: bool) -> Outputs:
+        attributes = context.attributes(node._origin) if node.attrs else ()
+        key = (node.op, node.domain, context.version, node.output_names, *map(id, inputs), *attributes)
         known = self._known.get(key)
         if known is None:
-            known = self._by_rule(node, inputs, attributes, context)
-            if known is None:
-                known = self._by_library(node, inputs, attributes, context)
-            self._known[key] = known
+            if rule := _RULES_BY_DOMAIN.get(node.domain, {}).get(node.op):
+                known = self._by_rule(rule, node, inputs, attributes, context)
+            elif trusts_stored and all(map(_is_whole, node.outputs)):
+                return Outputs([])
+            else:
+                known = Outputs(self._by_library(node, inputs, attributes, context))
+            known = self._known[key] = known._replace(facts=[self.interned(facts) for facts in known.facts])
         return known
 
     def _by_rule(
-        self, node: Node, inputs: Operands, attributes: list[bytes], context: Context
-    ) -> list[Facts] | None:
-        if node.domain or node.op not in _RULES:
-            return None
+        self, rule: Rule, node: Node, inputs: Operands, attributes: Sequence[bytes], context: Context
+    ) -> Outputs:
         parsed = [parse("AttributeProto", data) for data in attributes]
         attrs = {attribute.name: attribute_value(attribute, self._weights) for attribute in parsed}
         if node.op == "ConstantOfShape":
             attrs["dtype"] = dtype_name(parsed[0].t.data_type) if parsed else "float32"
+        count, is_blocked = len(node._origin.output), node.domain == contributed.BLOCKED_DOMAIN
         try:
-            found = _RULES[node.op](
-                Operation(node.op, inputs, attrs, len(node._origin.output), context.opsets.get("", 1))
+            found = rule(
+                Operation(node.op, tuple(inputs), attrs, count, context.opsets.get("", 1), is_blocked)
             )
-        except NotImplementedError:
-            return None
-        except RULE_ERRORS:
-            first = inputs[0].dtype if inputs and inputs[0] else ""
+        except RULE_ERRORS as error:
+            first = inputs[0].dtype if inputs and inputs[0] and not node.domain else ""
             dtype = attrs["dtype"] if node.op == "ConstantOfShape" else _OTHER_DTYPES.get(node.op, first)
-            return [Facts(dtype)] * (len(node.outputs) if node.op == "Split" else 1)
-        return not_omitted(node, found if isinstance(found, list) else [found])
+            facts = [Facts(dtype)] * (len(node.outputs) if node.op == "Split" else 1)
+            return Outputs(facts, str(error) if isinstance(error, MisfitError) else "")
+        return Outputs(not_omitted(node, found if isinstance(found, list) else [found]))
 
     def _by_library(
-        self, node: Node, inputs: Operands, attributes: list[bytes], context: Context
+        self, node: Node, inputs: Operands, attributes: Sequence[bytes], context: Context
     ) -> list[Facts]:
         has_schema = find_schema(node.op, node.domain, context.opsets.get(node.domain)) is not None
         if not (has_schema or node.domain == "com.microsoft") or self._library_calls >= _MAX_LIBRARY_CALLS:
@@ -80,7 +99,11 @@ class Operators:
         self._library_calls += 1
         proto = onnx.NodeProto(op_type=node.op, domain=node.domain, output=node._origin.output[:])
         proto.attribute.extend(parse_standard("AttributeProto", data) for data in attributes)
-        return infer_node(proto, inputs, context.opsets)
+        return infer_node(proto, tuple(inputs), context.opsets)
+
+
+def _is_whole(value: Value) -> bool:
+    return bool(value._type) or (value.shape is not None and None not in value.shape)
 
 
 def not_omitted(node: Node, slots: Iterable[Facts]) -> list[Facts]:

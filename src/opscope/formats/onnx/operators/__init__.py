@@ -5,12 +5,14 @@ from functools import lru_cache
 from typing import Any
 
 from opscope.formats.onnx.operators.attrs import ATTRS, opset
-from opscope.formats.onnx.operators.costs import MACS, PACKED, TRIPS
+from opscope.formats.onnx.operators.costs import MACS, PACKED, TRIPS, WEIGHT_ATTRIBUTES
 from opscope.formats.onnx.operators.primitives import OnnxVocabulary
 from opscope.ir import Model, Node
 from opscope.operators.table import Table, by_name, families, first_sentence, words
 
-_DOMAINS = words("ai.onnx ai.onnx.ml ai.onnx.preview com.microsoft com.ms.internal.nhwc") | {""}
+_DOMAINS = words(
+    "ai.onnx ai.onnx.ml ai.onnx.preview com.microsoft com.microsoft.nchwc com.ms.internal.nhwc"
+) | {""}
 
 _FAMILIES = families(
     convolution="""Conv ConvInteger ConvTranspose DeformConv QLinearConv CausalConvWithState FusedConv
@@ -52,7 +54,7 @@ _FAMILIES = families(
         SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength Shape Size Slice Split
         SplitToSequence Squeeze Unsqueeze Tile Transpose Trilu ExpandDims CropAndResize QLinearConcat
         RemovePadding RestorePadding UnfoldTensor MemcpyFromHost MemcpyToHost ArrayFeatureExtractor
-        FeatureVectorizer OneHotEncoder ZipMap CastMap DictVectorizer""",
+        ReorderInput ReorderOutput FeatureVectorizer OneHotEncoder ZipMap CastMap DictVectorizer""",
     quantization="""QuantizeLinear DequantizeLinear DynamicQuantizeLinear DequantizePacked Pack Unpack
         QuantizeBFP DequantizeBFP QuantizeWithOrder DequantizeWithOrder""",
     control="If Loop Scan SequenceMap BeamSearch GreedySearch Sampling WhisperBeamSearch",
@@ -67,7 +69,8 @@ _SETTINGS: dict[str, tuple[int, ...]] = by_name(
         "QuantizeLinear DequantizeLinear Clip Dropout OneHot Pad Upsample": (1, 2),
         "QLinearConv QLinearMatMul QLinearAdd QLinearMul": (1, 2, 4, 5, 6, 7),
         "QGemm": (1, 2, 4, 5, 7, 8),
-        "QLinearSigmoid QLinearLeakyRelu QLinearSoftmax QLinearAveragePool": (1, 2, 3, 4),
+        """QLinearSigmoid QLinearLeakyRelu QLinearSoftmax QLinearAveragePool QLinearGlobalAveragePool
+            QLinearReduceMean""": (1, 2, 3, 4),
         "ConvInteger MatMulInteger DynamicQuantizeMatMul GatherBlockQuantized": (2, 3),
         "MatMulIntegerToFloat": (2, 3, 4, 5),
         "MatMulNBits": (2, 3, 4),
@@ -139,6 +142,7 @@ TABLE = Table(
     shape_only_operands={"CastLike": (1,)},
     settings=_SETTINGS,
     packed=PACKED,
+    weight_attributes=WEIGHT_ATTRIBUTES,
     trips=TRIPS,
     branching=words("If"),
     # They are attributes.

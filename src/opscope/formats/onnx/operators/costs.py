@@ -109,6 +109,12 @@ def _gathered_weights(op: Reading) -> Polynomial:
     return (size(*op.shape(0)) * 8).divided_up(bits)
 
 
+def _listed(op: Reading, name: str) -> list[float]:
+    items = op.node.attrs.get(name)
+    require(isinstance(items, list) and bool(items))
+    return list(items or ())
+
+
 def _scan_length(op: Reading) -> Polynomial:
     first = len(op.node.inputs) - op.integer("num_scan_inputs")
     axes = op.integers("scan_input_axes", [0])
@@ -156,6 +162,8 @@ MACS: dict[str, Formula] = by_name(
             op.text("equation"), [op.shape(slot) for slot in range(len(op.node.inputs))]
         ),
         "RNN GRU LSTM DynamicQuantizeLSTM": lambda op: formulas.dense(op, (1, 2)),
+        "LinearClassifier": lambda op: size(*op.shape(0), len(_listed(op, "intercepts"))),
+        "LinearRegressor": lambda op: size(*op.shape(0), op.integer("targets", 1)),
         "Attention": _attention,
         "FlexAttention": lambda op: formulas.attention(
             op.shape(0, 4)[:3], size(op.dim(1, 2)), op.dim(0, 3), op.dim(2, 3)
@@ -182,5 +190,21 @@ PACKED: dict[str, dict[int, Formula]] = {
         8: lambda op: _expert_weights(op, 8),
     },
 }
+
+_TREE_WEIGHTS = ("nodes_values", "class_weights", "target_weights", "base_values")
+# A list of floats holds float32. The forms that are tensors are there to hold float64.
+WEIGHT_ATTRIBUTES: dict[str, dict[str, int]] = by_name(
+    {
+        "LinearClassifier LinearRegressor": {"coefficients": 4, "intercepts": 4},
+        "SVMClassifier SVMRegressor": dict.fromkeys(
+            ("support_vectors", "coefficients", "rho", "prob_a", "prob_b"), 4
+        ),
+        "TreeEnsembleClassifier TreeEnsembleRegressor": {
+            **dict.fromkeys(_TREE_WEIGHTS, 4),
+            **{f"{name}_as_tensor": 8 for name in _TREE_WEIGHTS},
+        },
+        "TreeEnsemble": {"nodes_splits": 0, "leaf_weights": 0},
+    }
+)
 
 TRIPS: dict[str, Formula] = {"Scan": _scan_length, "Loop": _loop_length}

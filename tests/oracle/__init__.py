@@ -1,0 +1,1 @@
+"""What opscope states, compared with what the runtimes do. `python -m tests.oracle` runs the wide sweep."""
