@@ -9,14 +9,15 @@ from collections.abc import Collection
 
 from opscope.ir import Graph, Model, Node, Scope
 from opscope.ir.collector import collector_paused
+from opscope.structure.blocks import Finder
+from opscope.structure.concepts import find_concepts
 from opscope.structure.flow import Flow, Role
 from opscope.structure.folded import place_folded_nodes
-from opscope.structure.forms import Forms
-from opscope.structure.framing import gather_stretches, unframe_lone_stack, unframe_wrappers
+from opscope.structure.framing import unframe_wrappers
 from opscope.structure.groups import Group, Label, Stack
 from opscope.structure.named import Names
+from opscope.structure.placing import place_concepts
 from opscope.structure.plumbing import stored_weights
-from opscope.structure.stacks import find_stacks
 from opscope.structure.tree import Tree
 
 __all__ = ["Group", "Label", "Role", "Stack", "Structure", "structure_of"]
@@ -38,6 +39,8 @@ class Structure:
         self.stored: set[Node] = set()
         # Additions of two streams of data.
         self.joins: list[Node] = []
+        # Those of the experts that one token does not meet.
+        self.idle_params = 0
         self._found: Counter[str] = Counter()
         with collector_paused():
             for function in model.functions.values():
@@ -61,15 +64,16 @@ class Structure:
         flow = Flow(self.model, function, pinned)
         names = Names(flow, {})
         tree = Tree(flow, names.tree(), kept)
-        forms = Forms(tree)
+        finder = Finder(tree)
+        concepts = find_concepts(flow)
+        place_concepts(tree, finder.forms, concepts)
+        self.idle_params += sum(concept.routing.idle_params for concept in concepts if concept.routing)
         for group in reversed(list(tree.root.walk())):
-            gather_stretches(tree, group)
-            find_stacks(tree, forms, group)
-            unframe_lone_stack(tree, group)
+            finder.refine(group)
         unframe_wrappers(tree)
         groups = list(tree.root.walk())
         for group in groups[1:]:
-            forms.of(group)
+            finder.forms.of(group)
         groups += place_folded_nodes(tree, names)
         self._give_ids(groups[1:])
         self.groups[function.name] = groups

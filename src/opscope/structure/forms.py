@@ -13,7 +13,7 @@ from opscope.operators.vocabulary import ACTIVATIONS
 from opscope.structure.groups import Child, Group, nodes_of
 from opscope.structure.tree import Tree
 
-_CONTRACTING = frozenset(
+CONTRACTING = frozenset(
     {
         "conv",
         "matmul",
@@ -28,12 +28,14 @@ _CONTRACTING = frozenset(
         "grouped_matmul",
     }
 )
+# One form whatever follows it, as a strided one often goes without its activation.
+_DEPTHWISE = "depthwise"
 _SCALING = frozenset({"conv", "pool", "resize"})
 
 
 @cache
 def without_numbers(name: str) -> str:
-    return re.sub(r"\d+", "#", name)
+    return re.sub(r"\d+([a-z]\b)?", "#", name)
 
 
 class Forms:
@@ -78,7 +80,7 @@ class Forms:
         return [
             node
             for node in nodes_of(child)
-            if words[node] in _CONTRACTING or (not words[node] and family(model, node) in CONTRACTIONS)
+            if words[node] in CONTRACTING or (not words[node] and family(model, node) in CONTRACTIONS)
         ]
 
     def shrinks(self, child: Child) -> bool:
@@ -111,14 +113,21 @@ class Forms:
         word, model = self._tree.words[node], self._tree.model
         if word == "conv":
             window = ask(model, node, lambda it, op: it.window(op)) or [0]
-            return word, is_depthwise(model, node), max(window) == 1, bool(fused_activation(model, node))
+            return (
+                _DEPTHWISE
+                if is_depthwise(model, node)
+                else (word, max(window) == 1, bool(fused_activation(model, node)))
+            )
         return word or (node.kind, node.op, node.callee)
 
     def _of_group(self, group: Group) -> int:
         label, words = group.label, self._tree.words
         if label.concept == "conv":
+            convolutions = tuple(map(self.of, self.contractions(group)))
+            if convolutions == (self._number(_DEPTHWISE),):
+                return convolutions[0]
             is_activated = any(words[node] in ACTIVATIONS or words[node] == "clip" for node in group.nodes)
-            return self._number((*map(self.of, self.contractions(group)), is_activated))
+            return self._number((convolutions, is_activated))
         if label.is_recognised:
             products = 0 if label.is_atom else len(self.contractions(group))
             return self._number((label.concept, without_numbers(label.title), products))

@@ -10,6 +10,9 @@ from opscope.operators.titles import title, wording
 from opscope.structure.groups import Child, Group, Label
 from opscope.structure.tree import Block, Tree
 
+# In a level with no more boxes than this, every single layer can have its own.
+ROOMY_LEVEL = 12
+_MOST_BOXES_OF_STAGES = 24
 _WRAPPER_SHARE = 0.85
 _WRAPPER_NAME = re.compile(r"(^|\.)(model|module|transformer|net|network|sequential|functional)(_\d+)?$")
 _LONG_STRETCH = 12
@@ -37,12 +40,39 @@ def unframe_wrappers(tree: Tree) -> None:
         parts += filter(tree.size_of, wrapper.children)
 
 
-def unframe_lone_stack(tree: Tree, group: Group) -> None:
-    """A frame round one stack would only hide how many it has."""
+def frame_sparingly(tree: Tree, group: Group) -> None:
+    """Found frames are for making a level short. One that is short without them shows its skips."""
     if group.kind in ("scope", "block") and len(group.stacks) == 1 and not tree.is_kept(group):
-        members = group.stacks[0].members
-        if not members[0].label.is_atom and sum(member.size for member in members) == group.size:
-            group.is_framed = False
+        _unframe_lone_stack(group)
+    for concepts, most in ((("residual", "fork"), ROOMY_LEVEL), (("stage",), _MOST_BOXES_OF_STAGES)):
+        stacked = {member for stack in group.stacks for member in stack.members}
+        optional = [
+            child
+            for child in group.children
+            if isinstance(child, Group) and child.kind == "block" and child.label.concept in concepts
+            if child.is_framed and child not in stacked
+        ]
+        counts = [_box_count(tree, child) for child in optional]
+        is_short = optional and _box_count(tree, group) + sum(counts) - len(optional) <= most
+        for child, count in zip(optional, counts, strict=True):
+            child.is_framed = not is_short and count > 2
+
+
+def _unframe_lone_stack(group: Group) -> None:
+    """A frame round one stack would only hide how many it has."""
+    (stack,) = group.stacks
+    if sum(member.size for member in stack.members) == group.size:
+        group.is_framed = stack.members[0].label.is_atom and group.kind == "scope"
+
+
+def _box_count(tree: Tree, group: Group) -> int:
+    count = -sum(len(stack.members) - 1 for stack in group.stacks)
+    for child in group.children:
+        if isinstance(child, Group) and not child.is_framed:
+            count += _box_count(tree, child)
+        elif tree.size_of(child) and not is_terminal(child):
+            count += 1
+    return count
 
 
 def gather_stretches(tree: Tree, group: Group) -> None:

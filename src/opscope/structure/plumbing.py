@@ -22,6 +22,10 @@ def passing_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
             is_passing = all(words[user] == "dequantize" for user in users[node])
         elif word == "dequantize":
             is_passing = any(source in found for source in inputs[node])
+        elif node.kind == "item":
+            is_passing = (
+                len(inputs[node]) == 1 and inputs[node][0].kind == "op" and len(users[inputs[node][0]]) == 1
+            )
         else:
             continue
         if is_passing and users[node] and len(inputs[node]) == 1 and node not in flow.pinned:

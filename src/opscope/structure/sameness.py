@@ -13,6 +13,7 @@ from opscope.ir.constants import small_data
 from opscope.operators.parameters import is_parameter
 from opscope.operators.primitives import primitive
 from opscope.structure.flow import Role
+from opscope.structure.forms import CONTRACTING
 from opscope.structure.groups import Group
 from opscope.structure.tree import Tree
 
@@ -21,21 +22,41 @@ _MOST_COMPARED_ELEMENTS = 2**22
 _QUANTIZED = frozenset({"int8", "uint8", "int4", "uint4"})
 
 
-class Comparison:
+def are_same(tree: Tree, first: Group, second: Group) -> bool:
+    """Of two siblings of one form."""
+    return _Comparison(tree, first, second).holds()
+
+
+def share_weights(tree: Tree, groups: list[Group]) -> bool:
+    """Whether all apply the same matrices, as the turns of an unrolled loop do."""
+    first = _matrices(tree, groups[0])
+    return bool(first) and all(_matrices(tree, group) == first for group in groups[1:])
+
+
+def _matrices(tree: Tree, group: Group) -> set[Node]:
+    flow, found = tree.flow, set()
+    for node in group.nodes:
+        for value in node.inputs if tree.words[node] in CONTRACTING else ():
+            while value is not None and flow.roles[(value := flow.source(value)).producer] is Role.FOLDED:
+                value = value.producer.inputs[0] if value.producer.inputs else None
+            if (
+                value is not None
+                and flow.roles[value.producer] is Role.CONSTANT
+                and len(value.shape or ()) > 1
+            ):
+                found.add(value.producer)
+    return found
+
+
+class _Comparison:
     def __init__(self, tree: Tree, first: Group, second: Group) -> None:
         self._tree, self._flow = tree, tree.flow
         self._first, self._second = first, second
         # Each node of the first, or behind it, and its counterpart.
         self._twins: dict[Node, Node] = {}
         self._inside_second = set(second.nodes)
-        self._shared_weights = self._own_weights = 0
-        self.is_same = self._compare()
 
-    @property
-    def shares_weights(self) -> bool:
-        return self._shared_weights > 0 and self._own_weights == 0
-
-    def _compare(self) -> bool:
+    def holds(self) -> bool:
         checking = self._tree.checking
         firsts, seconds = (
             [n for n in group.nodes if n not in checking] for group in (self._first, self._second)
@@ -96,7 +117,6 @@ class Comparison:
                     a.dtype == b.dtype and a.shape == b.shape and self._are_own_inputs(a, b, user)
                 )
         elif a is b:
-            self._shared_weights += role is Role.FOLDED and self._is_weight(a)
             return True
         if len(one.outputs) > 1 and (a in one.outputs and one.outputs.index(a)) != other.outputs.index(b):
             return False
@@ -128,26 +148,14 @@ class Comparison:
                 return True
         return False
 
-    def _is_weight(self, value: Value) -> bool:
-        source = value.producer.inputs[0] if value.producer.inputs else None
-        return (
-            source is not None
-            and len(value.shape or ()) > 1
-            and is_parameter(self._tree.model, source.producer)
-        )
-
     def _is_same_constant(self, a: Value, b: Value, user: Node) -> bool:
         if a is b:
-            self._shared_weights += len(a.shape or ()) > 1
             return True
         if a.shape != b.shape or a.dtype != b.dtype:
             return False
-        if a._data is b._data is not None and not a.shape:
+        if a._data is b._data is not None or a.producer.kind == "input":
             return True
-        if a.producer.kind == "input" or is_parameter(self._tree.model, a.producer):
-            self._own_weights += 1
-            return True
-        if a._data is b._data is not None or self._is_calibrated(a, user):
+        if is_parameter(self._tree.model, a.producer) or self._is_calibrated(a, user):
             return True
         one, other = small_data(a, _MOST_COMPARED_ELEMENTS), small_data(b, _MOST_COMPARED_ELEMENTS)
         if one is None or other is None:

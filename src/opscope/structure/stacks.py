@@ -3,20 +3,21 @@
 from collections import Counter
 from itertools import pairwise
 
+from opscope.ir import Dim
 from opscope.structure.forms import Forms, without_numbers
+from opscope.structure.framing import ROOMY_LEVEL
 from opscope.structure.groups import Child, Group, Label, Likeness, Stack
 from opscope.structure.ordering import contracted
-from opscope.structure.sameness import Comparison
+from opscope.structure.sameness import are_same, share_weights
 from opscope.structure.tree import Level, Tree
 
-# In a level with no more units than this, every single layer can have its own box.
-ROOMY_LEVEL = 12
 # How many other children may lie between two members.
 _LONGEST_GAP = 32
 _MOST_VARIANTS_COMPARED = 3
 
 
-def find_stacks(tree: Tree, forms: Forms, group: Group) -> None:
+def find_stacks(tree: Tree, forms: Forms, group: Group, is_crowded: bool) -> None:
+    """`is_crowded` tells of the level that the group is drawn in, if it has no frame."""
     if sum(isinstance(child, Group) for child in group.children) < 2:
         return
     level = tree.level(group)
@@ -24,7 +25,7 @@ def find_stacks(tree: Tree, forms: Forms, group: Group) -> None:
     for run in contracted(level.feeders, runs) if runs else ():
         members = [unit for number in run if isinstance(unit := level.units[number], Group)]
         if len(members) > 1:
-            group.stacks += _stacks_of(tree, members, len(level.units) > ROOMY_LEVEL)
+            group.stacks += _stacks_of(tree, members, is_crowded or len(level.units) > ROOMY_LEVEL)
 
 
 class _Runs:
@@ -71,8 +72,11 @@ class _Runs:
         if last not in level.feeders[following]:
             # Side by side, `query` and `key` are alike but are no repetition.
             is_numbered = one.name != other.name and without_numbers(one.name) == without_numbers(other.name)
+            is_listed = one.name.rpartition(".")[2].isdigit()
+            is_numbered &= is_listed or set(level.feeders[last]) == set(level.feeders[following])
             is_branch = one.label.concept == other.label.concept == "parallel"
-            return (is_numbered or is_branch) and forms.of(one) == forms.of(other)
+            has_one_shape = _result_shape(one) == _result_shape(other)
+            return (is_numbered or is_branch) and forms.of(one) == forms.of(other) and has_one_shape
         if forms.of(one) != forms.of(other):
             has_skip = bool(one.bypass or other.bypass)
             if not (has_skip and forms.trunk(one) and forms.trunk(one) == forms.trunk(other)):
@@ -81,12 +85,18 @@ class _Runs:
         return not (forms.shrinks(other) or forms.enlarges(other))
 
 
+def _result_shape(group: Group) -> list[Dim]:
+    """Less the first size, as each expert gets its own number of tokens."""
+    return [size for value in group.nodes[-1].outputs[:1] for size in (value.shape or ())[1:]]
+
+
 def _stacks_of(tree: Tree, members: list[Group], is_crowded: bool) -> list[Stack]:
-    variants, shares_weights = _variants(tree, members)
+    shares_weights = share_weights(tree, members)
     are_layers = members[0].size == 1 or (members[0].label.is_atom and not members[0].name)
     if are_layers and not is_crowded and not (shares_weights and len(members) > 2):
         return []
-    if len(set(variants)) == 1:
+    variants = _variants(tree, members)
+    if shares_weights or len(set(variants)) == 1:
         likeness = Likeness.SAME_WEIGHTS if shares_weights else Likeness.SAME
         return [Stack(members, likeness, variants, members[0].label)]
     # An encoder and a decoder may have one form, and are no repetition for that.
@@ -97,20 +107,19 @@ def _stacks_of(tree: Tree, members: list[Group], is_crowded: bool) -> list[Stack
     return [Stack(members, _likeness(members, variants), variants, _common_label(members))]
 
 
-def _variants(tree: Tree, members: list[Group]) -> tuple[list[int], bool]:
-    """Per member, the number of the first that is the same; and whether all use the first one's weights."""
-    variants, latest, shares_weights = [0], {0: members[0]}, True
+def _variants(tree: Tree, members: list[Group]) -> list[int]:
+    """Per member, the number of the first that is the same."""
+    variants, latest = [0], {0: members[0]}
     for number, member in enumerate(members[1:], start=1):
         variant = number
         for candidate, other in list(reversed(latest.items()))[:_MOST_VARIANTS_COMPARED]:
-            if other.form == member.form and (comparison := Comparison(tree, other, member)).is_same:
+            if other.form == member.form and are_same(tree, other, member):
                 variant = candidate
-                shares_weights &= comparison.shares_weights
                 break
         latest.pop(variant, None)
         latest[variant] = member
         variants.append(variant)
-    return variants, shares_weights and len(latest) == 1
+    return variants
 
 
 def _stacks_of_equals(members: list[Group], variants: list[int]) -> list[Stack]:

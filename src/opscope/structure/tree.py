@@ -1,7 +1,7 @@
 """A function's groups while the passes work on them, and the one way in which a pass adds a group."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opscope.ir import Node, Scope
 from opscope.operators.primitives import primitive
@@ -18,6 +18,8 @@ class Block:
     members: list[Child]
     label: Label
     bypass: list[Child] = field(default_factory=list)
+    # Where its branches meet, if it has any.
+    join: Child | None = None
 
 
 @dataclass(slots=True)
@@ -27,6 +29,8 @@ class Level:
     units: list[Child]
     feeders: list[list[int]]
     users: list[list[int]]
+    # For each node outside the group that it reads, the units that do.
+    entries: list[list[int]]
 
 
 class Tree:
@@ -51,23 +55,34 @@ class Tree:
 
     def level(self, group: Group) -> Level:
         if group not in self._levels:
-            units: list[Child] = []
-            feeders: list[list[int]] = []
-            # Per child, the units that its results come from.
-            origins: list[list[int]] = []
-            for child, direct in zip(group.children, self._feeders(group), strict=True):
-                found = list({origin: None for other in direct for origin in origins[other]})
-                if self.size_of(child):
-                    feeders.append(found)
-                    found = [len(units)]
-                    units.append(child)
-                origins.append(found)
-            users: list[list[int]] = [[] for _ in units]
-            for unit, others in enumerate(feeders):
-                for other in others:
-                    users[other].append(unit)
-            self._levels[group] = Level(units, feeders, users)
+            self._levels[group] = self._level(group)
         return self._levels[group]
+
+    def _level(self, group: Group) -> Level:
+        inputs = self.flow.inputs
+        level = Level([], [], [], [])
+        # Per node, the units or outer nodes that its result comes from.
+        origins: dict[Node, Collection[int | Node]] = {}
+        entries: dict[Node, list[int]] = {}
+        for child in group.children:
+            nodes, number = nodes_of(child), len(level.units)
+            is_unit = self.size_of(child)
+            sources = dict.fromkeys(source for node in nodes for source in inputs[node])
+            inner = set(nodes) if len(nodes) > 1 else ()
+            found = {
+                it: None for source in sources if source not in inner for it in origins.get(source, (source,))
+            }
+            origins.update(dict.fromkeys(nodes, (number,) if is_unit else found))
+            if is_unit:
+                level.units.append(child)
+                level.users.append([])
+                level.feeders.append([origin for origin in found if isinstance(origin, int)])
+                for origin in found:
+                    (
+                        level.users[origin] if isinstance(origin, int) else entries.setdefault(origin, [])
+                    ).append(number)
+        level.entries = list(entries.values())
+        return level
 
     def wrap(self, group: Group, blocks: Iterable[Block]) -> list[Group]:
         """Make groups of blocks that share no member, less those that would make a cycle.
@@ -95,6 +110,18 @@ class Tree:
                 group.children.append(made[-1])
         self._levels.pop(group, None)
         return made
+
+    def take_apart(self, group: Group, layers: Collection[Child]) -> None:
+        """Make each step of these children of `group` a visit of its own."""
+        children: list[Child] = []
+        for child in group.children:
+            if isinstance(child, Group) and child in layers:
+                for step in child.children:
+                    children.append(visit := replace(child, nodes=nodes_of(step), children=[step], stacks=[]))
+                    self._adopt(visit)
+            else:
+                children.append(child)
+        group.children = children
 
     def _feeders(self, group: Group) -> list[list[int]]:
         return feeders_of(self.flow, [nodes_of(child) for child in group.children])

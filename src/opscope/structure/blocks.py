@@ -1,0 +1,113 @@
+"""Finds the blocks of one group, and then theirs. Its children must have had their turn."""
+
+from dataclasses import replace
+
+from opscope.structure.chains import Network
+from opscope.structure.describing import describe
+from opscope.structure.forks import Namer, forks_of
+from opscope.structure.forms import Forms
+from opscope.structure.framing import ROOMY_LEVEL, frame_sparingly, gather_stretches
+from opscope.structure.groups import Child, Group
+from opscope.structure.parallel import parallel_blocks
+from opscope.structure.repeats import Repeats
+from opscope.structure.stacks import find_stacks
+from opscope.structure.stages import stage_blocks, tell_stage
+from opscope.structure.tree import Block, Tree
+
+_FEWEST_UNITS = 2
+# An attention or a mixture of experts with more units than this may hold heads or experts.
+_MOST_RECOGNISED_UNITS = 24
+_DEEPEST_BLOCK = 6
+_MOST_OF_A_STAGE = 0.75
+
+
+class Finder:
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self.forms = tree, Forms(tree)
+
+    def refine(self, group: Group, depth: int = 0) -> None:
+        label = group.label
+        if label.is_atom or group.size < _FEWEST_UNITS:
+            return
+        if depth < _DEEPEST_BLOCK and group.kind != "fused" and len(group.children) >= _FEWEST_UNITS:
+            if not label.is_recognised:
+                self._find_blocks(group, depth)
+            elif len(group.children) > _MOST_RECOGNISED_UNITS:
+                self._wrap(group, parallel_blocks(self.tree, self.forms, self.tree.level(group)), depth)
+        self._finish(group, is_crowded=False)
+
+    def _finish(self, group: Group, is_crowded: bool) -> None:
+        gather_stretches(self.tree, group)
+        find_stacks(self.tree, self.forms, group, is_crowded)
+        describe(self.tree, self.forms, group)
+        frame_sparingly(self.tree, group)
+
+    def _find_blocks(self, group: Group, depth: int) -> None:
+        tree, forms = self.tree, self.forms
+        if not forms.contractions(group) and len(group.children) <= ROOMY_LEVEL:
+            return
+        self._wrap(group, parallel_blocks(tree, forms, tree.level(group)), depth)
+        self._wrap(group, self._forks(group), depth)
+        if len(tree.level(group).units) < 2 * _FEWEST_UNITS:
+            return
+        self._wrap(
+            group, [block for each in self._repeats(group) for block in each.blocks_without_skips()], depth
+        )
+        is_crowded = len(tree.level(group).units) > ROOMY_LEVEL
+        self._wrap(
+            group, [block for each in self._repeats(group) for block in each.blocks(is_crowded)], depth
+        )
+        is_crowded = len(tree.level(group).units) > ROOMY_LEVEL
+        if group.kind in ("root", "scope") and not group.label.concept:
+            network = self._network(group)
+            stages = [
+                block for chain in network.chains()[:1] for block in stage_blocks(tree, forms, network, chain)
+            ]
+            for stage in tree.wrap(group, self._unnamed(stages)):
+                self._finish(stage, is_crowded)
+                tell_stage(stage, stage.label)
+
+    def _unnamed(self, stages: list[Block]) -> list[Block]:
+        """A stage that is mostly one module already only tells that module so."""
+        unnamed = []
+        for stage in stages:
+            main = max(stage.members, key=self.tree.size_of)
+            is_most = self.tree.size_of(main) > _MOST_OF_A_STAGE * sum(map(self.tree.size_of, stage.members))
+            if isinstance(main, Group) and is_most:
+                main.label = replace(main.label, tags=(*main.label.tags, "stage"))
+                tell_stage(main, stage.label)
+            else:
+                unnamed.append(stage)
+        return unnamed
+
+    def _forks(self, group: Group) -> list[Block]:
+        """Those inside. One that is the whole group tells what the group is."""
+        units = self.tree.level(group).units
+        blocks = self._fork_blocks(self._network(group, entries=group.kind != "root"))
+        if group.kind in ("scope", "block") and len(blocks) == 1 and len(blocks[0].members) == len(units):
+            if not group.label.concept:
+                group.label = blocks[0].label
+            group.bypass = blocks[0].bypass
+            return self._fork_blocks(self._network(group, without=blocks[0].join))
+        return [block for block in blocks if len(block.members) < len(units)]
+
+    def _fork_blocks(self, network: Network) -> list[Block]:
+        blocks = []
+        for chain in network.chains():
+            namer = Namer(self.tree, self.forms, network, chain)
+            blocks += filter(None, map(namer.block, forks_of(self.forms, network, chain)))
+        return blocks
+
+    def _repeats(self, group: Group) -> list[Repeats]:
+        network = self._network(group)
+        return [
+            Repeats(self.tree, self.forms, network, chain, forks_of(self.forms, network, chain))
+            for chain in network.chains()
+        ]
+
+    def _network(self, group: Group, *, entries: bool = False, without: Child | None = None) -> Network:
+        return Network(self.tree, self.forms, self.tree.level(group), entries=entries, without=without)
+
+    def _wrap(self, group: Group, blocks: list[Block], depth: int) -> None:
+        for made in self.tree.wrap(group, blocks):
+            self.refine(made, depth + 1)

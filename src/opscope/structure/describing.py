@@ -1,0 +1,132 @@
+"""What a group does, told from what it holds."""
+
+from collections import Counter
+from dataclasses import replace
+
+from opscope.ir import Node
+from opscope.operators.facts import family
+from opscope.operators.names import most_important
+from opscope.operators.primitives import ask
+from opscope.operators.titles import is_depthwise, title, wording
+from opscope.structure.forms import Forms
+from opscope.structure.groups import Child, Group, Label
+from opscope.structure.tree import Tree
+
+_SUBLAYERS = frozenset({"attention", "mlp", "moe"})
+_MOST_SUBLAYERS = 4
+_MOST_LISTED = 3
+_MOST_DESCRIBED = 24
+# By the windows of the convolutions on the way through: pointwise, depthwise or full.
+_WITH_SKIP = {"pdp": "Inverted residual"}
+_WITHOUT_SKIP = {"pdp": "Inverted bottleneck", "dp": "Separable conv", "pfp": "Bottleneck"}
+
+
+def describe(tree: Tree, forms: Forms, group: Group) -> None:
+    label = group.label
+    if label.is_recognised or group.kind not in ("scope", "block") or group.size < 2:
+        return
+    working = [unit for unit in tree.level(group).units if forms.contractions(unit)]
+    if not label.concept and len(working) == 1 and isinstance(working[0], Group) and working[0].bypass:
+        # A residual block with its first norm outside the skip.
+        group.label = working[0].label
+        return
+    steps = _steps(tree, group)
+    if len(steps) > _MOST_DESCRIBED or any(stack for stack in group.stacks if not stack.label.is_atom):
+        group.label = replace(label, family=label.family or _family(tree, forms, group))
+    elif sublayers := [step for step in steps if forms.word(step) in _SUBLAYERS]:
+        group.label = _with_sublayers(tree, forms, group, steps, sublayers)
+    elif label.concept in ("", "residual") and (kinds := _convolutions(tree, forms, steps)):
+        group.label = _with_convolutions(forms, group, kinds)
+    else:
+        listed = label.detail or _listed(tree, [step for step in steps if forms.contractions(step)] or steps)
+        heading = label.title or ("" if group.name else "Block")
+        group.label = replace(
+            label, title=heading, detail=listed, family=label.family or _family(tree, forms, group)
+        )
+
+
+def _steps(tree: Tree, group: Group) -> list[Child]:
+    """Its units, with those of the residual blocks and plain modules in it, less their skips."""
+    steps: list[Child] = []
+    for unit in tree.level(group).units:
+        if isinstance(unit, Group) and unit.size > 1 and unit.label.concept in ("", "residual"):
+            steps += _steps(tree, unit) if len(steps) <= _MOST_DESCRIBED else [unit]
+        elif unit not in group.bypass:
+            steps.append(unit)
+    return steps
+
+
+def _with_sublayers(
+    tree: Tree, forms: Forms, group: Group, steps: list[Child], sublayers: list[Child]
+) -> Label:
+    words = [forms.word(step) for step in sublayers]
+    names = [_SHORT.get(word) or _heading(tree, step) for word, step in zip(words, sublayers, strict=True)]
+    if len(sublayers) == 1 and group.bypass:
+        inner = sublayers[0]
+        tint = inner.label.family if isinstance(inner, Group) else family(tree.model, inner)
+        return replace(group.label, title=_heading(tree, inner), detail="in a residual block", family=tint)
+    is_layer = "attention" in words and len(sublayers) <= _MOST_SUBLAYERS and len(set(words)) > 1
+    if is_layer and group.label.concept in ("", "residual", "fork"):
+        detail = " + ".join(
+            name if at == 0 or name.isupper() else name.lower() for at, name in enumerate(names)
+        )
+        tags = (group.label.concept,) if group.label.concept else ()
+        return Label("layer", "Transformer layer", detail.replace("mlp", "MLP"), tags=tags)
+    listed = _listed(tree, [step for step in steps if forms.contractions(step)])
+    return replace(group.label, title=group.label.title or ("" if group.name else "Block"), detail=listed)
+
+
+_SHORT = {"mlp": "MLP", "moe": "Mixture of experts"}
+
+
+def _convolutions(tree: Tree, forms: Forms, steps: list[Child]) -> str:
+    """A letter for each convolution on the way through. Empty if there is any other product."""
+    letters = ""
+    for step in steps:
+        if forms.word(step) != "squeeze_excitation":
+            for node in forms.contractions(step):
+                if tree.words[node] != "conv":
+                    return ""
+                window = ask(tree.model, node, lambda it, op: it.window(op)) or [0]
+                letters += "d" if is_depthwise(tree.model, node) else "p" if max(window) == 1 else "f"
+    return letters
+
+
+def _with_convolutions(forms: Forms, group: Group, kinds: str) -> Label:
+    label = replace(group.label, family="convolution")
+    count = "Conv" if len(kinds) == 1 else f"{len(kinds)} convs"
+    detail = f"{count}, one depthwise" if kinds.count("d") == 1 < len(kinds) else count
+    if group.bypass:
+        return replace(label, title=_WITH_SKIP.get(kinds, label.title), detail=detail)
+    has_fork = any(forms.word(child) == "fork" for child in group.children)
+    if has_fork and kinds in ("ppf", "pfp"):
+        return replace(label, concept="fire", title="Fire module", detail="squeeze, then 2 branches")
+    if not has_fork and kinds in _WITHOUT_SKIP:
+        return replace(label, title=_WITHOUT_SKIP[kinds], detail=detail)
+    if any(forms.word(child) == "concat" for child in group.children):
+        detail = f"concat + {detail}"
+    return replace(label, title="" if group.name else "Conv block", detail=detail)
+
+
+def _heading(tree: Tree, step: Child) -> str:
+    if isinstance(step, Group):
+        if step.label.title or step.size > 1:
+            return step.label.title or step.name
+        step = next(node for node in step.nodes if node not in tree.plumbing)
+    return wording(tree.model, step).heading or title(tree.model, step)
+
+
+def _listed(tree: Tree, steps: list[Child]) -> str:
+    counts = Counter(_heading(tree, step) for step in steps)
+    names = [name if count == 1 else f"{count} {name}" for name, count in counts.items()]
+    return " + ".join(names[:_MOST_LISTED]) + (" + …" if len(names) > _MOST_LISTED else "")
+
+
+def _family(tree: Tree, forms: Forms, group: Group) -> str:
+    """That of its products if they agree; with none, that of its most telling operator."""
+    work: list[Node] = forms.contractions(group)
+    if work:
+        families = {family(tree.model, node) for node in work[:_MOST_DESCRIBED]}
+        return families.pop() if len(families) == 1 else ""
+    real = [node for node in group.nodes[:_MOST_DESCRIBED] if node not in tree.plumbing]
+    return most_important(family(tree.model, node) for node in real) or ""

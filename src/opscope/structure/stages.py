@@ -1,0 +1,63 @@
+"""Stages: the steps of a convolutional chain between two changes of resolution."""
+
+from dataclasses import replace
+
+from opscope.ir import Node
+from opscope.operators.primitives import uniform_attr
+from opscope.operators.vocabulary import ACTIVATIONS, NORMS
+from opscope.structure.chains import Chain, Network
+from opscope.structure.forms import Forms
+from opscope.structure.groups import Child, Group, Label
+from opscope.structure.tree import Block, Tree
+
+_FEWEST_STAGES = 2
+_TAILS = ACTIVATIONS | NORMS
+
+
+def stage_blocks(tree: Tree, forms: Forms, network: Network, chain: Chain) -> list[Block]:
+    """None in a U, whose levels are told by their skips."""
+    steps = [(at, unit) for at, step in enumerate(chain.steps) if (unit := network.units[step]) is not None]
+    if not any(forms.shrinks(unit) for _, unit in steps) or any(forms.enlarges(unit) for _, unit in steps):
+        return []
+    stages: list[list[Child]] = [[]]
+    for at, unit in steps:
+        work = forms.contractions(unit)
+        is_convolutional = any(tree.words[node] == "conv" for node in work)
+        is_pool = not work and forms.word(unit) in ("pool", "mean")
+        if forms.shrinks(unit) or is_pool or (work and not is_convolutional):
+            stages.append([])
+        if is_convolutional or (stages[-1] and forms.word(unit) in _TAILS):
+            stages[-1] += (*network.children(chain.helpers.get(at, ())), unit)
+    stages = [units for units in stages if sum(len(forms.contractions(unit)) for unit in units) > 1]
+    if len(stages) < _FEWEST_STAGES:
+        return []
+    return [
+        Block(units, Label("stage", f"Stage {number}", _resolution(tree, forms, units), "convolution"))
+        for number, units in enumerate(stages, start=1)
+    ]
+
+
+def tell_stage(group: Group, stage: Label) -> None:
+    """A stage seldom has a frame, so its stack says which it is."""
+    if len(group.stacks) == 1 and not (stack := group.stacks[0]).label.is_atom:
+        stack.label = replace(
+            stack.label, detail=" · ".join(filter(None, (stage.title.lower(), stage.detail)))
+        )
+
+
+def _resolution(tree: Tree, forms: Forms, units: list[Child]) -> str:
+    """That of the largest map, as an excitation's convolutions work on a single pixel."""
+    last = next(work for unit in reversed(units) if (work := forms.contractions(unit)))
+    return max((_map_size(tree, node) for node in last[-3:]), key=len)
+
+
+def _map_size(tree: Tree, node: Node) -> str:
+    layout, shape = uniform_attr(tree.model, node, "Data format") or "", node.outputs[0].shape or ()
+    if len(layout) != len(shape):
+        return ""
+    sizes = [size for axis, size in zip(layout, shape, strict=True) if axis not in "NC"]
+    return (
+        "×".join(map(str, sizes))
+        if all(isinstance(size, int) for size in sizes) and set(sizes) != {1}
+        else ""
+    )
