@@ -34,11 +34,11 @@ class Finder:
                 self._find_blocks(group, depth)
             elif len(group.children) > _MOST_RECOGNISED_UNITS:
                 self._wrap(group, parallel_blocks(self.tree, self.forms, self.tree.level(group)), depth)
-        self._finish(group, is_crowded=False)
+        self._finish(group, is_stage_of_crowd=False)
 
-    def _finish(self, group: Group, is_crowded: bool) -> None:
+    def _finish(self, group: Group, is_stage_of_crowd: bool) -> None:
         gather_stretches(self.tree, group)
-        find_stacks(self.tree, self.forms, group, is_crowded)
+        find_stacks(self.tree, self.forms, group, is_stage_of_crowd)
         describe(self.tree, self.forms, group)
         frame_sparingly(self.tree, group)
 

@@ -7,6 +7,7 @@ turn. Such edges would make the whole level one tangle, so they are looked past.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from opscope.ir import Node
 from opscope.structure.forms import Forms
@@ -15,7 +16,7 @@ from opscope.structure.tree import Level, Tree
 
 _NEVER = 1 << 30
 _FEWEST_LANDINGS = 3
-_MOST_CHAINS = 8
+_MOST_CHAINS = 12
 _MOST_HELPERS = 32
 
 
@@ -87,7 +88,10 @@ class Network:
         chains: list[Chain] = []
         while len(steps) > 1 and len(chains) < _MOST_CHAINS:
             chains.append(chain := self._chain(steps, free))
-            taken = {*steps, *chain.start_of, *(unit for each in chain.helpers.values() for unit in each)}
+            taken = {*steps, *(unit for each in chain.helpers.values() for unit in each)}
+            # The laterals of a pyramid are chains of their own.
+            if not any(map(self._forms.enlarges, self.children(steps))):
+                taken.update(chain.start_of)
             free = [unit for unit in free if unit not in taken]
             steps = self._longest_path(free)
         return chains
@@ -131,7 +135,7 @@ class Network:
             if len(feeders) >= _FEWEST_LANDINGS
             for feeder in self._shared(feeders, before, steps)
         }
-        for source, unit in zip(steps, steps[1:], strict=False) if cut else ():
+        for source, unit in pairwise(steps) if cut else ():
             # In a dense block, a layer's result is the main way into the next layer too.
             is_dense = all((other, unit) in cut for other in self.feeders[unit])
             if is_dense and self.word(unit) == "concat":
@@ -185,9 +189,12 @@ class Network:
         self, chain: Chain, aside: list[int], before: dict[int, int], after: dict[int, int]
     ) -> None:
         step_of = {unit: after[unit] for unit in (*chain.steps, *chain.start_of)}
-        for unit in aside:
-            # A turn's result, which was gathered by an edge that is now cut.
-            if before[unit] >= 0 and unit in self.tapped and not self.users[unit]:
+        for unit in reversed(aside):
+            # On the way to a turn's result, which was gathered by an edge that is now cut.
+            users = self.users[unit]
+            if before[unit] >= 0 and (
+                all(user in step_of for user in users) if users else unit in self.tapped
+            ):
                 step_of[unit] = before[unit]
         for unit in reversed(aside):
             served = {step_of.get(user) for user in self.users[unit]}

@@ -7,12 +7,15 @@ from opscope.ir import Node
 from opscope.operators.facts import family
 from opscope.operators.names import most_important
 from opscope.operators.primitives import ask
-from opscope.operators.titles import is_depthwise, title, wording
+from opscope.operators.titles import added, is_depthwise, title, wording
+from opscope.operators.vocabulary import NORMS
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Child, Group, Label
 from opscope.structure.tree import Tree
 
 _SUBLAYERS = frozenset({"attention", "mlp", "moe"})
+_EMBEDDINGS = frozenset({"embedding", "position_embedding"})
+_SHORT = {"mlp": "MLP", "moe": "Mixture of experts"}
 _MOST_SUBLAYERS = 4
 _MOST_LISTED = 3
 _MOST_DESCRIBED = 24
@@ -26,13 +29,16 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
     if label.is_recognised or group.kind not in ("scope", "block") or group.size < 2:
         return
     working = [unit for unit in tree.level(group).units if forms.contractions(unit)]
-    if not label.concept and len(working) == 1 and isinstance(working[0], Group) and working[0].bypass:
-        # A residual block with its first norm outside the skip.
+    if not label.concept and len(working) == 1 and isinstance(working[0], Group) and _tells_all(working[0]):
         group.label = working[0].label
         return
     steps = _steps(tree, group)
-    if len(steps) > _MOST_DESCRIBED or any(stack for stack in group.stacks if not stack.label.is_atom):
-        group.label = replace(label, family=label.family or _family(tree, forms, group))
+    words = [forms.word(step) for step in steps]
+    if len(steps) > _MOST_DESCRIBED or _holds_stack(group):
+        heading = label.title or ("" if group.name else "Block")
+        group.label = replace(label, title=heading, family=label.family or _family(tree, forms, group))
+    elif not label.concept and not _EMBEDDINGS.isdisjoint(words) and _only_embeds(tree, forms, group):
+        group.label = _as_embedding(words)
     elif sublayers := [step for step in steps if forms.word(step) in _SUBLAYERS]:
         group.label = _with_sublayers(tree, forms, group, steps, sublayers)
     elif label.concept in ("", "residual") and (kinds := _convolutions(tree, forms, steps)):
@@ -43,6 +49,35 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
         group.label = replace(
             label, title=heading, detail=listed, family=label.family or _family(tree, forms, group)
         )
+
+
+def _tells_all(only: Group) -> bool:
+    """Such as a residual block with its first norm outside the skip, or a router with its softmax."""
+    return bool(only.bypass) or only.label.concept in ("router", "experts")
+
+
+def _only_embeds(tree: Tree, forms: Forms, group: Group) -> bool:
+    """With no product but, at most, the convolution that cuts an image into patches."""
+    return [tree.words[node] for node in forms.contractions(group)] in ([], ["conv"])
+
+
+def _holds_stack(group: Group) -> bool:
+    stages = (child for child in group.children if isinstance(child, Group) and not child.is_framed)
+    return any(not stack.label.is_atom for stack in group.stacks) or any(map(_holds_stack, stages))
+
+
+def _as_embedding(words: list[str]) -> Label:
+    heading = (
+        "Patch embedding"
+        if "conv" in words
+        else "Embedding"
+        if "embedding" in words
+        else "Position embedding"
+    )
+    extras = ["position"] * ("position_embedding" in words and heading != "Position embedding")
+    return Label(
+        "embedding", heading, added([*extras, *(word for word in words if word in NORMS)]), "embedding"
+    )
 
 
 def _steps(tree: Tree, group: Group) -> list[Child]:
@@ -74,9 +109,6 @@ def _with_sublayers(
         return Label("layer", "Transformer layer", detail.replace("mlp", "MLP"), tags=tags)
     listed = _listed(tree, [step for step in steps if forms.contractions(step)])
     return replace(group.label, title=group.label.title or ("" if group.name else "Block"), detail=listed)
-
-
-_SHORT = {"mlp": "MLP", "moe": "Mixture of experts"}
 
 
 def _convolutions(tree: Tree, forms: Forms, steps: list[Child]) -> str:

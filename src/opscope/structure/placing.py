@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from opscope.ir import Node
 from opscope.operators.titles import added
+from opscope.operators.vocabulary import NORMS
 from opscope.structure.concepts import Concept
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Child, Group, Label, common_group, nodes_of
 from opscope.structure.tree import Block, Tree
 
 _MOST_GUESSED_STEPS = 8
+_MOST_PREPARING = 4
 
 
 def place_concepts(tree: Tree, forms: Forms, concepts: list[Concept]) -> None:
@@ -46,7 +48,9 @@ class _Placer:
             concept.kind, concept.title, concept.detail, concept.family, concept.tags, concept.is_atom, True
         )
         around = self._around(real)
-        if around.size == len(real) and self._may_label(around):
+        if self._may_label(around) and (
+            around.size == len(real) or self._nearly_fills(concept, real, around)
+        ):
             self._label(around, label)
             return
         counts = Counter(self._child_holding(around, node) for node in real)
@@ -84,8 +88,20 @@ class _Placer:
                 if is_own and len(self._forms.contractions(core)) > 1:
                     self._label(core, label)
 
+    def _nearly_fills(self, concept: Concept, real: list[Node], module: Group) -> bool:
+        """Whether all else in the module only prepares an operand, such as a bias for the scores."""
+        tree = self._tree
+        if concept.is_atom or module.kind != "scope" or module.size - len(real) > _MOST_PREPARING:
+            return False
+        inside = set(concept.nodes)
+        others = [node for node in module.nodes if node not in inside and node not in tree.plumbing]
+        follows = any(tree.flow.position[node] > tree.flow.position[real[-1]] for node in others)
+        return not follows and not any(
+            self._forms.contractions(node) or self._word(node) in NORMS for node in others
+        )
+
     def _is_guessed_layer(self, child: Child) -> bool:
-        """A name on a few operators, with no class: a converter's, or one that a weight lent its neighbours."""
+        """A name on a few operators, with no class: a converter's, or one that a weight has lent."""
         if not isinstance(child, Group) or child.kind != "scope" or child.class_name or child in self._taken:
             return False
         is_flat = all(isinstance(inner, Node) or inner.label.is_atom for inner in child.children)

@@ -1,4 +1,4 @@
-"""Repeats along a chain, whose members are several steps each: layers, unrolled turns, blocks with no skip."""
+"""Repeats along a chain, of several steps each: layers, unrolled turns, blocks with no skip."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
@@ -75,7 +75,8 @@ class Repeats:
                 start = self._best_phase(start, end, run.period)
                 starts = range(start, end - run.period + 1, run.period)
                 blocks += [self._take(at, at + run.period, label) for at in starts]
-                blocks += self._first_turn(start, blocks[-1], label)
+                for outwards in (range(start - 1, -1, -1), range(starts[-1] + run.period, len(self._links))):
+                    blocks += self._outer_turn(outwards, blocks[-1])
                 patterns[tuple(self._tokens[start : start + run.period])] = label
         for pattern, label in list(patterns.items())[:_MOST_PERIODS]:
             for start, token in enumerate(self._tokens):
@@ -167,15 +168,17 @@ class Repeats:
 
         return max(range(start, min(start + period, end - 2 * period + 1)), key=merit)
 
-    def _first_turn(self, start: int, member: Block, label: Label) -> list[Block]:
-        """A loop's first turn has its state from elsewhere, so the way through it may differ."""
+    def _outer_turn(self, outwards: range, member: Block) -> list[Block]:
+        """A loop's first turn has its state from elsewhere and its last hands none on: their ways differ."""
         units: list[Child] = []
-        at = start
-        while at and not self._is_taken[at - 1] and len(units) < len(member.members):
-            at -= 1
+        passed: list[int] = []
+        for at in outwards:
+            if self._is_taken[at] or len(units) >= len(member.members):
+                break
             units += self._links[at].units
+            passed.append(at)
         is_alike = sorted(map(self._forms.of, units)) == sorted(map(self._forms.of, member.members))
-        return [self._take(at, start, label)] if is_alike else []
+        return [self._take(min(passed), max(passed) + 1, member.label)] if is_alike else []
 
     def _take(self, start: int, end: int, label: Label) -> Block:
         self._is_taken[start:end] = [True] * (end - start)

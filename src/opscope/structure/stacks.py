@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
+from math import inf
 
 from opscope.ir import Dim
 from opscope.structure.forms import Forms, without_numbers
@@ -16,8 +17,8 @@ _LONGEST_GAP = 32
 _MOST_VARIANTS_COMPARED = 3
 
 
-def find_stacks(tree: Tree, forms: Forms, group: Group, is_crowded: bool) -> None:
-    """`is_crowded` tells of the level that the group is drawn in, if it has no frame."""
+def find_stacks(tree: Tree, forms: Forms, group: Group, is_stage_of_crowd: bool) -> None:
+    """Single layers stack only where boxes are scarce, as in the stages of a long plain network."""
     if sum(isinstance(child, Group) for child in group.children) < 2:
         return
     level = tree.level(group)
@@ -25,7 +26,7 @@ def find_stacks(tree: Tree, forms: Forms, group: Group, is_crowded: bool) -> Non
     for run in contracted(level.feeders, runs) if runs else ():
         members = [unit for number in run if isinstance(unit := level.units[number], Group)]
         if len(members) > 1:
-            group.stacks += _stacks_of(tree, members, is_crowded or len(level.units) > ROOMY_LEVEL)
+            group.stacks += _stacks_of(tree, members, len(level.units) > ROOMY_LEVEL, is_stage_of_crowd)
 
 
 class _Runs:
@@ -90,19 +91,19 @@ def _result_shape(group: Group) -> list[Dim]:
     return [size for value in group.nodes[-1].outputs[:1] for size in (value.shape or ())[1:]]
 
 
-def _stacks_of(tree: Tree, members: list[Group], is_crowded: bool) -> list[Stack]:
+def _stacks_of(tree: Tree, members: list[Group], is_crowded: bool, is_stage_of_crowd: bool) -> list[Stack]:
     shares_weights = share_weights(tree, members)
     are_layers = members[0].size == 1 or (members[0].label.is_atom and not members[0].name)
-    if are_layers and not is_crowded and not (shares_weights and len(members) > 2):
+    fewest = 2 if is_stage_of_crowd else 3 if is_crowded or shares_weights else inf
+    if are_layers and len(members) < fewest:
         return []
     variants = _variants(tree, members)
     if shares_weights or len(set(variants)) == 1:
         likeness = Likeness.SAME_WEIGHTS if shares_weights else Likeness.SAME
         return [Stack(members, likeness, variants, members[0].label)]
     # An encoder and a decoder may have one form, and are no repetition for that.
-    if len({without_numbers(member.name) for member in members}) > 1 or (
-        members[0].label.is_atom and not is_crowded
-    ):
+    is_mixed = len({member.label.title for member in members}) > 1 and members[0].label.is_atom
+    if is_mixed or len({without_numbers(member.name) for member in members}) > 1:
         return _stacks_of_equals(members, variants)
     return [Stack(members, _likeness(members, variants), variants, _common_label(members))]
 

@@ -85,11 +85,14 @@ class Tree:
         return level
 
     def wrap(self, group: Group, blocks: Iterable[Block]) -> list[Group]:
-        """Make groups of blocks that share no member, less those that would make a cycle.
+        """Make groups of blocks, less those that overlap an earlier one or would make a cycle.
 
         The plumbing between a block's members, or that only leads into it, goes with it.
         """
-        by_member = {member: block for block in blocks for member in block.members}
+        by_member: dict[Child, Block] = {}
+        for wanted in blocks:
+            if by_member.keys().isdisjoint(wanted.members):
+                by_member.update(dict.fromkeys(wanted.members, wanted))
         if not by_member:
             return []
         children = group.children

@@ -181,7 +181,9 @@ class ViewTraits(anywidget.AnyWidget):
     def _use_model(self, model: Model) -> None:
         """This comes first in a change, so that a linked view has the model before it hears of its parts."""
         if model is not self.model:
-            self._subjects = Subjects(model, self._pages[self._page_number(self.step)].structure)
+            self._subjects = Subjects(
+                model, next(page for page in self._pages if page.model is model).structure
+            )
             self.set_trait("model", model)
 
     def _assign_model(self, source: Any) -> None:
