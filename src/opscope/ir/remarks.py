@@ -34,6 +34,16 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A node that stands for work which the framework did not see."""
+
+    node: str
+    # What did that work: "NumPy".
+    through: str
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
 class IdleLayer:
     """A layer that was never called or, after a failure, not reached."""
 
@@ -50,6 +60,7 @@ class Remarks:
     notices: tuple[str, ...] = ()
     failure: Failure | None = None
     decisions: tuple[Decision, ...] = ()
+    gaps: tuple[Gap, ...] = ()
     idle_layers: tuple[IdleLayer, ...] = ()
     # The parameters that training leaves alone. None where the format does not tell.
     frozen: frozenset[str] | None = None

@@ -1,6 +1,7 @@
 """PyTorch."""
 
 import re
+import sys
 from collections.abc import Mapping
 
 from opscope.formats.content import Content
@@ -24,7 +25,28 @@ def _match_object(source: object, options: Options) -> Match:
     is_state_dict = isinstance(source, Mapping) and any(
         is_from(item, "torch") and hasattr(item, "dtype") for item in source.values()
     )
-    return certain_if(is_from(source, "torch") or is_state_dict)
+    if is_from(source, "torch") or is_state_dict:
+        return Match.CERTAIN
+    if not callable(source) or "torch" not in sys.modules:
+        return Match.NONE
+    # A function says nothing of its framework, but its inputs may.
+    owner = source if isinstance(source, type) else type(getattr(source, "__self__", None))
+    if any(str(cls.__module__).startswith("torch.") for cls in owner.__mro__) or _has_tensor(
+        options.example_inputs
+    ):
+        return Match.CERTAIN
+    return Match.NONE if options.example_inputs is None else Match.POSSIBLE
+
+
+def _has_tensor(inputs: object) -> bool:
+    members = (
+        inputs.values()
+        if isinstance(inputs, Mapping)
+        else inputs
+        if isinstance(inputs, list | tuple)
+        else [inputs]
+    )
+    return any(is_from(member, "torch") for member in members)
 
 
 FORMAT = Format(

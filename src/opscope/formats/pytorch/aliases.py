@@ -9,10 +9,9 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from opscope.formats.pytorch.arguments import aten_overloads, named_arguments, nodes_in, schema_of
-from opscope.formats.pytorch.marks import MODULE
+from opscope.formats.pytorch.marks import MODULE, PLACE, Seen
 
 _ASSIGNING = {
     "setitem",
@@ -76,7 +75,9 @@ def returns_written_operand(node: fx.Node) -> bool:
 
 def are_storages_known(nodes: list[fx.Node]) -> bool:
     """False for a program that was saved and loaded: its traced tensors keep only their strides."""
-    return any(_shares_storage(node) for node in nodes if node.target is not operator.getitem)
+    return any(
+        PLACE in node.meta or _shares_storage(node) for node in nodes if node.target is not operator.getitem
+    )
 
 
 def _shares_storage(node: fx.Node) -> bool:
@@ -86,6 +87,8 @@ def _shares_storage(node: fx.Node) -> bool:
     result, source = _first_tensor(node), _first_tensor(node.args[0])
     if result is None or source is None:
         return False
+    if isinstance(result, Seen):
+        return bool(result.memory == source.memory)
     return bool(result.untyped_storage()._cdata == source.untyped_storage()._cdata)
 
 
@@ -109,6 +112,8 @@ def is_view(node: fx.Node, storages_known: bool) -> bool:
 
 
 def same_layout(first: fx.Node, second: fx.Node) -> bool:
+    if isinstance(seen := first.meta.get("val"), Seen):
+        return bool(seen == second.meta.get("val"))
     layouts = [
         (val.dtype, val.device, val.is_conj(), str(val.shape), str(val.stride()), str(val.storage_offset()))
         for val in (first.meta.get("val"), second.meta.get("val"))
@@ -131,11 +136,18 @@ def _first_tensor(node: fx.Node) -> Any:
     val = node.meta.get("val")
     if isinstance(val, tuple | list) and val:
         val = val[0]
-    return val if isinstance(val, torch.Tensor) and torch._C._has_storage(val) else None
+    return (
+        val
+        if isinstance(val, Seen) or (isinstance(val, torch.Tensor) and torch._C._has_storage(val))
+        else None
+    )
 
 
 def _is_contiguous(tensor: Any) -> bool:
     """Unlike `Tensor.is_contiguous`, this adds no guard to the user's program."""
+    # Slow to import, and a real run never comes here.
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
     expected = 1
     for size, stride in reversed(list(zip(tensor.shape, tensor.stride(), strict=True))):
         if not statically_known_true(size == 1) and not statically_known_true(stride == expected):

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import fx, nn
 
-from opscope.formats.pytorch.marks import MODULE, SUBGRAPH, VIEW, write_back
+from opscope.formats.pytorch.marks import MODULE, OPERATOR, SUBGRAPH, VIEW, write_back
 
 # A schema gives the defaults of these types as bare numbers.
 _ENUMS = ("ScalarType", "Layout", "MemoryFormat")
@@ -34,6 +34,8 @@ class Arguments:
 def operator_name(node: fx.Node) -> str:
     """`aten.conv2d.default`, `cond`, `operator.add`, and in plain fx `nn.Conv2d`, `Tensor.view`."""
     target: Any = node.target
+    if OPERATOR in node.meta:
+        return str(node.meta[OPERATOR])
     if node.op == "call_module":
         cls = type(node.meta[MODULE])
         return f"nn.{cls.__name__}" if cls.__module__.startswith("torch.nn.") else cls.__name__
@@ -71,15 +73,16 @@ def sort_arguments(node: fx.Node, describe: Callable[[fx.Node], Any]) -> Argumen
     """A list that mixes numbers with sizes from the graph is an attribute too; `describe` spells those."""
     result = Arguments()
     given = named_arguments(node)
-    tensor_slots = set()
-    if (schema := schema_of(node)) is not None:
-        tensor_slots = {slot.name for slot in schema.arguments if "Tensor" in str(slot.type)}
-        given = {
-            slot.name: given.get(slot.name, slot.default_value)
-            for slot in schema.arguments
-            if slot.name in given or slot.name in tensor_slots or _has_telling_default(slot)
-        }
+    tensor_slots: frozenset[str] = frozenset()
+    if schema_of(node) is not None:
+        names, tensor_slots, defaults = _slots_of(node.target)
+        given = {**defaults, **given}
+        given = {name: given[name] for name in names if name in given}
     for name, argument in given.items():
+        if isinstance(argument, fx.Node) and SUBGRAPH not in argument.meta:
+            result.operands.append(argument)
+            result.roles.append(name)
+            continue
         members = list(argument) if isinstance(argument, list | tuple) else [argument]
         operands: list[fx.Node | None] = [n for n in nodes_in(argument) if SUBGRAPH not in n.meta]
         if name in tensor_slots and all(member is None or isinstance(member, fx.Node) for member in members):
@@ -116,13 +119,30 @@ def plain(value: Any, describe: Callable[[fx.Node], Any] = str) -> Any:
     return "..." if value is Ellipsis else str(getattr(value, "__name__", value))
 
 
+class _Slots(NamedTuple):
+    names: list[str]
+    for_tensors: frozenset[str]
+    # Those that are shown when the call leaves them out.
+    defaults: dict[str, Any]
+
+
+@cache
+def _slots_of(overload: Any) -> _Slots:
+    slots = overload._schema.arguments
+    for_tensors = frozenset(slot.name for slot in slots if "Tensor" in str(slot.type))
+    shown = [slot for slot in slots if slot.name in for_tensors or _has_telling_default(slot)]
+    return _Slots(
+        [slot.name for slot in slots], for_tensors, {slot.name: slot.default_value for slot in shown}
+    )
+
+
 def _has_telling_default(slot: Any) -> bool:
     return slot.default_value is not None and not any(name in str(slot.real_type) for name in _ENUMS)
 
 
 def _positional_names(node: fx.Node) -> list[str]:
-    if (schema := schema_of(node)) is not None:
-        return [slot.name for slot in schema.arguments]
+    if schema_of(node) is not None:
+        return _slots_of(node.target).names
     if node.op == "call_method":
         return _names_in_aten(str(node.target), len(node.args), first="self") or ["self"]
     if VIEW in node.meta:

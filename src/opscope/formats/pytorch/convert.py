@@ -2,10 +2,10 @@
 
 import operator
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import fx, nn
+from torch import fx
 
 from opscope.formats.pytorch.aliases import base_name
 from opscope.formats.pytorch.arguments import (
@@ -24,6 +24,7 @@ from opscope.formats.pytorch.tensors import Types, identity
 from opscope.formats.pytorch.writes import make_writes_explicit
 from opscope.ir import Graph, Model, Node, Scope, Value, add_constant, add_input, add_output, build_model
 from opscope.ir.limits import check_nesting, check_node_count
+from opscope.ir.remarks import Remarks
 from opscope.ir.scopes import common_scope
 
 # The names of each control operator's arguments. The last holds the outer values that its regions use.
@@ -36,22 +37,35 @@ CONTROL = {
 }
 
 
-def convert(flat: fx.Graph, output_names: list[str], module: nn.Module | None) -> Model:
-    """`module`, where it is known, adds the classes of the modules that no stack trace names."""
+class Converted(NamedTuple):
+    model: Model
+    # For the fx nodes of the main graph.
+    nodes: dict[fx.Node, Node]
+
+
+def convert(flat: fx.Graph, output_names: list[str], name: str, classes: dict[str, str]) -> Converted:
+    """`classes`, by module path, adds to those that stack traces name. With no `name`, they give it."""
     reader = _ModelReader()
-    _GraphReader(reader, reader.main, flat, owner_scope=None, depth=0).read([], output_names)
+    main = _GraphReader(reader, reader.main, flat, owner_scope=None, depth=0)
+    main.read([], output_names)
     reader.source.transformed.update(node.name for node in _transformed(flat))
-    classes = reader.provenance.classes
-    # A GraphModule holds its modules in bare containers, whose class says nothing.
-    for path, part in module.named_modules(remove_duplicate=False) if module is not None else ():
-        if type(part) is not nn.Module:
-            classes.setdefault(reader.provenance.scope_of_path(path), type(part).__name__)
-    name = classes.get((), "ExportedProgram") if module is None else type(module).__name__
+    by_scope = reader.provenance.classes
+    for path, cls in classes.items():
+        by_scope.setdefault(reader.provenance.scope_of_path(path), cls)
+    name = name or by_scope.get((), "ExportedProgram")
     model = build_model(name, "pytorch", [reader.main], source=reader.source)
     scopes = {node.scope for node in model.nodes()}
     used = {scope[:length] for scope in scopes for length in range(1, len(scope) + 1)}
-    model.scope_classes.update({scope: cls for scope, cls in classes.items() if scope in used})
-    return model
+    model.scope_classes.update({scope: cls for scope, cls in by_scope.items() if scope in used})
+    parameters = (node for node in reader.main.nodes if node.kind == "constant" and node.op == "parameter")
+    model._remarks = Remarks(
+        frozen=frozenset(node.id for node in parameters if not node._origin.content.requires_grad)
+    )
+    nodes = {
+        key: value.producer for key, value in main.values.items() if key.op in ("placeholder", "get_attr")
+    }
+    nodes |= {node._origin.node: node for node in reader.main.nodes if isinstance(node._origin, Call)}
+    return Converted(model, nodes)
 
 
 class _ModelReader:
@@ -88,21 +102,21 @@ class _GraphReader:
         self._flat = flat
         self._owner_scope = owner_scope
         self._depth = depth
-        self._values: dict[fx.Node, Value] = {}
+        self.values: dict[fx.Node, Value] = {}
 
     def read(self, outer: list[Value], output_names: list[str] | None) -> Graph:
         """`outer` has the values that the last placeholders stand for."""
         self._model.source.has_writes |= make_writes_explicit(self._flat)
-        self._values.update(
+        self.values.update(
             zip(reversed(self._flat.find_nodes(op="placeholder")), reversed(outer), strict=False)
         )
         for node in self._flat.nodes:
-            if node in self._values or SUBGRAPH in node.meta:
+            if node in self.values or SUBGRAPH in node.meta:
                 continue
             if WEIGHT in node.meta:
-                self._values[node] = self._model.constant(node.meta[WEIGHT])
+                self.values[node] = self._model.constant(node.meta[WEIGHT])
             elif node.op == "placeholder":
-                self._values[node] = value = self._model.types.value(node.meta[NAME], _traced(node))
+                self.values[node] = value = self._model.types.value(node.meta[NAME], _traced(node))
                 add_input(self._graph, value, scope=self._owner_scope or ())
             elif node.op == "output":
                 self._add_outputs(output_names)
@@ -112,7 +126,7 @@ class _GraphReader:
 
     def _value(self, argument: Any) -> Value:
         if isinstance(argument, fx.Node):
-            return self._values[argument]
+            return self.values[argument]
         return self._model.constant(Weight(repr(argument), "constant", argument))
 
     def _add_outputs(self, names: list[str] | None) -> None:
@@ -138,7 +152,7 @@ class _GraphReader:
         else:
             own = list(named_arguments(node).items())
             arguments, captured = sort_arguments(node, self._describe), []
-        inputs = [None if operand is None else self._values[operand] for operand in arguments.operands]
+        inputs = [None if operand is None else self.values[operand] for operand in arguments.operands]
         for name, weight in _weights_of_module(node):
             inputs.append(self._model.constant(weight))
             arguments.roles.append(name)
@@ -152,8 +166,8 @@ class _GraphReader:
         outputs, unpacked = self._results(node)
         changed = [user for user in node.users if user.target is written and user.args[0] is node]
         for user in changed:
-            self._values[user] = self._model.types.value(f"{node.name}.{len(outputs)}", _traced(user))
-            outputs.append(self._values[user])
+            self.values[user] = self._model.types.value(f"{node.name}.{len(outputs)}", _traced(user))
+            outputs.append(self.values[user])
         schema = schema_of(node)
         self._graph.nodes.append(
             Node(
@@ -207,10 +221,10 @@ class _GraphReader:
             members = [types.value(f"{node.name}.{at}", member) for at, member in enumerate(traced)]
             for user in users:
                 index: Any = user.args[1]
-                self._values[user] = members[index]
+                self.values[user] = members[index]
             return members, len(members)
-        self._values[node] = types.value(node.name, traced)
-        return [self._values[node]], None
+        self.values[node] = types.value(node.name, traced)
+        return [self.values[node]], None
 
     def _scope(self, node: fx.Node, inputs: list[Value | None]) -> Scope | None:
         provenance, owner = self._model.provenance, self._owner_scope

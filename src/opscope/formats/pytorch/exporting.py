@@ -1,6 +1,5 @@
 """A module and example inputs to an ExportedProgram, or an error that says what to try."""
 
-import inspect
 import re
 import traceback
 from collections.abc import Mapping
@@ -11,9 +10,16 @@ from torch import nn
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
-from opscope.formats.options import Options
+from opscope.formats.pytorch.examples import Example, tensors_in, title_of
 from opscope.formats.pytorch.provenance import is_model_code
-from opscope.formats.pytorch.state import quiet, random_state_restored, ready_for_inference
+from opscope.formats.pytorch.state import (
+    bytes_restored,
+    quiet,
+    random_state_restored,
+    ready_for_inference,
+    tensors_held_by,
+)
+from opscope.formats.pytorch.tree import ModuleTree
 from opscope.ir import OpscopeError
 from opscope.ir.errors import printable
 
@@ -24,7 +30,7 @@ _ADVICE = (
     (
         "data-dependent",
         "The code branches on, or takes a size from, a tensor's values, which export does not know. "
-        "Use torch.cond or torch.where there, or show a submodule",
+        'Use torch.cond or torch.where there, or trace="eager" to draw one run',
     ),
     ("onstraints violated", "The model does not allow these dynamic_shapes: try torch.export.Dim.AUTO"),
     ("dynamic_shapes", "Give dynamic_shapes one entry for each example input, None for a static one"),
@@ -32,48 +38,26 @@ _ADVICE = (
         "not a known type",
         "Have forward return tensors, or tuples, lists and dicts of them. Leave a key-value cache off",
     ),
-    ("numpy()", "NumPy cannot be traced: use torch operators there, or show a submodule"),
+    ("numpy()", 'NumPy cannot be exported: use torch operators there, or trace="eager"'),
 )
-_GENERAL_ADVICE = (
-    "Check that the module runs on these inputs. If it does, show a submodule, or try "
-    "opscope.show(torch.fx.symbolic_trace(module))"
-)
+_GENERAL_ADVICE = 'With trace="eager" and no dynamic_shapes, it is drawn as far as it runs on these inputs'
 
 
-def export(module: nn.Module, options: Options) -> ExportedProgram:
+def export(source: Any, example: Example, shapes: Any) -> ExportedProgram:
     """Neither the module nor the inputs are changed."""
-    if any(nn.parameter.is_lazy(tensor) for tensor in (*module.parameters(), *module.buffers())):
-        raise OpscopeError(
-            f"{type(module).__name__} has lazy parameters with no shape yet: run it once first"
-        )
-    args, kwargs = _arguments(module, options.example_inputs)
-    try:
-        return _export(module, args, kwargs, options.dynamic_shapes)
-    except OpscopeError:
-        if options.dynamic_shapes is not None or not _lacks_decoder_input(module, args, kwargs):
-            raise
-    # A tokenizer gives only the encoder's inputs. One token stands for the first step of decoding.
-    batch = next(leaf for leaf in pytree.tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor))
-    first_step = torch.zeros(len(batch), 1, dtype=torch.long, device=batch.device)
-    return _export(module, args, {**kwargs, "decoder_input_ids": first_step}, None)
-
-
-def _lacks_decoder_input(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    call = inspect.signature(module.forward).bind(*args, **kwargs)
-    return (
-        "decoder_input_ids" in call.signature.parameters
-        and not {"decoder_input_ids", "decoder_inputs_embeds", "labels"} & call.arguments.keys()
-        and _holds_tensor((args, kwargs))
-    )
-
-
-def _holds_tensor(inputs: Any) -> bool:
-    return any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(inputs))
-
-
-def _export(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], shapes: Any) -> ExportedProgram:
-    on_meta = any(parameter.is_meta for parameter in module.parameters())
-    with quiet(), random_state_restored(), ready_for_inference(module, on_meta):
+    tree, args, kwargs = ModuleTree(source), example.args, example.kwargs
+    if any(nn.parameter.is_lazy(weight.content) for weight in tree.weights.values()):
+        raise OpscopeError(f"{title_of(source)} has lazy parameters with no shape yet: run it once first")
+    module = source if isinstance(source, nn.Module) else _as_module(source, tree)
+    on_meta = any(parameter.is_meta for parameter in tree.parameters())
+    # Export swaps parameters and buffers for fakes, but really writes to any other tensor that it meets.
+    swapped = {weight.content for weight in ModuleTree(module).registered}
+    with (
+        quiet(),
+        random_state_restored(),
+        bytes_restored([tensor for tensor in tensors_held_by(tree.parts()) if tensor not in swapped]),
+        ready_for_inference(tree.parts(), on_meta),
+    ):
         try:
             # A ShapesCollection knows the inputs by identity, so it must see them before they are copied.
             if hasattr(shapes, "dynamic_shapes"):
@@ -81,40 +65,17 @@ def _export(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], sh
             copies = _copied((args, kwargs), on_meta)
             return torch.export.export(module, *copies, dynamic_shapes=shapes, strict=False)
         except Exception as error:  # The user's forward may raise anything.
-            raise _export_error(module, (args, kwargs), error) from error
+            raise _export_error(source, (args, kwargs), error) from error
 
 
-def missing_inputs_error(module: nn.Module) -> OpscopeError:
-    if hasattr(module, "main_input_name") and module.main_input_name == "input_ids":
-        example = 'tokenizer("some text", return_tensors="pt")'
-    else:
-        example = "torch.randn(1, 3, 224, 224)"
-    return OpscopeError(
-        f"a PyTorch module has no graph until it is traced, so {_describe_forward(module)} needs example "
-        f"inputs: a tensor, a tuple of arguments or a dict of keywords, as in opscope.show(model, {example})"
-    )
-
-
-def _arguments(module: nn.Module, inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The first reading of `inputs` that forward accepts: spread out, else as its one argument."""
-    readings: list[tuple[tuple[Any, ...], dict[str, Any]]] = [((inputs,), {})]
-    if isinstance(inputs, Mapping):
-        readings.insert(0, ((), dict(inputs)))
-    elif isinstance(inputs, tuple | list):
-        readings.insert(0, (tuple(inputs), {}))
-    if isinstance(inputs, tuple) and not hasattr(inputs, "_fields"):
-        # A plain tuple always means the arguments; one of the wrong length is a mistake.
-        readings.pop()
-    signature = inspect.signature(module.forward)
-    problems = []
-    for args, kwargs in readings:
-        try:
-            signature.bind(*args, **kwargs)
-        except TypeError as error:
-            problems.append(str(error))
-        else:
-            return args, kwargs
-    raise OpscopeError(f"the example inputs do not fit {_describe_forward(module)}: {printable(problems[0])}")
+def _as_module(function: Any, tree: ModuleTree) -> nn.Module:
+    """Export takes only modules, and knows only the layers that they hold."""
+    module = nn.Module()
+    for path, part in tree.modules.items():
+        if path.isidentifier() and not hasattr(module, path):
+            module.add_module(path, part)
+    module.forward = function
+    return module
 
 
 def _copied(inputs: Any, on_meta: bool) -> Any:
@@ -128,23 +89,18 @@ def _copied(inputs: Any, on_meta: bool) -> Any:
     return pytree.tree_map(copy, inputs)
 
 
-def _describe_forward(module: nn.Module) -> str:
-    parameters = inspect.signature(module.forward).parameters
-    return printable(f"{type(module).__name__}.forward({', '.join(parameters)})", limit=200)
-
-
-def _export_error(module: nn.Module, inputs: Any, error: Exception) -> OpscopeError:
+def _export_error(source: Any, inputs: Any, error: Exception) -> OpscopeError:
     text = str(error)
     said = [line for line in text.splitlines() if line.strip() and not _FOR_TORCH_DEVELOPERS.search(line)]
     cause = [printable(line, limit=400) for line in said[:_LINES_OF_CAUSE]]
-    lines = [f"torch.export could not trace {type(module).__name__}. {type(error).__name__}:", *cause]
+    lines = [f"torch.export could not trace {title_of(source)}. {type(error).__name__}:", *cause]
     # The first frame is our own call.
     frames = traceback.extract_tb(error.__traceback__)[1:]
     frame = next((f for f in reversed(frames) if is_model_code(f.filename) and f.name == "forward"), None)
     if frame is not None:
         lines.append(printable(f"At {frame.filename}:{frame.lineno}: {frame.line}", limit=1000))
     advice = next((advice for phrase, advice in _ADVICE if phrase in text), _GENERAL_ADVICE)
-    if not _holds_tensor(inputs):
+    if not any(map(tensors_in, inputs)):
         advice = (
             'The example inputs hold no torch.Tensor. Give tensors; a tokenizer needs return_tensors="pt"'
         )

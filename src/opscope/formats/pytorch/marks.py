@@ -4,7 +4,7 @@ The marks go on the reader's own copy of a graph, never on the user's.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import fx
@@ -12,6 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 
 from opscope.formats.pytorch.changes import Stamp, stamp_of
 from opscope.formats.pytorch.portable import pickled_record
+from opscope.ir import Scope, Span
 
 # On a placeholder or get_attr: its readable name, its Weight, or the fx.GraphModule that it stands for.
 NAME = "opscope.name"
@@ -24,6 +25,32 @@ AUTOCAST = "opscope.autocast"
 WRITES = "opscope.writes"
 # On a `write_back`: the View that it writes through.
 VIEW = "opscope.view"
+# On an operator of a real run: its Place; its name, if it is a `stand_in`; the value or shape that the
+# program saw there, and went on by; and why a stage cannot hold it.
+PLACE = "opscope.place"
+OPERATOR = "opscope.operator"
+EXPECTED = "opscope.expected"
+UNRUNNABLE = "opscope.unrunnable"
+
+
+class Place(NamedTuple):
+    # One number for each call of a module that is running, the outermost first.
+    calls: tuple[int, ...]
+    scope: Scope
+    span: Span | None
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Seen:
+    """What a real run leaves in `meta["val"]` in place of a tensor. `memory` is equal for views of one."""
+
+    dtype: torch.dtype
+    shape: tuple[int, ...] | None
+    device: torch.device
+    strides: tuple[int, ...]
+    offset: int | torch.SymInt
+    is_conjugate: bool
+    memory: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +121,10 @@ class Source:
 
 def write_back(self: Any, src: Any, *view_args: Any, **view_kwargs: Any) -> None:
     """Stands in a graph for a copy of `self` in which a view of it holds `src`. Never called."""
+
+
+def stand_in(values: Any) -> None:
+    """Stands in a graph for what Python did with `values`, which no operator shows. Never called."""
 
 
 def written(writer: Any, operand: Any) -> None:

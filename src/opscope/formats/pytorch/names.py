@@ -14,28 +14,28 @@ def input_names(program: ExportedProgram) -> list[str]:
     known = (signature and signature.forward_arg_names) or []
     names: list[str] = []
     for position, spec in enumerate(_children(args)):
-        names += _paths(spec, known[position]) if position < len(known) else [""] * spec.num_leaves
-    return [*names, *_paths(kwargs, "")]
+        names += paths(spec, known[position]) if position < len(known) else [""] * spec.num_leaves
+    return [*names, *paths(kwargs, "")]
 
 
 def output_names(spec: Any) -> list[str]:
-    return list(_paths(spec, "" if _field_names(spec) else "output"))
+    return list(paths(spec, "" if _field_names(spec) else "output"))
 
 
 def leaf_names(results: Any) -> list[str]:
     return output_names(pytree.tree_structure(results))
 
 
-def _paths(spec: Any, prefix: str) -> Iterator[str]:
+def paths(spec: Any, prefix: str) -> Iterator[str]:
     if spec.is_leaf():
         yield prefix
         return
     children = _children(spec)
     if len(children) == 1 and prefix == "output":
-        yield from _paths(children[0], prefix)
+        yield from paths(children[0], prefix)
         return
     for key, child in zip(_field_names(spec) or range(len(children)), children, strict=True):
-        yield from _paths(child, f"{prefix}.{key}" if prefix else str(key))
+        yield from paths(child, f"{prefix}.{key}" if prefix else str(key))
 
 
 def _field_names(spec: Any) -> list[Any]:

@@ -62,7 +62,7 @@ class Recipe:
             for key, item in node.meta.items()
             if key.startswith(_OUR_MARKS) and (not is_operand or isinstance(item, fx.GraphModule))
         }
-        is_tensor = isinstance(node.meta.get("val"), torch.Tensor)
+        is_tensor = hasattr(node.meta.get("val"), "device")
         step = _Step(
             op, node.name, self.plain(target), self.plain(args), self.plain(kwargs), marks, is_tensor
         )

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 
+from opscope.formats.pytorch.marks import PLACE
 from opscope.ir import Scope, Span
 from opscope.ir.scopes import scope_from_parts
 
@@ -29,6 +30,10 @@ def is_model_code(file: str) -> bool:
     return not file.startswith(_GENERATED)
 
 
+def is_layer_code(file: str) -> bool:
+    return bool(_TORCH_LAYER.search(file))
+
+
 class Provenance:
     """Reads the nodes of one model, and gathers the class of each scope on the way."""
 
@@ -39,6 +44,9 @@ class Provenance:
 
     def span(self, node: fx.Node) -> Span | None:
         """The innermost line of model code."""
+        if PLACE in node.meta:
+            span: Span | None = node.meta[PLACE].span
+            return span
         trace = node.meta.get("stack_trace") or ""
         if trace not in self._spans:
             self._spans[trace] = _span_of_trace(trace)
@@ -46,7 +54,7 @@ class Provenance:
 
     def scope(self, node: fx.Node) -> Scope | None:
         """Where the innermost running module lies in the module tree; None if that was not recorded."""
-        scope = None
+        scope: Scope | None = node.meta[PLACE].scope if PLACE in node.meta else None
         for path, cls in (node.meta.get("nn_module_stack") or {}).values():
             # Export invents this entry for the nodes that it adds itself.
             if path != "_empty_nn_module_stack_from_metadata_hook":
@@ -66,7 +74,7 @@ def _span_of_trace(trace: str) -> Span | None:
     frames = dropwhile(lambda frame: frame[2] != "forward", _FRAME.findall(trace))
     spans = [Span(file, int(line), text=text.strip()) for file, line, _, text in frames]
     in_model = [span for span in spans if is_model_code(span.name)]
-    in_layer = [span for span in spans if _TORCH_LAYER.search(span.name)]
+    in_layer = [span for span in spans if is_layer_code(span.name)]
     return next(reversed(in_model or in_layer), None)
 
 

@@ -1,8 +1,8 @@
 """PyTorch modules, exported programs and fx graphs.
 
-A module is exported (`exporting`). Its graph is copied with wrappers inlined (`flatten`), rewritten so
-that no operator depends on a side effect (`writes`), and turned into nodes (`convert`). Files are
-refused unread, with no import of torch: every PyTorch file format can hold a pickle.
+A module is run and recorded (`recording`), or exported where that draws more (`tracing` chooses). Either
+gives an fx graph, which is rewritten so that no operator depends on a side effect (`writes`), and turned
+into nodes (`convert`). Files are refused unread, with no import of torch: all its formats can hold a pickle.
 """
 
 from pathlib import PurePath
@@ -31,11 +31,7 @@ def _advice_for_file(content: Content) -> str:
     if b"archive_format" in members or b"serialized_exported_program" in members or located.suffix == ".pt2":
         what, line = "an exported PyTorch program", f"opscope.show(torch.export.load({path}))"
     elif b"/constants.pkl" in members:
-        return (
-            "it is a TorchScript archive, which opscope never opens and cannot show. Build the module "
-            f"that it was made from, then run: model.load_state_dict(torch.jit.load({path}).state_dict()); "
-            "opscope.show(model, example_inputs)"
-        )
+        what, line = "a TorchScript archive", f"opscope.show(torch.jit.load({path}), example_inputs)"
     else:
         what = "a pickle, as torch.save writes"
         line = (

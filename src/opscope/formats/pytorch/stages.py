@@ -16,7 +16,20 @@ from torch.amp.autocast_mode import _enter_autocast, _exit_autocast
 
 from opscope.formats.pytorch.convert import CONTROL
 from opscope.formats.pytorch.flatten import higher_order_name
-from opscope.formats.pytorch.marks import AUTOCAST, MODULE, SUBGRAPH, VIEW, WRITES, Call, Source, View, Weight
+from opscope.formats.pytorch.marks import (
+    AUTOCAST,
+    EXPECTED,
+    MODULE,
+    SUBGRAPH,
+    UNRUNNABLE,
+    VIEW,
+    WRITES,
+    Call,
+    Seen,
+    Source,
+    View,
+    Weight,
+)
 from opscope.ir import Graph, Model, Node, OpscopeError, Value
 from opscope.ir.errors import quoted
 from opscope.ir.order import captures
@@ -87,6 +100,8 @@ class _Writer:
 
     def _call(self, step: Node, call: Call) -> None:
         node = call.node
+        if UNRUNNABLE in node.meta:
+            raise OpscopeError(f"no stage can run {quoted(step.id)}, where the model {node.meta[UNRUNNABLE]}")
         # A called module's weights follow its operands, and stay inside the module.
         slots = zip(call.operands, step.inputs, strict=False)
         operands = {operand: self._results[value] for operand, value in slots if operand and value}
@@ -110,6 +125,9 @@ class _Writer:
             result = self._graph.create_node(node.op, self._target(node), args, kwargs, node.name)
         for cast in reversed(casts):
             self._graph.call_function(_exit_autocast, (cast,))
+
+        if EXPECTED in node.meta:
+            self._graph.call_function(_check_same_path, (result, repr(node.meta[EXPECTED]), str(step.span)))
 
         results = (
             [result] if call.unpacked is None else [self._member(result, at) for at in range(call.unpacked)]
@@ -160,9 +178,18 @@ class _Writer:
         return self._graph.call_function(operator.getitem, (node, index))
 
 
+def _check_same_path(result: Any, expected: str, place: str) -> None:
+    first = result[0] if isinstance(result, list | tuple) and result else result
+    found = repr(first.shape if isinstance(first, torch.Tensor) else result)
+    if found != expected:
+        raise OpscopeError(
+            f"this stage holds one run's path, and these inputs leave it at {place}: {found}, not {expected}"
+        )
+
+
 def _copied(operand: fx.Node) -> Any:
     """Without traced types, `+=` may be on a number."""
-    return _aten.clone.default if isinstance(operand.meta.get("val"), torch.Tensor) else _copy
+    return _aten.clone.default if isinstance(operand.meta.get("val"), torch.Tensor | Seen) else _copy
 
 
 def _copy(value: Any) -> Any:

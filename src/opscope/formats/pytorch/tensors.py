@@ -1,7 +1,7 @@
 """Types of traced values, with the user's names for their dimensions, and the data of weights."""
 
 from collections.abc import Hashable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch._subclasses.fake_tensor import FakeTensor
 
-from opscope.formats.pytorch.marks import Weight
+from opscope.formats.pytorch.marks import Seen, Weight
 from opscope.ir import Dim, OpscopeError, Value
 from opscope.ir.constants import LiveData
 from opscope.ir.errors import quoted
@@ -34,6 +34,11 @@ class Types:
 
     def value(self, name: str, traced: Any) -> Value:
         """A value with the type of `traced`: a tensor, a number, a tuple of those, or None if unknown."""
+        if isinstance(traced, Seen):
+            shape = None if traced.shape is None else tuple(map(self.dim, traced.shape))
+            return Value(name, _dtype_name(traced.dtype), shape)
+        if isinstance(traced, np.ndarray | np.generic):
+            return Value(name, traced.dtype.name, traced.shape)
         if isinstance(traced, torch.Tensor) or (hasattr(traced, "_fields") and hasattr(traced, "dtype")):
             known = not torch.nn.parameter.is_lazy(traced)
             return Value(
@@ -55,7 +60,7 @@ class Types:
 
     def dim(self, size: Any) -> Dim:
         """A number, or an expression in the names of the user's `Dim`s and torch's own symbols."""
-        if not isinstance(size, _SYMBOLIC):
+        if type(size) is int or not isinstance(size, _SYMBOLIC):
             return int(size)
         expression = size.node.expr
         if expression not in self._dims:
@@ -92,6 +97,7 @@ def identity(weight: Weight) -> Hashable:
     )
 
 
+@cache
 def _dtype_name(dtype: torch.dtype) -> str:
     name = str(dtype).removeprefix("torch.")
     return _STORED_AS.get(name, name)

@@ -14,9 +14,10 @@ import torch
 from torch import fx
 
 from opscope.formats.pytorch import aliases
-from opscope.formats.pytorch.marks import VIEW, WRITES, View, write_back, written
+from opscope.formats.pytorch.marks import PLACE, VIEW, WRITES, View, write_back, written
 
 _aten = torch.ops.aten
+_PROVENANCE = ("stack_trace", "nn_module_stack", PLACE)
 # Each takes the viewed tensor, the view's new content, then the view's own arguments.
 _SCATTERS: dict[Any, Any] = {
     _aten.select.int: _aten.select_scatter.default,
@@ -142,7 +143,7 @@ class _Rewriter:
                 target, (whole.node, view.node, *made_by.args[1:]), made_by.kwargs
             )
             at_write = view.memory.writer.meta
-            node.meta = {key: at_write[key] for key in ("stack_trace", "nn_module_stack") if key in at_write}
+            node.meta = {key: at_write[key] for key in _PROVENANCE if key in at_write}
             node.meta["val"] = whole.made_by.meta.get("val")
             if target is write_back:
                 node.meta[VIEW] = View(made_by, index)
