@@ -8,7 +8,10 @@ from opscope.formats.options import Options
 from opscope.ir import Model
 from opscope.ir.collector import collector_paused
 from opscope.ir.copying import copy_model
+from opscope.ir.errors import FailedRunError, OpscopeError, quoted
 from opscope.ir.inherit import inherit_spans_and_scopes
+
+_TRACES = ("auto", "eager", "export")
 
 
 def load(
@@ -18,21 +21,31 @@ def load(
     format: str | None = None,
     dynamic_shapes: Any = None,
     fill_spans: bool | None = None,
+    trace: str = "auto",
 ) -> Model:
     """Read a model from a path, bytes, model text or a framework's object, which is left unchanged.
 
-    `example_inputs` and `dynamic_shapes` are for exporting a PyTorch module; for TVM the second argument
-    is the params. The format comes from the content unless `format` names it. Nodes with no span or
-    scope take their consumers', unless `fill_spans` is False, or is None with OPSCOPE_SPANFILLING=0.
+    `example_inputs` are what a PyTorch module or function is run on: tensors, arrays or shapes. For TVM the
+    second argument is the params. `trace` is "eager" for a real run, or "export" for `torch.export`, which
+    also takes `dynamic_shapes`. If the run fails, the error's `model` is the part that ran.
+
+    The format comes from the content unless `format` names it. Nodes with no span or scope take their
+    consumers', unless `fill_spans` is False, or is None with OPSCOPE_SPANFILLING=0.
     A Model is returned as it is, or as a filled copy with `fill_spans=True`.
     """
+    if trace not in _TRACES:
+        raise OpscopeError(f"trace is {' or '.join(map(quoted, _TRACES))}, not {quoted(str(trace))}")
     if isinstance(source, Model):
         if not fill_spans:
             return source
         model = copy_model(source)
     else:
-        with collector_paused():
-            model = formats.read(source, format, Options(example_inputs, dynamic_shapes))
+        try:
+            with collector_paused():
+                model = formats.read(source, format, Options(example_inputs, dynamic_shapes, trace))
+        except FailedRunError as error:
+            completed(error.model, fill_spans)
+            raise
     return completed(model, fill_spans)
 
 

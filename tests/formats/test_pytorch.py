@@ -37,7 +37,6 @@ def test_a_language_model_with_its_tokenizers_output():
     assert [node.scope for node in attention] == [("transformer", f"h.{at}", "attn") for at in range(2)]
     assert model.scope_classes["transformer", "h.1"] == "GPT2Block"
     assert attention[0].span.name.endswith("modeling_gpt2.py")
-    assert named(model, "aten._assert_tensor_metadata.default")[0].outputs == []
     assert case("gpt2").module.config.use_cache is True
 
 
@@ -140,6 +139,7 @@ def test_control_flow_is_regions_that_use_outer_values():
 def test_wrappers_are_inlined():
     model = loaded("wrapped")
     assert not any(node.regions for node in model.nodes())
+    assert named(model, "aten._assert_tensor_metadata.default")[0].outputs == []
     assert named(model, "aten.linear.default")[0].outputs[0].dtype == "bfloat16"
 
 

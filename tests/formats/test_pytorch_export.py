@@ -1,4 +1,4 @@
-"""Export leaves no trace, and says what to try when it fails."""
+"""Tracing leaves no trace, and says what to try when it fails."""
 
 import copy
 import logging
@@ -38,17 +38,18 @@ class Restless(nn.Module):
         logging.getLogger("noisy").warning("noise")
         y = self.norm(x.add_(1)) + torch.rand(2)
         if self.fails and y.sum() > 0:
-            return -y
+            return y @ y
         return y
 
 
+@pytest.mark.parametrize("trace", ["eager", "export"])
 @pytest.mark.parametrize("fails", [False, True])
-def test_nothing_is_changed_and_nothing_printed(fails, capfd, caplog, recwarn):
+def test_nothing_is_changed_and_nothing_printed(fails, trace, capfd, caplog, recwarn):
     module, x = Restless(fails), torch.ones(3, 2)
     state, weight, seen = copy.deepcopy(module.state_dict()), module.norm.weight, module.seen
     generators = torch.get_rng_state(), random.getstate(), np.random.get_state()[1:3]
     with pytest.raises(OpscopeError) if fails else nullcontext():
-        opscope.load(module, x)
+        opscope.load(module, x, trace=trace)
     assert (module.training, module.norm.training, module.frozen.training) == (True, True, False)
     torch.testing.assert_close(module.state_dict(), state)
     assert module.norm.weight is weight
@@ -123,18 +124,18 @@ def test_a_compiled_module_and_a_shapes_collection():
         (torch.ones(1), None, None, "Tensor is not a model"),
     ],
 )
-def test_errors_say_what_to_try(source, inputs, shapes, message):
+def test_errors_of_export_say_what_to_try(source, inputs, shapes, message):
     with pytest.raises(OpscopeError, match=message):
-        opscope.load(source, inputs, dynamic_shapes=shapes)
+        opscope.load(source, inputs, dynamic_shapes=shapes, trace="export")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_torchscript_is_refused(tmp_path):
-    script = torch.jit.trace(nn.ReLU(), torch.ones(1))
-    script.save(tmp_path / "script.pt")
-    for source in (script, tmp_path / "script.pt"):
-        with pytest.raises(OpscopeError, match="TorchScript"):
-            opscope.load(source, torch.ones(1))
+def test_a_torchscript_file_gives_a_line_that_works(tmp_path):
+    torch.jit.trace(nn.ReLU(), torch.ones(1)).save(tmp_path / "script.pt")
+    with pytest.raises(OpscopeError, match="TorchScript") as caught:
+        opscope.load(tmp_path / "script.pt", torch.ones(1))
+    line = str(caught.value).partition("run: ")[2].replace("opscope.show", "opscope.load")
+    assert "relu" in eval(line, {"opscope": opscope, "torch": torch, "example_inputs": (1,)})
 
 
 @pytest.mark.parametrize("name", ["model.pt", "it's.pth", "model.pt2", "program"])

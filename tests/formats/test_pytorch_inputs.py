@@ -85,7 +85,12 @@ def _qwen():
     text = {**_LAYER, "hidden_size": 16, "vocab_size": 32, "num_key_value_heads": 2}
     text["rope_parameters"] = {"rope_type": "default", "mrope_section": [2, 1, 1], "rope_theta": 1e4}
     vision = {"depth": 2, "hidden_size": 8, "intermediate_size": 8, "num_heads": 2, "out_hidden_size": 16}
-    tokens = {"image_token_id": 28, "video_token_id": 29, "vision_start_token_id": 30, "vision_end_token_id": 31}
+    tokens = {
+        "image_token_id": 28,
+        "video_token_id": 29,
+        "vision_start_token_id": 30,
+        "vision_end_token_id": 31,
+    }
     config = transformers.Qwen2_5_VLConfig(text_config=text, vision_config=vision, **tokens)
     return transformers.Qwen2_5_VLForConditionalGeneration(config)
 

@@ -13,7 +13,9 @@ from opscope import OpscopeError
 from opscope.ir.order import post_order
 from tests.formats.pytorch_models import Function, case, llama_config, nn, torch, transformers
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::UserWarning"
+)
 
 
 def operators(model):
@@ -245,7 +247,9 @@ def test_a_function_has_the_layers_that_it_names():
     assert encoder.training
 
 
-@pytest.mark.parametrize("compile", [torch.jit.script, lambda module: torch.jit.trace(module, -torch.ones(1, 4))])
+@pytest.mark.parametrize(
+    "compile", [torch.jit.script, lambda module: torch.jit.trace(module, -torch.ones(1, 4))]
+)
 def test_torchscript(compile):
     script = compile(Branch())
     model = opscope.load(script, -torch.ones(1, 4))
@@ -260,6 +264,7 @@ def test_torchscript(compile):
 @pytest.mark.parametrize("layer", [lambda: nn.Linear(4, 6), lambda: nn.LSTM(4, 6), lambda: nn.GRUCell(4, 6)])
 def test_dynamic_quantization_keeps_the_counts(layer):
     module, x = nn.Sequential(layer()), torch.ones(3, 4)
+    x = x[None] if isinstance(module[0], nn.LSTM) else x
     plain = opscope.cost(opscope.load(module, x))
     quantized = opscope.cost(opscope.load(torch.ao.quantization.quantize_dynamic(module), x))
     assert (quantized.params, quantized.macs) == (sum(p.numel() for p in module.parameters()), plain.macs)

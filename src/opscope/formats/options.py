@@ -12,6 +12,8 @@ class Options:
     # Example inputs for PyTorch; the params for TVM.
     example_inputs: Any = None
     dynamic_shapes: Any = None
+    # How a model that is code gets its graph: "eager" from a real run, "export" from the framework's tracer.
+    trace: str = "auto"
 
 
 def import_framework(module: str, extra: str) -> Any:

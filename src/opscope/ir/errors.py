@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 _LONGEST_QUOTE = 120
 _IN_A_NUMBER = "0123456789.e+-"
@@ -21,6 +22,14 @@ class UnknownNameError(OpscopeError, KeyError):
 
 class WrongTypeError(OpscopeError, TypeError):
     """An argument of a class that the operation does not take."""
+
+
+class FailedRunError(OpscopeError):
+    """A model raised an exception while it was traced. `model` is what ran, with the failing node."""
+
+    def __init__(self, message: str, model: Any = None) -> None:
+        super().__init__(message)
+        self.model = model
 
 
 def shortened(text: str, limit: int) -> str:

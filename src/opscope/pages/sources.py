@@ -7,6 +7,7 @@ from typing import Any
 from opscope.analysis.dims import Dims, checked_dims
 from opscope.formats import is_model_object
 from opscope.ir import Model, OpscopeError
+from opscope.ir.errors import FailedRunError
 from opscope.loading import load
 from opscope.pages.page import Page
 
@@ -20,8 +21,19 @@ def pages_of(source: Any, example_inputs: Any = None, **load_options: Any) -> li
     if _is_steps(source):
         from opscope.pages.step_pages import step_pages
 
-        return step_pages(source, lambda step: load(step, example_inputs, **load_options))
-    return [Page(load(source, example_inputs, **load_options))]
+        return step_pages(source, lambda step: _as_far_as_it_runs(step, example_inputs, load_options))
+    model = _as_far_as_it_runs(source, example_inputs, load_options)
+    failure = model._remarks.failure
+    summary = f"fails: {failure.cause or failure.message.splitlines()[0]}" if failure else ""
+    return [Page(model, summary=summary)]
+
+
+def _as_far_as_it_runs(source: Any, example_inputs: Any, load_options: dict[str, Any]) -> Model:
+    try:
+        return load(source, example_inputs, **load_options)
+    except FailedRunError as error:
+        partial: Model = error.model
+        return partial
 
 
 def give_dims(pages: list[Page], dims: Dims) -> None:

@@ -103,7 +103,9 @@ def _images(config: Any, names: Any, maker: Maker) -> Iterator[Keywords]:
     frames = _setting(configs, "num_frames", "frames_per_clip")
     if frames:
         yield {name: maker.floats(1, frames, channels, height, width)}
-    yield {name: maker.floats(1, channels, height, width)} | sizes
+    yield {name: maker.floats(1, channels, height, width)}
+    if sizes:
+        yield {name: maker.floats(1, channels, height, width)} | sizes
     # Several images, or several tiles of one, for each text.
     for tiles in (1, 3, 2):
         yield {name: maker.floats(1, tiles, channels, height, width)} | sizes

@@ -26,14 +26,16 @@ _FAMILIES = families(
         conv_tbc conv1d_relu conv2d_relu conv3d_relu convolution_backward""",
     linear="""linear bilinear matmul linalg_matmul imatmul mm bmm mv dot vdot inner addmm addmv addbmm baddbmm
         einsum tensordot int_mm scaled_mm grouped_mm weight_int8pack_mm weight_int4pack_mm linear_relu
-        linear_dynamic linalg_vecdot linalg_multi_dot grouped_mm_fallback NonDynamicallyQuantizableLinear""",
+        linear_dynamic linear_dynamic_fp16 linalg_vecdot linalg_multi_dot grouped_mm_fallback
+        NonDynamicallyQuantizableLinear""",
     attention="""scaled_dot_product_attention scaled_dot_product_flash_attention flex_attention
         scaled_dot_product_flash_attention_for_cpu scaled_dot_product_efficient_attention
         scaled_dot_product_cudnn_attention scaled_dot_product_attention_math native_multi_head_attention
         multi_head_attention_forward MultiheadAttention transformer_encoder_layer_fwd Transformer
         TransformerEncoder TransformerDecoder TransformerEncoderLayer TransformerDecoderLayer""",
     recurrent="""lstm gru rnn rnn_tanh rnn_relu lstm_cell gru_cell rnn_cell rnn_tanh_cell rnn_relu_cell
-        mkldnn_rnn_layer cudnn_rnn""",
+        mkldnn_rnn_layer cudnn_rnn quantized_lstm quantized_gru quantized_lstm_cell_dynamic
+        quantized_gru_cell_dynamic quantized_rnn_tanh_cell_dynamic quantized_rnn_relu_cell_dynamic""",
     embedding="embedding embedding_bag embedding_bag_forward_only embedding_byte embedding_4bit",
     normalization="""batch_norm batch_norm1d batch_norm2d batch_norm3d native_batch_norm cudnn_batch_norm
         native_batch_norm_legit native_batch_norm_legit_no_training native_batch_norm_legit_functional
@@ -89,7 +91,8 @@ _FAMILIES = families(
         convert_element_type contiguous clone copy alias detach lift_fresh identity view_as_real
         view_as_complex zeros ones empty empty_strided empty_permuted full fill zero zeros_like ones_like
         empty_like full_like new_zeros new_ones new_empty new_full scalar_tensor tensor arange linspace eye
-        meshgrid one_hot nonzero item local_scalar_dense size dim numel len sym_size sym_numel sym_stride
+        meshgrid one_hot nonzero item is_nonzero numpy tolist
+        local_scalar_dense size dim numel len sym_size sym_numel sym_stride
         sym_storage_offset getitem setitem getattr write_back pack_padded_sequence pad_packed_sequence""",
     quantization="""quantize_per_tensor quantize_per_channel quantize_per_token quantize_per_channel_group
         dequantize dequantize_per_tensor dequantize_per_channel dequantize_per_token choose_qparams

@@ -60,10 +60,10 @@ def _scan_length(op: Reading) -> Polynomial:
 
 MACS: dict[str, Formula] = by_name(
     {
-        "conv1d conv2d conv3d convolution conv_transpose1d conv_transpose2d conv_transpose3d": _convolution,
-        "linear NonDynamicallyQuantizableLinear weight_int8pack_mm": lambda op: formulas.dense(
-            op, [weight_slot(op)]
-        ),
+        """conv1d conv2d conv3d convolution conv_transpose1d conv_transpose2d conv_transpose3d conv1d_relu
+            conv2d_relu conv3d_relu""": _convolution,
+        """linear NonDynamicallyQuantizableLinear weight_int8pack_mm linear_relu linear_dynamic
+            linear_dynamic_fp16""": lambda op: formulas.dense(op, [weight_slot(op)]),
         "bilinear": lambda op: formulas.dense(op, ["weight" if op.has("weight") else 2]),
         "matmul linalg_matmul imatmul mm bmm mv dot vdot int_mm scaled_mm": formulas.matmul,
         "addmm addmv baddbmm": lambda op: formulas.matmul(op, 1, 2),
@@ -80,7 +80,8 @@ MACS: dict[str, Formula] = by_name(
             scaled_dot_product_cudnn_attention scaled_dot_product_attention_math""": _attention,
         "MultiheadAttention native_multi_head_attention": _multi_head_attention,
         """lstm gru rnn rnn_tanh rnn_relu lstm_cell gru_cell rnn_cell rnn_tanh_cell rnn_relu_cell
-            mkldnn_rnn_layer""": _recurrent,
+            mkldnn_rnn_layer quantized_lstm quantized_gru quantized_lstm_cell_dynamic
+            quantized_gru_cell_dynamic quantized_rnn_tanh_cell_dynamic quantized_rnn_relu_cell_dynamic""": _recurrent,
     }
 )
 

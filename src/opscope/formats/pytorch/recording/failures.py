@@ -7,7 +7,7 @@ import torch
 from torch import fx, nn
 from torch.utils import _pytree as pytree
 
-from opscope.formats.pytorch.marks import OPERATOR, UNRUNNABLE, Place, stand_in
+from opscope.formats.pytorch.marks import OPERATOR, PLACE, UNRUNNABLE, Place, stand_in
 from opscope.formats.pytorch.recording.mismatches import (
     Failed,
     index_out_of_range,
@@ -41,12 +41,12 @@ def diagnose(recorder: Recorder, error: Exception) -> Diagnosis:
     recorder.note(error, None, ())
     stop = recorder.stop
     assert stop is not None
-    frames = list(traceback.walk_tb(stop.error.__traceback__))
-    span = recorder.lines.innermost(reversed(frames))
+    frames = list(traceback.walk_tb(error.__traceback__))
+    span = recorder.lines.innermost(reversed(frames)) or (stop.node and stop.node.meta[PLACE].span)
     module, path = stop.layer.module, stop.layer.path
-    is_torch_layer = type(module).__module__.startswith("torch.nn.") and not isinstance(module, nn.Sequential)
+    is_torch_layer = module is not None and _is_torch_layer(module)
     subject = _subject(stop) if is_torch_layer else ""
-    message = f"{type(error).__name__}: {str(error).strip()}".removesuffix(": ")
+    message = f"{type(stop.error).__name__}: {str(stop.error).strip()}".removesuffix(": ")
     mismatch = other_cause = ""
     if stop.node is None:
         node = _add_raise(recorder, stop, span, is_torch_layer)
@@ -57,7 +57,7 @@ def diagnose(recorder: Recorder, error: Exception) -> Diagnosis:
             args, kwargs = stop.arguments
             name = node.target.overloadpacket.__name__
             named = dict(zip((slot.name for slot in node.target._schema.arguments), args, strict=False))
-            failed = Failed(subject or name, name, named | kwargs, str(error))
+            failed = Failed(subject or name, name, named | kwargs, message)
             mismatch = operator_mismatch(failed)
             other_cause = index_out_of_range(failed) or _needs_values(failed, node)
     node.meta[UNRUNNABLE] = "fails"
@@ -73,6 +73,13 @@ def diagnose(recorder: Recorder, error: Exception) -> Diagnosis:
         bool(mismatch),
         not mismatch and (stop.node is not None or in_machinery or recorder.shadows is not None),
     )
+
+
+def _is_torch_layer(module: nn.Module) -> bool:
+    """One of PyTorch's own, which to its user is a single step."""
+    name = class_name(module)
+    is_own = type(module).__module__.startswith("torch.") and hasattr(nn, name)
+    return is_own and name != "Sequential"
 
 
 def _subject(stop: Stop) -> str:
@@ -92,7 +99,9 @@ def _add_raise(recorder: Recorder, stop: Stop, span: Span | None, is_torch_layer
     place = Place(stop.layer.serials, stop.layer.scope, span)
     node = recorder.tape.add_call(stand_in, "failure", (operands,), {}, place)
     layer = stop.layer.module
-    node.meta[OPERATOR] = f"nn.{type(layer).__name__}" if is_torch_layer else type(stop.error).__name__
+    node.meta[OPERATOR] = (
+        f"nn.{class_name(layer)}" if layer is not None and is_torch_layer else type(stop.error).__name__
+    )
     return node
 
 

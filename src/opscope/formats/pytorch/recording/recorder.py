@@ -26,6 +26,7 @@ from opscope.formats.pytorch.recording.undo import Undo
 from opscope.formats.pytorch.state import ready_for_inference
 from opscope.formats.pytorch.tree import Held, ModuleTree, joined
 from opscope.ir import Span
+from opscope.ir.scopes import scope_path
 
 _aten = torch.ops.aten
 _LEAVING = {torch.Tensor.numpy: "numpy", torch.Tensor.__array__: "numpy", torch.Tensor.tolist: "tolist"}
@@ -44,11 +45,13 @@ class Read:
     span: Span | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stop:
     """Where an exception was first seen. `node` is the operator that raised it, if one did."""
 
     error: Exception
+    # What it has become on its way out.
+    raised: Exception
     layer: LayerCall
     node: fx.Node | None
     arguments: Any
@@ -100,7 +103,9 @@ class Recorder:
         if isinstance(value, torch.Tensor):
             return self.tape.node_of(value) or self._foreign(value)
         if isinstance(value, list | tuple):
-            return [self.operand(member) for member in value]
+            members = [self.operand(member) for member in value]
+            is_packed = bool(value) and isinstance(value[0], torch.ScriptObject)
+            return [node for weights in members for node in weights] if is_packed else members
         return self._unpack(value) if isinstance(value, torch.ScriptObject) else value
 
     def result(self, value: Any) -> Any:
@@ -207,14 +212,19 @@ class Recorder:
         self, error: Exception, node: fx.Node | None, arguments: Any, is_in_function: bool = False
     ) -> None:
         earlier = self.stop
-        if earlier is not None and earlier.error in (error, error.__cause__):
-            return
-        # TorchScript raises an error of its own in place of the operator's.
-        if earlier is not None and node is None and self._script and str(earlier.error) in str(error):
-            self.stop = replace(earlier, error=error)
-            return
+        if earlier is not None and node is None:
+            # TorchScript, which catches nothing, raises an error of its own in place of the operator's.
+            if self._script or earlier.raised in (error, error.__cause__):
+                earlier.raised = error
+                return
         self.forget_stop()
-        self.stop = Stop(error, self.calls.stack[-1], node, arguments, is_in_function)
+        layer = self.calls.stack[-1]
+        if self._script and node is not None:
+            scope = node.meta[PLACE].scope
+            layer = LayerCall(
+                self.tree.modules.get(scope_path(scope)), scope_path(scope), scope, layer.serials
+            )
+        self.stop = Stop(error, error, layer, node, arguments, is_in_function)
 
     def forget_stop(self) -> None:
         """The model has caught that exception, and gone on."""
@@ -334,7 +344,7 @@ class Recorder:
         finally:
             self._constructed_from = None
         if self.shadows and func in _CONSTRUCTORS and result.is_meta and not isinstance(data, torch.Tensor):
-            self.shadows.add(result, self._aside(torch.tensor, data, dtype=result.dtype, device="cpu"))
+            self.shadows.add_new(result, self._aside(torch.tensor, data, dtype=result.dtype, device="cpu"))
         return result
 
     def _comes_back(self) -> bool:

@@ -23,7 +23,7 @@ from opscope.ir.scopes import scope_from_parts
 _INSTANCE = re.compile(r"(?:^|\.)(?!UNKNOWN_INSTANCE)([^.(]+)\(")
 # As `script` and `trace` write a line.
 _LINE = re.compile(r'File "([^"\n]+)", line (\d+)|^(.+)\((\d+)\): \w+$', re.MULTILINE)
-_DISPATCHED_AS = {"aten::Bool": "aten::is_nonzero", "aten::Int": "aten::item", "aten::Float": "aten::item"}
+_DISPATCHED_AS = dict.fromkeys(("aten::Bool", "aten::Int", "aten::Float"), "aten::item")
 
 
 class ScriptPlaces:
@@ -32,7 +32,9 @@ class ScriptPlaces:
         self._places: list[Place] = []
         self._positions: dict[str, list[int]] = {}
         self._next = 0
-        for node in _in_order(module.inlined_graph.nodes()):
+        # Its nodes do not keep it alive.
+        graph = module.inlined_graph
+        for node in _in_order(graph.nodes()):
             path = joined(call.path, ".".join(_INSTANCE.findall(node.getModuleHierarchy())))
             kind = _DISPATCHED_AS.get(node.kind(), node.kind())
             self._positions.setdefault(kind, []).append(len(self._places))

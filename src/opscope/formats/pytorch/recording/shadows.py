@@ -21,6 +21,11 @@ class Shadows:
     def add(self, tensor: torch.Tensor, real: torch.Tensor) -> None:
         self._real[tensor] = real
 
+    def add_new(self, tensor: torch.Tensor, real: torch.Tensor) -> None:
+        """For one that was made from Python's values, whatever operators that has taken."""
+        self._spoiled.pop(tensor.untyped_storage()._cdata, None)
+        self.add(tensor, real)
+
     def real(self, value: Any) -> Any:
         """`value` with its values, if they are known."""
         if isinstance(value, torch.device):
