@@ -56,6 +56,11 @@ def convert(flat: fx.Graph, output_names: list[str], name: str, classes: dict[st
     model = build_model(name, "pytorch", [reader.main], source=reader.source)
     scopes = {node.scope for node in model.nodes()}
     used = {scope[:length] for scope in scopes for length in range(1, len(scope) + 1)}
+    # A list that is called, as a Sequential is, has no scope of its own: `encoder.0` lies at the top.
+    lists = {(*scope[:-1], scope[-1].rpartition(".")[0]) for scope in used if "." in scope[-1]}
+    used |= {
+        scope for scope in lists if by_scope.get(scope) not in ("ModuleList", "ParameterList", "ModuleDict")
+    }
     model.scope_classes.update({scope: cls for scope, cls in by_scope.items() if scope in used})
     parameters = (node for node in reader.main.nodes if node.kind == "constant" and node.op == "parameter")
     model._remarks = Remarks(

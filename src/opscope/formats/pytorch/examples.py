@@ -83,6 +83,11 @@ def examples_of(source: Any, inputs: Any) -> list[Example]:
     elif any(map(_is_shape, leaves)) and (shaped := _from_shapes(source, inputs, problems)):
         shaped = replace(shaped, is_likelier=not tensors_in(inputs))
         examples.insert(len(examples) if isinstance(source, nn.Module) or tensors_in(inputs) else 0, shaped)
+    # Export takes no Mapping but dict, so a model may have been given one in place of any other.
+    if literal and any(
+        isinstance(leaf, Mapping) for leaf in pytree.tree_leaves((literal.args, literal.kwargs))
+    ):
+        examples.append(Example(*pytree.tree_map(_as_dict, (literal.args, literal.kwargs))))
     if not examples:
         raise OpscopeError(
             f"the example inputs do not fit {describe_call(source)}: {printable(problems[-1])}"

@@ -1,5 +1,6 @@
 """A module or function as a Model: from a real run, or through export where that draws more."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +30,7 @@ def trace(source: Any, options: Options) -> Model:
         except OpscopeError:
             pass
     if recording.error is not None:
-        raise _failed_run_error(source, recording) from recording.error
+        raise _failed_run_error(source, recording, options.example_inputs) from recording.error
     return recording.model
 
 
@@ -84,7 +85,7 @@ def _with_remarks_of(recording: Recording, exported: Model) -> Model:
     return exported
 
 
-def _failed_run_error(source: Any, recording: Recording) -> FailedRunError:
+def _failed_run_error(source: Any, recording: Recording, inputs: Any) -> FailedRunError:
     found = recording.diagnosis
     assert found is not None
     headline = f"{title_of(source)} fails{f' in {found.layer}' if found.layer else ''} on these inputs"
@@ -92,7 +93,7 @@ def _failed_run_error(source: Any, recording: Recording) -> FailedRunError:
     lines += [line for line in found.message.splitlines() if line.strip()][:_LINES_OF_MESSAGE]
     if found.span is not None:
         lines.append(f"At {found.span}: {found.span.text}")
-    if not recording.model.main.inputs:
+    if isinstance(inputs, Mapping) and not tensors_in(inputs):
         lines.append(
             'The example inputs hold no torch.Tensor. Give tensors; a tokenizer needs return_tensors="pt".'
         )

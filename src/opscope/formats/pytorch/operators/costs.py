@@ -81,7 +81,8 @@ MACS: dict[str, Formula] = by_name(
         "MultiheadAttention native_multi_head_attention": _multi_head_attention,
         """lstm gru rnn rnn_tanh rnn_relu lstm_cell gru_cell rnn_cell rnn_tanh_cell rnn_relu_cell
             mkldnn_rnn_layer quantized_lstm quantized_gru quantized_lstm_cell_dynamic
-            quantized_gru_cell_dynamic quantized_rnn_tanh_cell_dynamic quantized_rnn_relu_cell_dynamic""": _recurrent,
+            quantized_gru_cell_dynamic quantized_rnn_tanh_cell_dynamic
+            quantized_rnn_relu_cell_dynamic""": _recurrent,
     }
 )
 

@@ -78,6 +78,7 @@ class Recorder:
         self.uses_backward = False
         self.uses_threads = False
         self.is_paused = False
+        self._has_regions = False
         self._thread = threading.get_ident()
         self._script: ScriptPlaces | None = None
         self._packed: dict[int, list[fx.Node]] = {}
@@ -168,7 +169,7 @@ class Recorder:
             self._come_back(args[0])
             return args[0]
         if isinstance(func, torch._ops.HigherOrderOperator):
-            self.differs_from_export = True
+            self.differs_from_export = self._has_regions = True
             if traits.name in ("cond", "while_loop"):
                 return self._follow(traits.name, *args)
         operands = tuple(map(self.operand, args))
@@ -195,6 +196,8 @@ class Recorder:
         self.tape.set_result(node, result, origin)
         if traits.reads or sizing:
             self._read(node, traits, result, self.tape.origin_of(self.operand(sizing)) if sizing else origin)
+        if isinstance(func, torch._ops.HigherOrderOperator):
+            node.meta[UNRUNNABLE] = "runs a function that was not recorded"
         if self._packed and any(isinstance(each, torch.ScriptObject) for each in pytree.tree_leaves(args)):
             node.meta[UNRUNNABLE] = "has packed weights"
         self._observer.ran(node, args, kwargs, result)
@@ -212,11 +215,10 @@ class Recorder:
         self, error: Exception, node: fx.Node | None, arguments: Any, is_in_function: bool = False
     ) -> None:
         earlier = self.stop
-        if earlier is not None and node is None:
-            # TorchScript, which catches nothing, raises an error of its own in place of the operator's.
-            if self._script or earlier.raised in (error, error.__cause__):
-                earlier.raised = error
-                return
+        # TorchScript, which catches nothing, raises an error of its own in place of the operator's.
+        if earlier and node is None and (self._script or earlier.raised in (error, error.__cause__)):
+            earlier.raised = error
+            return
         self.forget_stop()
         layer = self.calls.stack[-1]
         if self._script and node is not None:
@@ -251,7 +253,7 @@ class Recorder:
         self.differs_from_export = True
         if origin is not Origin.VARIABLE:
             return
-        self.defeats_export |= traits.name in ("is_nonzero", "equal", "allclose")
+        self.defeats_export |= traits.name in ("is_nonzero", "equal", "allclose") and not self._has_regions
         if traits.reads:
             node.meta[EXPECTED] = result
             outcome = f"{result:.4g}" if isinstance(result, float) else str(result)

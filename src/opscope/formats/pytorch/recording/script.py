@@ -34,7 +34,7 @@ class ScriptPlaces:
         self._next = 0
         # Its nodes do not keep it alive.
         graph = module.inlined_graph
-        for node in _in_order(graph.nodes()):
+        for node in list(_in_order(graph.nodes())):
             path = joined(call.path, ".".join(_INSTANCE.findall(node.getModuleHierarchy())))
             kind = _DISPATCHED_AS.get(node.kind(), node.kind())
             self._positions.setdefault(kind, []).append(len(self._places))
