@@ -32,9 +32,10 @@ class ScriptPlaces:
         self._places: list[Place] = []
         self._positions: dict[str, list[int]] = {}
         self._next = 0
-        # Its nodes do not keep it alive.
-        graph = module.inlined_graph
-        for node in list(_in_order(graph.nodes())):
+        # With the optimizer off, only one level of calls is inlined.
+        with torch.jit.optimized_execution(True):
+            graph = module.inlined_graph
+        for node in _in_order(graph.nodes()):
             path = joined(call.path, ".".join(_INSTANCE.findall(node.getModuleHierarchy())))
             kind = _DISPATCHED_AS.get(node.kind(), node.kind())
             self._positions.setdefault(kind, []).append(len(self._places))
