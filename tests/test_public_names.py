@@ -22,7 +22,9 @@ FUNCTIONS = {
     "fill_spans": "(model)",
     "find": "(model, query)",
     "layout": "(source)",
-    "load": "(source, example_inputs=None, *, format=None, dynamic_shapes=None, fill_spans=None, trace='auto')",
+    "load": (
+        "(source, example_inputs=None, *, format=None, dynamic_shapes=None, fill_spans=None, trace='auto')"
+    ),
     "operator_facts": "(model, node)",
     "profile": "(source, inputs=None, *, trace_file=None)",
     "record_passes": "()",

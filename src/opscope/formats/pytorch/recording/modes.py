@@ -17,6 +17,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 Handler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 
+_COMPILING_CALLERS = ("torch._higher_order_ops.", "torch.nn.attention.")
+
 
 class Operators(TorchDispatchMode):
     supports_higher_order_operators = True
@@ -82,10 +84,23 @@ def as_in_export() -> Iterator[None]:
 
 @contextmanager
 def uncompiled() -> Iterator[None]:
+    """The compiler must not meet our modes: it would give up on that code for the rest of the process."""
+    original = torch.compile
+
+    def compile(*args: Any, **kwargs: Any) -> Any:
+        # `torch.cond` and its like compile their functions, whatever the stance.
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(_COMPILING_CALLERS):
+            return args[0]
+        stack.enter_context(torch.compiler.set_stance("force_eager"))
+        return original(*args, **kwargs)
+
     with ExitStack() as stack:
         stack.enter_context(torch.jit.optimized_execution(False))
+        # It takes seconds to import, and if nothing has, then nothing is compiled yet.
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.callback(setattr, torch, "compile", original)
+        vars(torch)["compile"] = compile
         yield
 
 
