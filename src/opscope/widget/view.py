@@ -17,7 +17,7 @@ from opscope.widget.overlay import overlay_state
 from opscope.widget.statistics import statistics
 from opscope.widget.tour import tour_step
 
-_LOAD_OPTIONS = ("format", "dynamic_shapes", "fill_spans")
+_LOAD_OPTIONS = ("format", "dynamic_shapes", "fill_spans", "trace")
 # Each of these depends on the ones before it.
 _PLACE_OPTIONS = ("step", "function", "expanded", "callouts", "selected")
 _STYLE_OPTIONS = (
