@@ -124,3 +124,9 @@ def test_a_hugging_face_model_needs_no_inputs(build, shapes, device):
     assert shapes.items() <= {value.name: value.shape for value in model.main.inputs}.items()
     assert "assumed" in model._remarks.notices[0]
     assert opscope.cost(model).params == sum(parameter.numel() for parameter in module.parameters())
+
+
+@pytest.mark.parametrize("inputs", [torch.ones(1, 2), (1, 2), {"input": torch.ones(1, 2)}])
+def test_inputs_given_to_cost_are_not_said_to_be_missing(inputs):
+    with pytest.raises(OpscopeError, match=r"Example inputs go to load"):
+        opscope.cost(nn.Linear(2, 2), inputs)

@@ -329,6 +329,10 @@ def test_frozen_parameters_are_told_apart():
         transformers.LlamaForCausalLM(llama_config()), peft.LoraConfig(r=2, task_type="CAUSAL_LM")
     )
     model = opscope.load(module)
+    trainable, total = module.get_nb_trainable_parameters()
+    cost = opscope.cost(model)
+    assert (cost.trainable_params, cost.params) == (trainable, total)
+    assert f"{trainable:,} parameters are trainable" in repr(cost)
     assert model._remarks.frozen == {name for name, p in module.named_parameters() if not p.requires_grad}
     assert ("base_model", "model", "model", "layers.0", "self_attn", "q_proj", "lora_A", "default") in (
         model.scope_classes

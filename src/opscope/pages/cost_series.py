@@ -44,6 +44,7 @@ def cost_series(model: Model, dims: Dims | None, alike: Alike) -> list[Series]:
             label="params",
             partial=_partial(model, weight_gaps, "params"),
         ),
+        *_trainable(model, params),
         Series(
             "macs",
             "MACs",
@@ -62,6 +63,17 @@ def cost_series(model: Model, dims: Dims | None, alike: Alike) -> list[Series]:
             label="memory",
             partial=_partial(work.model, work.gaps, "activation_bytes"),
         ),
+    ]
+
+
+def _trainable(model: Model, params: dict[str, int]) -> list[Series]:
+    """Only where some parameters are frozen."""
+    frozen = model._remarks.frozen
+    if not frozen:
+        return []
+    counts = {id: 0 if id in frozen else count for id, count in params.items()}
+    return [
+        Series("trainable", "Trainable parameters", counts, unit="count", noun="trainable", label="trainable")
     ]
 
 

@@ -4,6 +4,7 @@ Every figure is held by one node and one innermost scope, so the nodes add up to
 be counted adds nothing and is listed. Linear in the model.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +25,7 @@ from opscope.analysis.dims import (
 from opscope.formats import format_of
 from opscope.ir import Model, Node, Scope
 from opscope.ir.collector import collector_paused
-from opscope.ir.errors import quoted
+from opscope.ir.errors import WrongTypeError, quoted
 from opscope.ir.limits import MAX_NESTING
 from opscope.ir.model import walk
 from opscope.ir.order import first_mentions
@@ -49,6 +50,8 @@ class Cost:
     by_scope: dict[str, Figures]
     uncounted: dict[str, str]
     _report: Report = field(compare=False)
+    # Those of `params` that training changes. None where the format does not tell.
+    trainable_params: int | None = None
 
     def __repr__(self) -> str:
         return self._report.text()
@@ -63,18 +66,30 @@ def cost(model: Any, dims: Dims | None = None) -> Cost:
     An input's name takes its whole shape, as in `{"x": (1, 3, 48, 160)}`. The name `"?"` stands for every
     dimension of an input that has none, such as a TFLite model's batch.
     """
+    _check_not_inputs(dims)
     model = load(model)
     with collector_paused():
         given = checked_dims(model, dims)
         return _count(sized(model, given), dims_text(given))
 
 
+def _check_not_inputs(dims: Any) -> None:
+    """Before the model is loaded, which would only say that it lacks inputs."""
+    sizes = dims.values() if isinstance(dims, Mapping) else ()
+    if not isinstance(dims, Mapping | None) or any(getattr(size, "ndim", 0) > 1 for size in sizes):
+        raise WrongTypeError(
+            f'dims must be a mapping such as {{"seq": 128}}, not {type(dims).__name__}'
+            f"{' of tensors' if sizes else ''}. Example inputs go to load: cost(load(model, inputs))"
+        )
+
+
 def _count(at_sizes: Sized, given: str) -> Cost:
     model = at_sizes.model
     gaps: Gaps = {}
     mentions = first_mentions(model, model.main)
+    weights = list(count_weights(model, mentions, gaps))
     shares = [
-        *((weight.holder, weight.scope, weight.figures) for weight in count_weights(model, mentions, gaps)),
+        *((weight.holder, weight.scope, weight.figures) for weight in weights),
         *((node, node.scope, Figures(0, 0, *counts)) for node, *counts in count_run(model, {}, gaps)),
     ]
     for id, reason in at_sizes.misfits.items():
@@ -91,6 +106,13 @@ def _count(at_sizes: Sized, given: str) -> Cost:
 
     title = f"Cost of {quoted(model.name)}" + (f" with {given}" if given else "")
     notes = _notes(model, total, mentions, gaps)
+    frozen, trainable = model._remarks.frozen, None
+    if frozen is not None:
+        trainable = sum(weight.figures.params for weight in weights if weight.node.id not in frozen)
+        if trainable < total.params:
+            notes.append(
+                f"{trainable:,} parameters are trainable, and {total.params - trainable:,} are frozen."
+            )
     return Cost(
         total.params,
         total.weight_bytes,
@@ -100,6 +122,7 @@ def _count(at_sizes: Sized, given: str) -> Cost:
         _by_path(innermost),
         {node.id: reasons_text(gaps[node]) for node in model.nodes() if node in gaps},
         make_report(title, innermost, by_node, _missing(model, gaps), gaps, notes),
+        trainable,
     )
 
 
@@ -136,6 +159,10 @@ def _by_path(innermost: dict[Scope, Figures]) -> dict[str, Figures]:
 
 def _notes(model: Model, total: Figures, mentions: dict[str, Node], gaps: Gaps) -> list[str]:
     main, notes = model.main, []
+    if model._remarks.failure is not None and not main.outputs:
+        notes.append("The model fails on these inputs: only what ran is counted.")
+    elif model._remarks.decisions:
+        notes.append("This is one run's path: other values may cost more or less.")
     missing = symbols_of([value.producer for value in main.inputs])
     if gaps and missing:
         example = ", ".join(f"{quoted(name)}: 1" for name in missing[:MOST_NAMES_LISTED])
