@@ -1,6 +1,6 @@
 // Questions about a scene: what lies at a point, and which boxes and nodes stand for each other.
 
-import { groupBy } from "../graph/collections";
+import { groupBy, range } from "../graph/collections";
 import { FRAME_HEADER, ICON_ROOM } from "./faces";
 import { headerPartAt } from "./headers";
 import { type Box, contains, DRAWN, inflated, overlaps, type Point, type Rect, type Scene } from "./scene";
@@ -85,6 +85,12 @@ export function boxesUnder(scene: Scene, index: number): number[] {
   };
   visit(index);
   return found;
+}
+
+/** The boxes that are no frames: a box itself, or those in it. Box 0 has those of the callouts too. */
+export function leavesUnder(scene: Scene, index: number): number[] {
+  const end = index ? scene.boxes[index].end : scene.boxes.length;
+  return range(index, end).filter((inner) => scene.boxes[inner].shape !== "frame");
 }
 
 /** Every node that is counted with a box, folded ones from other scopes included. */

@@ -1,26 +1,24 @@
 // What the user can do, by pointer, key or menu. Each action is a change of the shared state.
 
 import { groupBy, range } from "../graph/collections";
-import type { Model } from "../graph/model";
 import { type Expansion, expanding, opening, type TourStep } from "../graph/state";
-import { toScreen } from "../scene/camera";
 import { steppableAt, stepped, toggled, toggledBeside } from "../scene/openings";
-import { nodesOfBox, outerOf } from "../scene/queries";
-import type { Box, Point } from "../scene/scene";
+import { nodesOfBox } from "../scene/queries";
+import type { Point, Scene } from "../scene/scene";
+import type { Lens } from "./lens";
 import type { Notices } from "./notices";
 import type { Session } from "./session";
-import type { Intent, Shown } from "./shown";
+import type { Shown } from "./shown";
 import { spoken } from "./spoken";
-import type { Surface } from "./surface";
+import { type Crumb, Trail } from "./trail";
 
 export class Actions {
-  /** The functions that led to the present one. */
-  #entered: string[] = [];
+  readonly #trail = new Trail();
 
   constructor(
     private readonly session: Session,
-    private readonly surface: Surface,
-    private readonly notices: Notices,
+    private readonly lens: Lens,
+    private readonly notices: Pick<Notices, "announce">,
   ) {}
 
   /** Actions can be asked for before anything is shown, and then do nothing. */
@@ -34,9 +32,11 @@ export class Actions {
       const ids = new Set(nodesOfBox(scene, index).map((node) => model.id(node)));
       const others = mode === "replace" ? [] : state.selected.filter((id) => !ids.has(id));
       const wasSelected = state.selected.length - others.length === ids.size;
-      this.surface.framing = null;
+      this.lens.framing = null;
       this.session.setCursor(scene.boxes[index]);
-      this.session.host.update({ selected: mode === "toggle" && wasSelected ? others : [...others, ...ids] });
+      const selected = mode === "toggle" && wasSelected ? others : [...others, ...ids];
+      // A page that is saved now opens at the selection, not at what Python last centred.
+      this.session.host.update({ selected, _focus: null });
       this.notices.announce(spoken(shown, index));
     });
   }
@@ -55,15 +55,15 @@ export class Actions {
       const ids = [model.id(node)];
       const isOutOfReach = state._near && scene.boxOf[node] < 0;
       const changes = { selected: ids, function: model.functionOf(node).name, ...(isOutOfReach && { _near: null }) };
-      this.session.change(changes, { centre: ids }, ids);
+      this.session.change({ ...changes, _focus: null }, { centre: ids }, ids);
     });
   }
 
-  /** Open a closed group in place or close an open one, keeping it at `at` on the screen. */
+  /** Open a closed group in place or close an open one. `at` is where the pointer is. */
   toggle(index: number, at?: Point): void {
     this.#when(({ scene, state }) => {
       const { callout } = scene.boxes[index];
-      const intent = callout ? this.#keeping(scene.boxes[callout.anchor]) : this.#keeping(scene.boxes[index], at);
+      const intent = callout ? { keep: scene.boxes[callout.anchor] } : { keep: scene.boxes[index], at };
       this.session.change(opening(state, scene, toggled(scene, index)), intent);
     });
   }
@@ -73,8 +73,9 @@ export class Actions {
     this.#when(({ scene, state }) => {
       const box = index > 0 ? scene.boxes[index] : null;
       if (!box?.key || box.shape === "terminal") return;
-      const kept = box.callout ? scene.boxes[box.callout.anchor] : box;
-      this.session.change(opening(state, scene, toggledBeside(scene, index)), this.#keeping(kept));
+      const paths = toggledBeside(scene, index);
+      const intent = box.callout ? { keep: scene.boxes[box.callout.anchor] } : { keep: box, callout: box.key };
+      this.session.change(opening(state, scene, paths), intent);
     });
   }
 
@@ -85,17 +86,9 @@ export class Actions {
       if (panel === undefined) return;
       const box = scene.boxes[panel];
       const key = box.callout?.[way][box.key] as string;
-      this.session.change(
-        opening(state, scene, stepped(scene, panel, way)),
-        this.#keeping(scene.boxes[outerOf(scene, panel)]),
-      );
+      this.session.change(opening(state, scene, stepped(scene, panel, way)), { keep: box, callout: key });
       this.notices.announce(key);
     });
-  }
-
-  #keeping(box: Box, at?: Point): Intent {
-    const { x, y, width } = toScreen(this.surface.camera, box);
-    return { keep: box, at: at ?? { x: x + width / 2, y } };
   }
 
   toggleChip(index: number): void {
@@ -105,8 +98,7 @@ export class Actions {
       const isOpen = state._revealed.includes(id);
       const _revealed = isOpen ? state._revealed.filter((other) => other !== id) : [...state._revealed, id];
       const show = isOpen ? [] : [box.node, ...folding.foldedBehind([box.node])].map((node) => model.id(node));
-      const { x, y } = toScreen(this.surface.camera, box);
-      this.session.change({ _revealed, ...opening(state, scene, scene) }, { keep: box, at: { x, y } }, show);
+      this.session.change({ _revealed, ...opening(state, scene, scene) }, { keep: box, nodes: show }, show);
     });
   }
 
@@ -115,42 +107,64 @@ export class Actions {
     this.#when(({ scene }) => {
       const box = index > 0 ? scene.boxes[index] : null;
       if (box?.key) this.toggle(index, at);
-      else if (box?.callee != null) this.enter(box.callee);
+      else if (box?.callee != null) this.enterCall(box.node);
       else if (box?.chip) this.toggleChip(index);
     });
   }
 
   /** Close the group around the cursor, or go back to the calling function. */
   leave(): void {
-    this.#when(({ scene, model }) => {
+    this.#when(({ scene }) => {
       const index = this.session.cursor();
       const frame = index <= 0 ? 0 : scene.boxes[index].shape === "frame" ? index : scene.boxes[index].parent;
-      const caller = this.trail(model, scene.function).at(-2);
+      const depth = this.trail().length - 2;
       if (frame > 0) this.toggle(frame);
-      else if (caller !== undefined) this.enter(caller);
+      else if (depth >= 0) this.returnTo(depth);
     });
   }
 
   expand(expansion: Expansion): void {
-    this.#when(({ state, scene }) =>
-      this.session.change(expanding(state, scene, expansion), expansion === "all" ? null : { restart: true }),
-    );
+    this.#when(({ state, scene }) => this.session.change(expanding(state, scene, expansion), { stay: true }));
   }
 
   reset(): void {
-    this.session.change({ _expanded: {}, _callouts: {}, _revealed: [], _near: null, _trace: null }, { restart: true });
+    this.session.change(
+      { _expanded: {}, _callouts: {}, _revealed: [], _near: null, _trace: null },
+      { restart: true, keepsSelection: false },
+    );
   }
 
+  /** Jump to a function. */
   enter(name: string): void {
     this.session.host.update({ function: name, selected: [], _near: null, _trace: null });
   }
 
-  /** The breadcrumb to `present`. Coming back to a function cuts it short there. */
-  trail(model: Model, present: string): string[] {
-    const known = this.#entered.filter((name) => model.functions.has(name));
-    const trail = known[0] === model.page.main ? known : [model.page.main];
-    this.#entered = trail.includes(present) ? trail.slice(0, trail.indexOf(present) + 1) : [...trail, present];
-    return this.#entered;
+  /** Follow a call, which may be one of the present function. */
+  enterCall(call: number): void {
+    this.#when(({ model }) => {
+      const name = model.form(call).callee as string;
+      this.#trail.follow([...this.trail(), { name, call }]);
+      const changes = { function: name, selected: [], _near: null, _trace: null, _focus: null };
+      this.session.change(changes, { restart: true, keepsSelection: false });
+    });
+  }
+
+  /** Go back along the trail, to the call that was made at `depth`. */
+  returnTo(depth: number): void {
+    this.#when(({ model }) => {
+      const crumbs = this.trail();
+      const { call } = crumbs[depth + 1];
+      const selected = call === null ? [] : [model.id(call)];
+      this.#trail.follow(crumbs.slice(0, depth + 1));
+      this.session.dismissed = selected;
+      const changes = { function: crumbs[depth].name, selected, _near: null, _trace: null, _focus: null };
+      this.session.change(changes, { restart: true, keepsSelection: true }, selected);
+    });
+  }
+
+  trail(): Crumb[] {
+    const { shown, host } = this.session;
+    return shown ? this.#trail.to(shown.model, host.state().function) : [];
   }
 
   trace(direction: "upstream" | "downstream"): void {
@@ -158,12 +172,19 @@ export class Actions {
   }
 
   isolate(steps: number | null): void {
-    this.#when(({ state }) => {
+    this.#when(({ state, scene, model }) => {
       const nodes = state._near?.nodes ?? state.selected;
+      if (!nodes.length) return;
       const { near: _, ..._expanded } = state._expanded;
       const { near: __, ..._callouts } = state._callouts;
-      if (nodes.length)
-        this.session.host.update({ _expanded, _callouts, _near: steps === null ? null : { nodes, steps } });
+      // The new drawing has its own first screen, which must not close a group over these.
+      const drawn = model.nodesOf([...nodes, ...state.selected]).filter((node) => hasOwnBox(scene, node));
+      const changes = { _expanded, _callouts, _near: steps === null ? null : { nodes, steps } };
+      this.session.change(
+        changes,
+        { stay: true },
+        drawn.map((node) => model.id(node)),
+      );
     });
   }
 
@@ -208,16 +229,12 @@ export class Actions {
     });
   }
 
-  present({ nodes, expand, show }: TourStep): void {
-    this.#when(({ model, scene, state }) => {
-      const [first] = model.nodesOf(nodes);
-      const place = { function: first === undefined ? scene.function : model.functionOf(first).name, _near: null };
-      const changes = {
-        ...place,
-        selected: nodes,
-        ...(expand && expanding({ ...state, ...place }, { ...place, page: scene.page }, expand)),
-      };
-      this.session.change(changes, { present: nodes }, show);
-    });
+  present({ nodes, show, place }: TourStep): void {
+    const changes = place && { ...place, _near: null, _trace: null };
+    this.session.change({ ...changes, selected: nodes, _focus: null }, { present: true }, show);
   }
+}
+
+function hasOwnBox(scene: Scene, node: number): boolean {
+  return scene.boxes[scene.boxOf[node]]?.node === node;
 }

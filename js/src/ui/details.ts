@@ -118,7 +118,7 @@ export class Details implements Part {
       element("p", "", ...breakable(ownName(model, node))),
       element("p", "muted", shorten(model.scopeParts(model.page.scopeOf[node]).join(" › "), LONGEST_NAME)),
       description && element("p", "description", description),
-      this.#tools(shown, node, called && button("Open function", () => this.context.actions.enter(called.name))),
+      this.#tools(shown, node, called && button("Open function", () => this.context.actions.enterCall(node))),
       this.#cutConfig(shown, node),
       section("Changes", table(changeRows(model, node))),
       section("Inputs", capped(inputs)),

@@ -3,22 +3,31 @@
 import { pictureOf } from "../paint/picture";
 import type { Context } from "./context";
 import { base64Of, download, pngScale, rasterize } from "./export";
+import type { Framer } from "./framer";
 import { Menu } from "./menu";
 import { savedPage } from "./page";
 
 const SUFFIXES = ["svg", "png", "html"] as const;
 
-export function exportMenu(context: Context): Menu {
+export function exportMenu(context: Context, framer: Framer): Menu {
   return new Menu("Export", () =>
-    SUFFIXES.map((suffix) => ({ label: suffix.toUpperCase(), run: () => void save(context, suffix) })),
+    SUFFIXES.map((suffix) => ({ label: suffix.toUpperCase(), run: () => void save(context, framer, suffix) })),
   );
 }
 
-async function save({ session: { shown, host }, notices }: Context, suffix: (typeof SUFFIXES)[number]): Promise<void> {
+async function save(
+  { session: { shown, host }, notices, surface }: Context,
+  framer: Framer,
+  suffix: (typeof SUFFIXES)[number],
+): Promise<void> {
   if (!shown) return;
   const { title } = shown.model.page;
   if (suffix === "html") {
-    const page = savedPage(title, base64Of(host.document()), host.state());
+    const box = framer.isAtOverview ? null : framer.gaze()?.box;
+    const _focus = box
+      ? { nodes: [shown.model.id(box.key ? box.firstNode : box.node)], serial: 1, scale: surface.camera.scale }
+      : null;
+    const page = savedPage(title, base64Of(host.document()), { ...host.state(), _focus });
     return download(title, suffix, new Blob([page], { type: "text/html" }));
   }
   const picture = pictureOf(shown.scene, shown.model.page, { theme: shown.theme, emphasis: shown.emphasis });

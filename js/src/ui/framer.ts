@@ -1,8 +1,9 @@
-// Where the camera goes when the scene changes, or when something must be seen.
+// Where the camera goes. It has one rule: what the reader was looking at stays in view.
+// That is what they act on, else the selection if it is in sight, else the box in the middle.
 
 import { clamp } from "../graph/collections";
 import {
-  centring,
+  type Camera,
   firstView,
   fitting,
   fittingScale,
@@ -12,162 +13,289 @@ import {
   toScreen,
   visibleArea,
 } from "../scene/camera";
-import { countByBox, counterpart, visitBoxes } from "../scene/queries";
-import { type Box, boundsOf, centreOf, type Rect, type Scene, type Size } from "../scene/scene";
+import { counterpart, leavesUnder, visitBoxes } from "../scene/queries";
+import { type Box, boundsOf, centreOf, contains, type Point, type Rect, type Scene } from "../scene/scene";
+import { intersection, isInSight, isWithin, mostCentral, showing, showingWhole } from "../scene/sight";
+import { areaOf, aroundSelection, boxesOfNodes, centredOn, chosenBoxes, presenting } from "./framings";
+import type { Lens } from "./lens";
 import type { Session } from "./session";
-import type { Intent, Shown } from "./shown";
-import type { Surface } from "./surface";
+import type { Acted, Intent, Shown } from "./shown";
 
-const MARGIN = 24;
+/** A point this near to a box's left edge is on its triangle. */
+const HANDLE_WIDTH = 24;
 const MOST_ANIMATED = 600;
 const DOUBLE_CLICK_MILLISECONDS = 350;
+/** With less than this on the screen, the reader is elsewhere on the page. */
+const LEAST_WATCHED = 120;
+
+/** What the reader is looking at. */
+export interface Gaze {
+  box: Box;
+  isSelected: boolean;
+}
 
 export class Framer {
+  /** As of the last change. The panels and the canvas have their new sizes before this class hears of the next. */
+  #last: { shown: Shown; cursor: number; clear: Rect } | null = null;
+  #overview: (() => Camera) | null = null;
+
   constructor(
     private readonly session: Session,
-    private readonly surface: Surface,
-    /** Panels that may lie over the canvas. */
-    private readonly covers: HTMLElement[],
+    private readonly lens: Lens,
   ) {}
 
-  /** The part of the canvas that no panel covers. */
-  #clearSize(): Size {
-    let { width, height } = this.surface.size;
-    for (const root of this.covers) {
-      if (root.hidden || root.offsetWidth < 200) continue;
-      if (root.offsetTop > 0) height = Math.min(height, root.offsetTop);
-      else width = Math.min(width, root.offsetLeft);
-    }
-    return { width, height };
+  /** The reader has not moved from the first view or from Fit. */
+  get isAtOverview(): boolean {
+    return this.lens.framing !== null && this.lens.framing === this.#overview;
+  }
+
+  gaze(): Gaze | null {
+    if (!this.#last) return null;
+    const { shown, cursor, clear } = this.#last;
+    const [{ scene }, { camera }, area] = [shown, this.lens, this.#watched(clear)];
+    const nearestUnder = (boxes: number[]) => {
+      const leaves = boxes.flatMap((index) => leavesUnder(scene, index));
+      return scene.boxes[mostCentral(scene, leaves, camera, area)] as Box | undefined;
+    };
+    const chosen = [cursor > 0 ? [cursor] : [], chosenBoxes(shown)].map(nearestUnder);
+    const selected = chosen.find((box) => box && isInSight(camera, box, area));
+    const box = selected ?? nearestUnder([0]);
+    return box ? { box, isSelected: Boolean(selected) } : null;
+  }
+
+  /** The first box of the drawing that is in sight, else its very first, or -1. */
+  firstInSight(): number {
+    const scene = this.session.shown?.scene;
+    if (!scene) return -1;
+    const [leaves, area] = [leavesUnder(scene, 0), this.#watched()];
+    return leaves.find((index) => isWithin(this.lens.camera, scene.boxes[index], area)) ?? leaves[0] ?? -1;
   }
 
   fit(): void {
-    const scene = this.session.shown?.scene;
-    if (scene) this.surface.frameWith(() => fitting(scene.boxes[0], this.#clearSize()));
+    const count = this.session.shown?.scene.boxes.length;
+    if (!count) return;
+    // Once groups have opened or closed, the whole may be too small to read.
+    this.#survey(({ scene }) =>
+      scene.boxes.length === count
+        ? fitting(scene.boxes[0], this.lens.uncovered())
+        : firstView(scene, this.lens.uncovered()),
+    );
   }
 
-  /** Pan as little as shows `rect`, or its start if it is too large. */
   bringIntoView(rect: Rect): void {
-    const { surface } = this;
-    const { camera } = surface;
-    const clear = this.#clearSize();
-    const seen = toScreen(camera, rect);
-    const shift = (start: number, length: number, room: number) =>
-      clamp(0, MARGIN - start, room - MARGIN - start - length);
-    const [dx, dy] = [shift(seen.x, seen.width, clear.width), shift(seen.y, seen.height, clear.height)];
-    if (dx || dy) surface.moveTo({ ...camera, x: camera.x - dx / camera.scale, y: camera.y - dy / camera.scale }, true);
+    this.#moveTo(showing(this.lens.camera, rect, this.#watched()), true);
   }
 
-  /** The details panel has just opened. If it hides the selected box, move that aside, though not during a double-click. */
-  uncoverSelection(): void {
-    const { surface } = this;
-    const { shown } = this.session;
-    const box = shown?.scene.boxes[this.session.cursor()];
-    if (!box || box.shape === "frame") return;
-    const { x, y } = centreOf(toScreen(surface.camera, box));
-    const clear = this.#clearSize();
-    if ((x < clear.width && y < clear.height) || x > surface.size.width || y > surface.size.height) return;
-    setTimeout(() => this.session.shown?.scene === shown.scene && this.bringIntoView(box), DOUBLE_CLICK_MILLISECONDS);
+  onResized(): void {
+    const { lens } = this;
+    const [gaze, { width }] = [this.gaze(), lens.size];
+    lens.measure();
+    this.#followSize(gaze, width);
+    this.#remember();
   }
 
   /** Place the camera on `now`, which took the place of `before`. */
   reframe(now: Shown, before: Shown | null, intent: Intent | null): void {
-    const { surface } = this;
-    const { scene } = now;
-    const isSamePlace =
-      before?.pages === now.pages &&
-      before.scene.function === scene.function &&
-      before.scene.isHorizontal === scene.isHorizontal;
-    if (intent && "centre" in intent) this.#centre(now, intent.centre, intent.isExact);
-    else if (intent && "present" in intent) this.#present(now, intent.present);
-    else if (
-      !isSamePlace ||
-      (intent && "restart" in intent) ||
-      String(before.state._near?.steps) !== String(now.state._near?.steps)
-    )
-      this.#restart(scene);
-    else if (before.scene.page !== scene.page) this.#keepAcrossSteps(before, now);
-    else if (before.scene !== scene) this.#keepAcrossScenes(before.scene, scene, intent);
-    surface.schedule();
+    const { lens } = this;
+    const { size } = lens;
+    const clear = this.#last?.clear;
+    lens.measure();
+    const isResized = size.width !== lens.size.width || size.height !== lens.size.height;
+    if (intent && "centre" in intent) this.#centre(intent);
+    else if (intent && "present" in intent) this.#present();
+    else if (intent && "restart" in intent && !intent.keepsSelection)
+      this.#survey(({ scene }) => firstView(scene, lens.uncovered()));
+    else if (before?.pages !== now.pages || before.scene.function !== now.scene.function) this.#restart();
+    else if (intent && "restart" in intent) this.#restart();
+    else if (before.scene.page !== now.scene.page) this.#keepAcrossSteps(before, now);
+    else if (before.scene !== now.scene) this.#keepAcrossScenes(before, now, intent);
+    else {
+      if (isResized) this.#followSize(this.gaze(), size.width);
+      if (clear) this.#uncoverSelection(now, clear);
+    }
+    this.#remember();
+    lens.schedule();
   }
 
-  #restart(scene: Scene): void {
-    this.surface.frameWith(() => firstView(scene, this.#clearSize()));
+  #remember(): void {
+    const { shown } = this.session;
+    this.#last = shown && { shown, cursor: this.session.cursor(), clear: areaOf(this.lens.uncovered()) };
   }
 
-  #boundsOfNodes({ scene, model }: Shown, ids: string[]): Rect | null {
-    const boxes = [...countByBox(scene, model.nodesOf(ids)).keys()].map((index) => scene.boxes[index]);
-    return boxes.length ? boundsOf(boxes) : null;
+  /** The part of `clear` that the window shows. */
+  #watched(clear = areaOf(this.lens.uncovered())): Rect {
+    const seen = intersection(clear, this.lens.onScreen());
+    return Math.min(seen.width, seen.height) < LEAST_WATCHED ? clear : seen;
   }
 
-  #centre(shown: Shown, ids: string[], isExact = false): void {
-    const { surface } = this;
-    const bounds = this.#boundsOfNodes(shown, ids);
-    if (!bounds) return this.#restart(shown.scene);
-    const scale = surface.camera.scale >= LEGIBLE_SCALE ? surface.camera.scale : 1;
-    surface.frameWith((viewport) =>
-      centring(centreOf(bounds), viewport, ids.length > 1 ? fittingScale(bounds, viewport) : scale),
-    );
-    // In a narrow view the details panel reaches the centre.
-    if (!isExact) this.bringIntoView(bounds);
+  #moveTo(camera: Camera, glides = false): void {
+    const present = this.lens.camera;
+    if (camera.x !== present.x || camera.y !== present.y || camera.scale !== present.scale)
+      this.lens.moveTo(camera, glides);
   }
 
-  #present(shown: Shown, ids: string[]): void {
-    const { surface } = this;
-    const framing = () => {
-      const clear = this.#clearSize();
-      const bounds = this.#boundsOfNodes(shown, ids);
-      if (!bounds || fittingScale(shown.scene, clear) >= LEGIBLE_SCALE) return firstView(shown.scene, clear);
-      return fitting({ ...bounds, y: bounds.y - 2 * MARGIN, height: bounds.height + 4 * MARGIN }, clear);
-    };
-    if (surface.size.width) surface.animate({ from: surface.camera });
-    surface.frameWith(framing);
+  #frame(place: (shown: Shown) => Camera): void {
+    this.lens.frameWith(() => (this.session.shown ? place(this.session.shown) : this.lens.camera));
+  }
+
+  #survey(place: (shown: Shown) => Camera): void {
+    this.#frame(place);
+    this.#overview = this.lens.framing;
+  }
+
+  #restart(): void {
+    this.#survey((shown) => aroundSelection(shown, this.lens.uncovered()));
+  }
+
+  #present(): void {
+    const { lens } = this;
+    if (this.#last) lens.animate({ from: lens.camera });
+    this.#frame((shown) => presenting(shown, lens.uncovered()));
+  }
+
+  #centre({ centre: ids, isExact, scale }: Extract<Intent, { centre: string[] }>): void {
+    const { lens } = this;
+    const legible = scale ?? (lens.camera.scale >= LEGIBLE_SCALE ? lens.camera.scale : 1);
+    this.#frame((shown) => {
+      const boxes = boxesOfNodes(shown, ids);
+      if (!boxes.length) return aroundSelection(shown, lens.uncovered());
+      if (isExact) return centredOn(boxes, areaOf(lens.size), areaOf(lens.uncovered()), legible);
+      return centredOn(boxes, this.#watched(areaOf(lens.size)), this.#watched(), legible);
+    });
+  }
+
+  #followSize(gaze: Gaze | null, oldWidth: number): void {
+    const { lens } = this;
+    const { x, scale } = lens.camera;
+    if (lens.framing) lens.frameWith(lens.framing);
+    else lens.moveTo({ ...lens.camera, x: x - (lens.size.width - oldWidth) / 2 / scale });
+    if (gaze && oldWidth && (!lens.framing || (gaze.isSelected && this.isAtOverview)))
+      this.#moveTo(showing(lens.camera, gaze.box, this.#watched()));
+  }
+
+  /** If the details have just opened over the selected box, move that aside, though not during a double-click. */
+  #uncoverSelection({ scene }: Shown, wasClear: Rect): void {
+    const { camera } = this.lens;
+    const box = scene.boxes[this.session.cursor()];
+    if (!box || box.shape === "frame" || !isInSight(camera, box, wasClear)) return;
+    const clear = areaOf(this.lens.uncovered());
+    const isNarrower = clear.width < wasClear.width || clear.height < wasClear.height;
+    if (!isNarrower || contains(clear, centreOf(toScreen(camera, box)))) return;
+    const isUnchanged = () => this.session.shown?.scene === scene && this.lens.camera === camera;
+    setTimeout(() => isUnchanged() && this.bringIntoView(box), DOUBLE_CLICK_MILLISECONDS);
   }
 
   #keepAcrossSteps(before: Shown, now: Shown): void {
-    const { surface } = this;
-    const { camera } = surface;
-    const [from, to] = [before, now].map((shown) => this.#boundsOfNodes(shown, shown.state.selected));
-    if (from && to) return surface.moveTo(pinning(centreOf(to), centreOf(toScreen(camera, from)), camera.scale));
+    const { lens } = this;
+    const [{ camera }, area, gaze] = [lens, this.#watched(), this.gaze()];
+    const [from, to] = [before, now].map((shown) => boxesOfNodes(shown, shown.state.selected));
     const { isHorizontal, width, height } = now.scene;
     const [dx, dy] = [(width - before.scene.width) / 2, (height - before.scene.height) / 2];
-    surface.moveTo(isHorizontal ? { ...camera, y: camera.y + dy } : { ...camera, x: camera.x + dx });
+    if (from.length && to.length)
+      lens.moveTo(pinning(centreOf(boundsOf(to)), centreOf(toScreen(camera, boundsOf(from))), camera.scale));
+    else lens.moveTo(isHorizontal ? { ...camera, y: camera.y + dy } : { ...camera, x: camera.x + dx });
+    const roots = gaze?.isSelected && to.length ? chosenBoxes(now) : [0];
+    const leaves = roots.flatMap((index) => leavesUnder(now.scene, index));
+    const nearest = now.scene.boxes[mostCentral(now.scene, leaves, lens.camera, area)];
+    if (nearest) this.#moveTo(showing(lens.camera, nearest, area));
   }
 
-  #keepAcrossScenes(before: Scene, scene: Scene, intent: Extract<Intent, { keep: Box }> | null): void {
-    const { surface } = this;
-    const camera = surface.camera;
-    const seen: Box[] = [];
-    visitBoxes(before, visibleArea(camera, surface.size), (box, index) => !index || seen.push(box) < MOST_ANIMATED);
-    const middle = centreOf(visibleArea(camera, surface.size));
-    const distance = (box: Box) => Math.hypot(centreOf(box).x - middle.x, centreOf(box).y - middle.y);
-    const anchor =
-      intent?.keep ?? seen.filter((box) => box.shape !== "frame").sort((a, b) => distance(a) - distance(b))[0];
-    const target = anchor && scene.boxes[counterpart(scene, anchor)];
-    if (!target || (!intent && surface.framing)) this.#restart(scene);
-    else {
-      // The same spot of the group stays under the pointer: its triangle, or as far across its header.
-      const screen = intent?.at ?? centreOf(toScreen(camera, anchor));
-      const spot = toScene(camera, screen);
-      const [dx, dy] = [spot.x - anchor.x, spot.y - anchor.y];
-      const x = target.x + (dx < MARGIN ? dx : (dx * target.width) / anchor.width);
-      surface.moveTo(pinning({ x, y: target.y + Math.min(dy, target.height / 2) }, screen, camera.scale));
-    }
-    // A group that Python opened may be anywhere. It is the innermost of one chain of new frames.
-    const wasOpen = new Set(before.expanded);
-    const opened = intent ? [] : scene.boxes.filter((box) => box.shape === "frame" && box.key && !wasOpen.has(box.key));
-    const isOneChain =
-      opened.length > 0 && opened.every((box, at) => !at || scene.boxes[box.parent] === opened[at - 1]);
-    if (isOneChain) return this.bringIntoView(opened[opened.length - 1]);
-
-    const origins = new Map<number, Rect>();
-    for (const box of seen.length < MOST_ANIMATED ? seen : []) {
-      const index = counterpart(scene, box);
-      const was = toScreen(camera, box);
-      const { scale } = surface.camera;
-      if (index > 0 && !origins.has(index))
-        origins.set(index, { ...toScene(surface.camera, was), width: was.width / scale, height: was.height / scale });
-    }
-    surface.animate({ origins });
+  #keepAcrossScenes(before: Shown, now: Shown, intent: Intent | null): void {
+    const { lens } = this;
+    const [{ camera }, gaze] = [lens, this.gaze()];
+    if (intent && "keep" in intent) this.#keepActedOn(before.scene, now, intent);
+    else if (gaze) this.#keepGaze(before.scene, now, gaze);
+    else this.#restart();
+    // A group that Python opened may be anywhere.
+    const opened = intent || before.state._near !== now.state._near ? -1 : newlyOpened(before, now);
+    if (opened > 0) this.#moveTo(this.#revealing(lens.camera, now.scene, opened), true);
+    else lens.animate({ origins: originsOf(before.scene, camera, now.scene, lens) });
   }
+
+  #keepGaze(before: Scene, now: Shown, gaze: Gaze): void {
+    const { lens } = this;
+    const [{ scene }, { camera }, area] = [now, lens, this.#watched()];
+    const index = counterpart(scene, gaze.box);
+    const target = scene.boxes[index > 0 ? (leavesUnder(scene, index)[0] ?? index) : -1];
+    if (!target) return this.#restart();
+    if (lens.framing) {
+      lens.frameWith(lens.framing);
+      if (!gaze.isSelected || isWithin(lens.camera, target, area)) return;
+    }
+    const pinned = showing(pinning(centreOf(target), centreOf(toScreen(camera, gaze.box)), camera.scale), target, area);
+    const isRearranged = before.width !== scene.width || before.height !== scene.height;
+    const hasShrunk = scene.boxes.length < before.boxes.length && camera.scale < LEGIBLE_SCALE;
+    const fitsWhole = fittingScale(scene, area) >= (hasShrunk ? LEGIBLE_SCALE : Math.min(camera.scale, 1.01));
+    if (isRearranged && fitsWhole && hasShrunk) this.#restart();
+    else lens.moveTo(isRearranged && fitsWhole ? showing(pinned, scene.boxes[0], area) : pinned);
+  }
+
+  #keepActedOn(before: Scene, now: Shown, { keep: box, at, callout, nodes = [] }: Acted): void {
+    const { lens } = this;
+    const [{ scene }, { camera }, area] = [now, lens, this.#watched()];
+    const panel = scene.panels.find((index) => scene.boxes[index].key === callout);
+    const index = box.callout && panel ? panel : counterpart(scene, box);
+    const target = scene.boxes[index];
+    if (index <= 0) return this.#restart();
+    const screen = handleOf(toScreen(camera, box), area, at);
+    const pinned = pinning(sameSpot(toScene(camera, screen), box, target), screen, camera.scale);
+
+    const wasWhole = isWithin(camera, before.boxes[0], this.#last?.clear ?? area);
+    const movesCallouts = !at && String(before.callouts) !== String(scene.callouts);
+    const fitsWhole = fittingScale(scene, area) >= Math.min(LEGIBLE_SCALE, camera.scale);
+    if (wasWhole && movesCallouts && fitsWhole && !isWithin(pinned, scene.boxes[0], area)) return this.#restart();
+    const together = boundsOf([target, ...(panel ? [scene.boxes[panel]] : boxesOfNodes(now, nodes))]);
+    lens.moveTo(this.#revealing(showingWhole(pinned, together, area, screen), scene, panel ?? index));
+  }
+
+  /** With all of a box in view or, if it is a frame too large for that, its start. */
+  #revealing(camera: Camera, scene: Scene, index: number): Camera {
+    const area = this.#watched();
+    const first = scene.boxes[leavesUnder(scene, index)[0] ?? index];
+    return showing(showingWhole(camera, scene.boxes[index], area, centreOf(area)), first, area);
+  }
+}
+
+/** Where a box is held: under the pointer, else by its top if that is in sight, else where the reader looks. */
+function handleOf(box: Rect, area: Rect, pointer?: Point): Point {
+  if (pointer && contains(box, pointer)) return pointer;
+  const top = { x: box.x + box.width / 2, y: box.y };
+  if (contains(area, top)) return top;
+  const { x, y } = centreOf(area);
+  return { x: clamp(x, box.x, box.x + box.width), y: clamp(y, box.y, box.y + box.height) };
+}
+
+/** The spot of `to` that is what `spot` is of `from`: its triangle, or as far across its header. */
+function sameSpot(spot: Point, from: Rect, to: Rect): Point {
+  const [dx, dy] = [spot.x - from.x, spot.y - from.y];
+  return { x: to.x + (dx < HANDLE_WIDTH ? dx : (dx * to.width) / from.width), y: to.y + Math.min(dy, to.height / 2) };
+}
+
+/** The innermost of the frames that have just been asked for, if they are one within the other; else -1. */
+function newlyOpened(before: Shown, { scene, state }: Shown): number {
+  const asked = (of: Shown["state"]) => JSON.stringify([of._expanded, of._callouts]);
+  if (asked(before.state) === asked(state) || state._expanded["*"]) return -1;
+  const wasOpen = new Set([...before.scene.expanded, ...before.scene.callouts]);
+  const opened = scene.boxes.flatMap(({ shape, key }, index) =>
+    shape === "frame" && key && !wasOpen.has(key) ? index : [],
+  );
+  const isOneChain = opened.every((index, at) => !at || scene.boxes[index].parent === opened[at - 1]);
+  return isOneChain ? (opened.at(-1) ?? -1) : -1;
+}
+
+/** For the animation: where each box of `scene` was on the screen, if there are few enough. */
+function originsOf(before: Scene, old: Camera, scene: Scene, { camera, size }: Lens): Map<number, Rect> {
+  const seen: Box[] = [];
+  visitBoxes(before, visibleArea(old, size), (box, index) => !index || seen.push(box) < MOST_ANIMATED);
+  const origins = new Map<number, Rect>();
+  for (const box of seen.length < MOST_ANIMATED ? seen : []) {
+    const [index, was] = [counterpart(scene, box), toScreen(old, box)];
+    if (index > 0 && !origins.has(index))
+      origins.set(index, {
+        ...toScene(camera, was),
+        width: was.width / camera.scale,
+        height: was.height / camera.scale,
+      });
+  }
+  return origins;
 }

@@ -6,7 +6,7 @@ import type { Surface } from "./surface";
 export interface Pointing {
   hover(point: Point | null): void;
   click(point: Point, event: MouseEvent): void;
-  doubleClick(point: Point): void;
+  doubleClick(): void;
 }
 
 const DRAG_THRESHOLD = 4;
@@ -39,9 +39,7 @@ export function attachGestures(
     canvas.setPointerCapture(event.pointerId);
   });
   on("mousedown", (event) => {
-    // JupyterLab would take a shift-click for a range of cells, and move the focus to the cell.
     event.preventDefault();
-    event.stopPropagation();
     surface.focus();
   });
   on("pointermove", (event) => {
@@ -72,10 +70,7 @@ export function attachGestures(
   });
   on("blur", () => engage(false));
   on("click", (event) => travelled < DRAG_THRESHOLD && pointing.click(surface.pointOf(event), event));
-  on("dblclick", (event) => {
-    event.stopPropagation();
-    pointing.doubleClick(surface.pointOf(event));
-  });
+  attachDoubleClick(surface, pointing, signal);
   on("wheel", (event) => {
     const isModified = event.ctrlKey || event.metaKey;
     if (!isModified && !isEngaged && !ownsPage()) return;
@@ -91,4 +86,19 @@ export function attachGestures(
     const rate = event.ctrlKey && Math.abs(dy) < 40 ? 0.01 : 0.002;
     surface.zoomAt(surface.pointOf(event), Math.exp(-dy * rate));
   });
+}
+
+/** A double-click that starts on the canvas is the canvas's, even if a panel has come under the pointer since. */
+function attachDoubleClick(surface: Surface, pointing: Pointing, signal: AbortSignal): void {
+  const { canvas, stage } = surface;
+  let startedOnCanvas = false;
+  const claim = (event: MouseEvent) => {
+    if (event.type === "mousedown" && event.detail < 2) startedOnCanvas = event.target === canvas;
+    if (!startedOnCanvas || event.detail < 2 || (event.target === canvas && event.type !== "dblclick")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (event.type === "dblclick") pointing.doubleClick();
+  };
+  for (const name of ["mousedown", "click", "dblclick"] as const)
+    stage.addEventListener(name, claim, { capture: true, signal });
 }

@@ -1,7 +1,7 @@
 // What hovering and clicking mean.
 
 import { toScene } from "../scene/camera";
-import { type Hit, hitTest } from "../scene/queries";
+import { counterpart, type Hit, hitTest } from "../scene/queries";
 import type { Point, Scene } from "../scene/scene";
 import type { Context, Part } from "./context";
 import type { Pointing } from "./gestures";
@@ -14,8 +14,8 @@ export class Pointer implements Pointing, Part {
   readonly tooltip = new Tooltip();
   #hover: Hit | null = null;
   #scene: Scene | null = null;
-  /** The second click of a double-click must not undo what the first one opened. */
-  #firstClickActed = false;
+  /** What a double-click would open. By its second click the box may have moved, or lie under the details. */
+  #clicked: { scene: Scene; box: number; at: Point } | null = null;
 
   constructor(private readonly context: Context) {}
 
@@ -30,7 +30,7 @@ export class Pointer implements Pointing, Part {
     const hit = point && this.#hitAt(point);
     if (session.shown) this.#hoverOver(session.shown, hit);
     surface.canvas.style.cursor = hit && hit.part !== "frame" && hit.part !== "wire" ? "pointer" : "";
-    if (point && session.shown) this.tooltip.place(point, session.shown.scene, surface.camera, surface.size);
+    if (point && session.shown) this.tooltip.place(point, session.shown.scene, surface.camera, surface.onScreen());
   }
 
   click(point: Point, event: MouseEvent): void {
@@ -39,7 +39,8 @@ export class Pointer implements Pointing, Part {
     const isStep = hit?.part === "previous" || hit?.part === "next";
     if (event.detail > 1 && !isStep) return;
     const adds = event.shiftKey || event.ctrlKey || event.metaKey;
-    this.#firstClickActed = hit?.part === "toggle" || hit?.part === "chip" || hit?.part === "beside" || isStep;
+    const scene = session.shown?.scene;
+    this.#clicked = scene && (hit?.part === "box" || hit?.part === "frame") ? { scene, box: hit.box, at: point } : null;
     if (hit?.part === "toggle") actions.toggle(hit.box, point);
     else if (hit?.part === "beside") actions.toggleBeside(hit.box);
     else if (hit?.part === "previous" || hit?.part === "next") actions.stepCallout(hit.box, hit.part);
@@ -50,9 +51,12 @@ export class Pointer implements Pointing, Part {
     else if (!adds) session.host.update({ selected: [], _trace: null });
   }
 
-  doubleClick(point: Point): void {
-    const hit = this.#hitAt(point);
-    if (hit && hit.part !== "wire" && !this.#firstClickActed) this.context.actions.activate(hit.box, point);
+  doubleClick(): void {
+    const { session, actions } = this.context;
+    const [clicked, scene] = [this.#clicked, session.shown?.scene];
+    if (!clicked || !scene) return;
+    const box = scene === clicked.scene ? clicked.box : counterpart(scene, clicked.scene.boxes[clicked.box]);
+    actions.activate(box, clicked.at);
   }
 
   #hitAt(point: Point): Hit | null {

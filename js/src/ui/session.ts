@@ -84,7 +84,7 @@ export class Session {
     const [room, scene] = [this.listener.measureRoom(), this.shown?.scene];
     const dependsOnRoom = scene && (scene.panels.length > 0 || scene.boxes.length <= MOST_WRAPPED_BOXES);
     if (dependsOnRoom && room && !isSameSize(room, this.#room) && !this.#pending.intent)
-      this.change({}, { restart: true });
+      this.change({}, { restart: true, keepsSelection: true });
   }
 
   hitsOf(model: Model, query: string): Found {
@@ -122,7 +122,7 @@ export class Session {
     this.#pending = { intent: null, show: [] };
     if (state._focus && state._focus.serial !== this.#focusSerial) {
       this.#focusSerial = state._focus.serial;
-      intent = { centre: state._focus.nodes, isExact: true };
+      intent = { centre: state._focus.nodes, isExact: true, scale: state._focus.scale };
     }
     const startsAgain = !this.shown || isNew || (intent && "restart" in intent);
     if (startsAgain) this.#room = this.listener.measureRoom() ?? this.#room;

@@ -21,6 +21,21 @@ export interface Shown {
   cut: number;
 }
 
-/** Why the next scene was asked for. */
+/** The reader has opened or closed a box. */
+export interface Acted {
+  keep: Box;
+  /** Where the pointer is, if it did this. */
+  at?: Point;
+  /** The key of a callout that comes with it. */
+  callout?: string;
+  /** The ids of nodes that come with it. */
+  nodes?: string[];
+}
+
+/** Why the next scene was asked for. With none, the change came from Python or is one of style. */
 export type Intent =
-  { keep: Box; at: Point } | { centre: string[]; isExact?: boolean } | { present: string[] } | { restart: true };
+  | Acted
+  | { stay: true }
+  | { centre: string[]; isExact?: boolean; scale?: number }
+  | { present: true }
+  | { restart: true; keepsSelection: boolean };

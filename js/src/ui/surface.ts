@@ -1,23 +1,23 @@
-// The canvas: its size, its camera, and the frames that are painted on it.
+// The canvas: its size, what lies over it, and the frames that are painted on it.
 
-import { clamp } from "../graph/collections";
 import { CanvasPen } from "../paint/canvas-pen";
 import { drawScene, type Look } from "../paint/draw";
-import { type Camera, fittingScale, LARGEST_SCALE, pinning, toScene, visibleArea } from "../scene/camera";
+import { type Camera, visibleArea } from "../scene/camera";
 import type { Point, Rect, Scene, Size } from "../scene/scene";
 import { element, withAttributes } from "./dom";
+import { Lens, type Motion } from "./lens";
+import { watchOnScreen } from "./on-screen";
 
 const ANIMATION_MILLISECONDS = 200;
-/** This much of the drawing always stays in sight. */
-const KEPT_IN_SIGHT = 60;
+/** A narrower thing that lies over the canvas is only a button. */
+const NARROWEST_COVER = 200;
 
-interface Animation {
-  start: number;
-  origins?: Map<number, Rect>;
-  from?: Camera;
+export interface SurfaceListener {
+  onResized(): void;
+  onPainted(): void;
 }
 
-export class Surface {
+export class Surface extends Lens {
   readonly canvas = withAttributes(element("canvas", "canvas"), {
     tabindex: 0,
     role: "application",
@@ -25,70 +25,65 @@ export class Surface {
   });
   /** Holds the canvas and all that lies over it. */
   readonly stage = element("div", "stage", this.canvas);
-  size: Size = { width: 0, height: 0 };
-  camera: Camera = { x: 0, y: 0, scale: 1 };
-  /** While set, it places the camera anew at each resize. Any move by hand ends that. */
-  framing: ((viewport: Size) => Camera) | null = null;
-  #content: { scene: Scene; look: Look } | null = null;
-  #animation: Animation | null = null;
+  /** Panels that may lie over the right or the lower side of the canvas. */
+  readonly covers: HTMLElement[] = [];
+  readonly #onScreen: () => Rect | null;
+  #look: Look | null = null;
+  #animation: (Motion & { start: number }) | null = null;
   #frame = 0;
 
   constructor(
-    private readonly onPainted: () => void,
+    private readonly listener: SurfaceListener,
     signal: AbortSignal,
   ) {
-    const resizes = new ResizeObserver(() => this.#measure());
-    // A canvas that was off the screen may have lost its pixels.
-    const appearances = new IntersectionObserver(() => this.schedule());
+    super();
+    const resizes = new ResizeObserver(() => {
+      listener.onResized();
+      this.#paint();
+    });
     resizes.observe(this.stage);
-    appearances.observe(this.canvas);
+    // A canvas that was off the screen may have lost its pixels.
+    this.#onScreen = watchOnScreen(this.stage, () => this.schedule(), signal);
     this.canvas.addEventListener("contextrestored", () => this.schedule(), { signal });
     // Browser zoom changes the pixel density, and not always the canvas's size.
     window.addEventListener("resize", () => this.schedule(), { signal });
     signal.addEventListener("abort", () => {
       resizes.disconnect();
-      appearances.disconnect();
       cancelAnimationFrame(this.#frame);
-      this.#content = null;
+      this.scene = this.#look = null;
       this.canvas.width = this.canvas.height = 0;
     });
   }
 
   show(scene: Scene, look: Look): void {
-    if (scene !== this.#content?.scene) this.#animation = null;
-    this.#content = { scene, look };
+    if (scene !== this.scene) this.#animation = null;
+    [this.scene, this.#look] = [scene, look];
     this.schedule();
   }
 
-  frameWith(framing: (viewport: Size) => Camera): void {
-    this.framing = framing;
-    if (this.size.width) this.camera = framing(this.size);
-    this.schedule();
+  measure(): void {
+    const { clientWidth: width, clientHeight: height } = this.stage;
+    if (width && height) this.size = { width, height };
   }
 
-  moveTo(camera: Camera, glides = false): void {
-    if (glides) this.animate({ from: this.camera });
+  uncovered(): Size {
+    let { width, height } = this.size;
+    for (const { hidden, offsetWidth, offsetTop, offsetLeft } of this.covers) {
+      if (hidden || offsetWidth < NARROWEST_COVER) continue;
+      if (offsetTop > 0) height = Math.min(height, offsetTop);
+      else width = Math.min(width, offsetLeft);
+    }
+    return { width, height };
+  }
+
+  onScreen(): Rect {
+    return this.#onScreen() ?? { x: 0, y: 0, ...this.size };
+  }
+
+  animate(motion: Motion | null): void {
+    if (motion && !matchMedia("(prefers-reduced-motion: reduce)").matches)
+      this.#animation = { ...motion, start: performance.now() };
     else if (this.#animation?.from) this.#animation = null;
-    this.framing = null;
-    this.camera = this.#bounded(camera);
-    this.schedule();
-  }
-
-  panBy(dx: number, dy: number): void {
-    const { x, y, scale } = this.camera;
-    this.moveTo({ x: x - dx / scale, y: y - dy / scale, scale });
-  }
-
-  zoomAt(screen: Point, factor: number): void {
-    if (!this.#content) return;
-    const smallest = Math.min(0.2, fittingScale(this.#content.scene, this.size) * 0.8);
-    const scale = clamp(this.camera.scale * factor, smallest, LARGEST_SCALE);
-    this.moveTo(pinning(toScene(this.camera, screen), screen, scale));
-  }
-
-  animate(what: Omit<Animation, "start">): void {
-    if (!matchMedia("(prefers-reduced-motion: reduce)").matches)
-      this.#animation = { ...what, start: performance.now() };
   }
 
   /** Where an event happened on the canvas, even inside a scaled slide. */
@@ -104,36 +99,15 @@ export class Surface {
   }
 
   schedule(): void {
-    if (this.#content) this.#frame ||= requestAnimationFrame(() => this.#paint());
-  }
-
-  #bounded(camera: Camera): Camera {
-    if (!this.#content) return camera;
-    const { scene } = this.#content;
-    const seen = visibleArea(camera, this.size);
-    const kept = (length: number) => Math.min(length, KEPT_IN_SIGHT / camera.scale);
-    return {
-      x: clamp(camera.x, kept(scene.width) - seen.width, scene.width - kept(scene.width)),
-      y: clamp(camera.y, kept(scene.height) - seen.height, scene.height - kept(scene.height)),
-      scale: camera.scale,
-    };
-  }
-
-  #measure(): void {
-    const { clientWidth: width, clientHeight: height } = this.stage;
-    if (!width || !height) return;
-    const x = this.camera.x - (width - this.size.width) / 2 / this.camera.scale;
-    this.size = { width, height };
-    this.camera = this.framing?.(this.size) ?? { ...this.camera, x };
-    this.#paint();
+    if (this.scene) this.#frame ||= requestAnimationFrame(() => this.#paint());
   }
 
   #paint(): void {
     cancelAnimationFrame(this.#frame);
     this.#frame = 0;
     const context = this.canvas.getContext("2d", { alpha: false });
-    if (!this.#content || !this.size.width || !context) return;
-    const { scene, look } = this.#content;
+    const [scene, look] = [this.scene, this.#look];
+    if (!scene || !look || !this.size.width || !context) return;
     const density = devicePixelRatio;
     const [width, height] = [Math.round(this.size.width * density), Math.round(this.size.height * density)];
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
@@ -156,6 +130,6 @@ export class Surface {
       motion: origins && { origins, progress },
     });
     if (this.#animation) this.schedule();
-    this.onPainted();
+    this.listener.onPainted();
   }
 }

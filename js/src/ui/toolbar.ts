@@ -6,7 +6,7 @@ import { counted, shortCount, shorten } from "../graph/format";
 import type { Model } from "../graph/model";
 import type { State } from "../graph/state";
 import type { Context, Part } from "./context";
-import { button, element, refill, withAttributes } from "./dom";
+import { button, type Content, element, refill, withAttributes } from "./dom";
 import { exportMenu } from "./export-menu";
 import type { Framer } from "./framer";
 import { toggleFullScreen } from "./full-screen";
@@ -14,6 +14,7 @@ import type { Help } from "./help";
 import { type Choice, Menu } from "./menu";
 import type { Shown } from "./shown";
 import type { Tour } from "./tour";
+import type { Crumb } from "./trail";
 
 const CATEGORY_NAMES = { family: "operator", dtype: "dtype", scope: "scope", span: "source" };
 const SEARCH_HELP = "Words, op:Conv, name:, scope:, span:, dtype:, shape:*x768, strides=2, /regex/. A minus excludes.";
@@ -54,7 +55,7 @@ export class Toolbar implements Part {
         this.#colors.root,
         new Menu("View", () => this.#viewChoices()).root,
         button("Fit", () => parts.framer.fit()),
-        exportMenu(context).root,
+        exportMenu(context, parts.framer).root,
       ),
     );
     this.search.addEventListener("input", () => session.host.update({ query: this.search.value }));
@@ -78,22 +79,23 @@ export class Toolbar implements Part {
     );
     this.#functions.root.hidden = model.functions.size < 2;
 
-    const trail = this.context.actions.trail(model, scene.function);
-    if (this.#place[0] === model && this.#place[1] === String(trail)) return;
-    this.#place = [model, String(trail)];
-    const crumbs = trail.slice(-MOST_CRUMBS).flatMap((name) => {
-      const text = shorten(name, 40);
-      return [
-        " › ",
-        name === scene.function
-          ? element("span", "muted", text)
-          : button(text, () => this.context.actions.enter(name), "link"),
-      ];
-    });
+    const trail = this.context.actions.trail();
+    if (this.#place[0] === model && this.#place[1] === trail && this.#place[2] === scene.function) return;
+    this.#place = [model, trail, scene.function];
     const title = element("b", "", shorten(model.page.title, 60));
-    refill(this.#crumbs, [title, trail.length > MOST_CRUMBS && " › …", ...crumbs], this.context.surface.canvas);
+    refill(this.#crumbs, [title, ...this.#links(trail)], this.context.surface.canvas);
     this.#summary.textContent = ` · ${summaryOf(model, scene.function)}`;
     this.#summary.title = summaryOf(model, scene.function);
+  }
+
+  /** The main function is always among them. */
+  #links(trail: Crumb[]): Content[] {
+    return trail.flatMap(({ name, call }, depth) => {
+      if (depth && depth <= trail.length - MOST_CRUMBS) return depth === 1 ? " › …" : [];
+      const text = shorten(name, 40);
+      if (depth < trail.length - 1) return [" › ", button(text, () => this.context.actions.returnTo(depth), "link")];
+      return [" › ", element("span", "muted", text, depth > 0 && call === null && " (never called)")];
+    });
   }
 
   #option<Key extends keyof State>(label: string, key: Key, on: State[Key], off = on): Choice {

@@ -5,7 +5,7 @@ import type { Camera } from "../scene/camera";
 import { clearSpot, solidsIn } from "../scene/clearing";
 import { calloutsOf } from "../scene/openings";
 import { type Hit, heldBy, nodesOfBox } from "../scene/queries";
-import type { Point, Scene, Size } from "../scene/scene";
+import type { Point, Rect, Scene } from "../scene/scene";
 import { type Content, element, fill, table, withAttributes } from "./dom";
 import {
   changeRows,
@@ -34,12 +34,14 @@ export class Tooltip {
   }
 
   /** Near the pointer, where it hides the fewest boxes. It stays there while it tells of the same thing. */
-  place(pointer: Point, scene: Scene, camera: Camera, room: Size): void {
+  place(pointer: Point, scene: Scene, camera: Camera, room: Rect): void {
     if (this.root.hidden || this.#isPlaced) return;
     this.#isPlaced = true;
+    this.root.style.maxHeight = `${room.height - 8}px`;
     const size = { width: this.root.offsetWidth, height: this.root.offsetHeight };
-    const { x, y } = clearSpot(size, pointer, room, solidsIn(scene, camera, { x: 0, y: 0, ...room }));
-    this.root.style.translate = `${x}px ${y}px`;
+    const inRoom = <Placed extends Point>(it: Placed) => ({ ...it, x: it.x - room.x, y: it.y - room.y });
+    const { x, y } = clearSpot(size, inRoom(pointer), room, solidsIn(scene, camera, room).map(inRoom));
+    this.root.style.translate = `${Math.round(x + room.x)}px ${Math.round(y + room.y)}px`;
   }
 }
 

@@ -2,7 +2,7 @@
 
 import { nodeTitle, shorten, typeText } from "../graph/format";
 import type { TourStep } from "../graph/state";
-import { nodesOfBox } from "../scene/queries";
+import { boxesUnder, nodesOfBox } from "../scene/queries";
 import type { Context, Part } from "./context";
 import { button, element, refill, withAttributes } from "./dom";
 import type { Shown } from "./shown";
@@ -37,7 +37,8 @@ export class Tour implements Part {
   update(shown: Shown): void {
     const { _tour: steps, _tour_step: index } = shown.state;
     const isOwn = steps.length > 0;
-    const stops = index < 0 || isOwn ? [] : shown.scene.boxes.flatMap((box, at) => (box.shape === "frame" ? [] : at));
+    const stops =
+      index < 0 || isOwn ? [] : boxesUnder(shown.scene, 0).filter((at) => shown.scene.boxes[at].shape !== "frame");
     this.#length = isOwn ? steps.length : stops.length;
     const at = Math.min(index, this.#length - 1);
     const step = at < 0 ? null : isOwn ? steps[at] : executionStep(shown, stops[at]);
@@ -83,5 +84,5 @@ function executionStep({ scene, model }: Shown, index: number): TourStep {
   const title = box.key ? box.title + (box.suffix && ` (${box.suffix})`) : shorten(nodeTitle(model, box.node), 80);
   const about = box.key ? box.lines[0] : model.form(box.node).description;
   const text = [change ? `${title}: ${change}` : title, about].filter(Boolean).join("\n");
-  return { text, nodes: nodesOfBox(scene, index).map((node) => model.id(node)), expand: null, show: [] };
+  return { text, nodes: nodesOfBox(scene, index).map((node) => model.id(node)), show: [] };
 }

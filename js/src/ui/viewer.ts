@@ -23,11 +23,11 @@ import { Room } from "./room";
 import { Session, type SessionListener } from "./session";
 import type { Intent, Shown } from "./shown";
 import style from "./style.css";
-import { Surface } from "./surface";
+import { Surface, type SurfaceListener } from "./surface";
 import { Toolbar } from "./toolbar";
 import { Tour } from "./tour";
 
-export class Viewer implements SessionListener {
+export class Viewer implements SessionListener, SurfaceListener {
   readonly root = document.createElement("div");
   readonly surface: Surface;
 
@@ -35,7 +35,6 @@ export class Viewer implements SessionListener {
   readonly #notices = new Notices();
   readonly #empty = withAttributes(element("div", "notice", "This graph has no nodes."), { hidden: "" });
   readonly #framer: Framer;
-  readonly #details: Details;
   readonly #minimap: Minimap;
   readonly #room: Room;
   readonly #parts: Part[];
@@ -43,7 +42,7 @@ export class Viewer implements SessionListener {
   constructor(host: Host, signal: AbortSignal) {
     const { root } = this;
     const notices = this.#notices;
-    const surface = new Surface(() => this.#onPainted(), signal);
+    const surface = new Surface(this, signal);
     const legend = new LegendRow();
     this.#room = new Room(host, root, surface.stage, legend.root);
     const session = new Session(host, this, signal);
@@ -54,10 +53,11 @@ export class Viewer implements SessionListener {
     const pointer = new Pointer(context);
     const help = new Help(surface);
     const minimap = new Minimap(surface);
-    const framer = new Framer(session, surface, [details.root, tour.root]);
+    const framer = new Framer(session, surface);
+    surface.covers.push(details.root, tour.root);
     const toolbar = new Toolbar(context, { framer, tour, help });
     [this.surface, this.#session, this.#framer] = [surface, session, framer];
-    [this.#details, this.#minimap] = [details, minimap];
+    this.#minimap = minimap;
     this.#parts = [toolbar, bars, legend, details, tour, pointer];
 
     root.className = host.ownsPage ? "opscope opscope-page" : "opscope";
@@ -80,9 +80,6 @@ export class Viewer implements SessionListener {
     attachKeys(root, { ...context, framer, tour, help, toolbar }, signal);
     watchHostTheme(() => session.refresh(), signal);
     signal.addEventListener("abort", () => root.remove());
-    const resizes = new ResizeObserver(() => this.#onResized());
-    resizes.observe(surface.stage);
-    signal.addEventListener("abort", () => resizes.disconnect());
     this.#dress(themeOf(host.state()));
     this.#room.fit(host.state(), null);
     session.refresh();
@@ -100,11 +97,9 @@ export class Viewer implements SessionListener {
   onShown(now: Shown, before: Shown | null, intent: Intent | null): void {
     this.#dress(now.theme);
     this.#empty.hidden = now.scene.boxes.length > 1;
-    const hadDetails = !this.#details.root.hidden;
     for (const part of this.#parts) part.update(now);
     this.#room.fit(now.state, now);
     this.#framer.reframe(now, before, intent);
-    if (!hadDetails && !this.#details.root.hidden && !intent) this.#framer.uncoverSelection();
   }
 
   onFailure(error: unknown): void {
@@ -119,13 +114,12 @@ export class Viewer implements SessionListener {
     this.root.style.colorScheme = this.root.dataset.theme = theme.isDark ? "dark" : "light";
   }
 
-  #onResized(): void {
-    const { _focus, _tour_step } = this.#session.host.state();
-    const hasMoved = !this.surface.framing || _focus !== null || _tour_step >= 0;
-    if (!hasMoved) this.#session.rearrange();
+  onResized(): void {
+    this.#framer.onResized();
+    if (this.#framer.isAtOverview) this.#session.rearrange();
   }
 
-  #onPainted(): void {
+  onPainted(): void {
     const { shown, isIdle } = this.#session;
     if (!shown) return;
     this.#minimap.update(shown.scene, shown);
