@@ -19,8 +19,8 @@ export interface TourStep {
   text: string;
   /** Highlighted nodes. */
   nodes: string[];
-  /** Groups to open; null leaves them as they are. */
-  expand: Expansion | null;
+  /** All that is open during the step, so that it looks the same however one reaches it. Without it, nothing changes. */
+  place?: Pick<State, "step" | "function" | "_expanded" | "_callouts" | "_revealed">;
   /** Those of `nodes` whose groups open so that they can be seen. */
   show: string[];
 }
@@ -59,7 +59,7 @@ export interface State {
   /** -1 before the tour starts. */
   _tour_step: number;
   /** The nodes to centre. The serial tells one request from the next. */
-  _focus: { nodes: string[]; serial: number } | null;
+  _focus: { nodes: string[]; serial: number; scale?: number } | null;
 }
 
 export const STATE_KEYS = [

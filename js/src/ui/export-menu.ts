@@ -28,15 +28,16 @@ async function save(
       ? { nodes: [shown.model.id(box.key ? box.firstNode : box.node)], serial: 1, scale: surface.camera.scale }
       : null;
     const page = savedPage(title, base64Of(host.document()), { ...host.state(), _focus });
-    return download(title, suffix, new Blob([page], { type: "text/html" }));
+    return download(surface.stage, title, suffix, new Blob([page], { type: "text/html" }));
   }
   const picture = pictureOf(shown.scene, shown.model.page, { theme: shown.theme, emphasis: shown.emphasis });
-  if (suffix === "svg") return download(title, suffix, new Blob([picture.svg], { type: "image/svg+xml" }));
+  if (suffix === "svg")
+    return download(surface.stage, title, suffix, new Blob([picture.svg], { type: "image/svg+xml" }));
   const { scale, warning } = pngScale(picture);
   if (warning) notices.say(warning);
   if (!scale) return;
   await rasterize(picture, scale).then(
-    (png) => download(title, suffix, png),
+    (png) => download(surface.stage, title, suffix, png),
     () => notices.say("This browser could not make the PNG. Export an SVG instead."),
   );
 }

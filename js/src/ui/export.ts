@@ -8,11 +8,14 @@ const MOST_PIXELS = 64e6;
 const DENSITY = 2;
 const SMALLEST_USEFUL_SCALE = 0.1;
 
-export function download(title: string, suffix: string, content: Blob): void {
+/** The link is put on the page, as VS Code saves a file only when it hears a click on one. */
+export function download(parent: Element, title: string, suffix: string, content: Blob): void {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(content);
   link.download = `${title.replace(/(\.\w+)+$/, "").slice(0, 100) || "model"}.${suffix}`;
+  parent.append(link);
   link.click();
+  link.remove();
   setTimeout(() => URL.revokeObjectURL(link.href), 10_000);
 }
 

@@ -8,6 +8,7 @@ from opscope.ir import Model, OpscopeError
 from opscope.ir.errors import quoted, suggestion
 from opscope.structure.subjects import Subjects
 
+PLACE = ("step", "function", "_expanded", "_callouts", "_revealed")
 _FIELDS = ("text", "nodes", "query", "expand")
 # A query with more hits than this marks the groups that hold them, and does not open them all.
 _MOST_UNCOVERED = 12
@@ -38,3 +39,21 @@ def tour_step(
     singles = [node.id for subject in named for node in subjects.nodes_named(subject)]
     show = singles + (hits if len(hits) <= _MOST_UNCOVERED and expand is None else [])
     return {"text": step["text"], "nodes": nodes, "expand": expand, "show": show}
+
+
+def with_places(
+    steps: list[dict[str, Any]], start: dict[str, Any], page: int, function_of: Callable[[str], str]
+) -> list[dict[str, Any]]:
+    """Each step states all that is open in it: what the last `expand` said, else what was open at `start`."""
+    place, placed = start, []
+    for step in steps:
+        if step["nodes"]:
+            place = place | {"function": function_of(step["nodes"][0])}
+        if step["expand"] is not None:
+            key = f"{page}/{place['function']}"
+            place = place | {
+                "_expanded": place["_expanded"] | {key: step["expand"]},
+                "_callouts": place["_callouts"] | {key: []},
+            }
+        placed.append(step | {"place": place})
+    return placed

@@ -15,7 +15,7 @@ from opscope.widget import lifetime
 from opscope.widget.display import Displayed
 from opscope.widget.overlay import overlay_state
 from opscope.widget.statistics import statistics
-from opscope.widget.tour import tour_step
+from opscope.widget.tour import PLACE, tour_step, with_places
 
 _LOAD_OPTIONS = ("format", "dynamic_shapes", "fill_spans", "trace")
 # Each of these depends on the ones before it.
@@ -152,6 +152,11 @@ class GraphView(Displayed):
             except OpscopeError as error:
                 error.args = (f"step {number} of the tour: {error}",)
                 raise
+        # What a running tour has opened is no part of the next one.
+        if not self._tour or self._tour_step < 0:
+            self._before_tour = {name: getattr(self, name) for name in PLACE}
+        start = self._before_tour | {"step": self.step}
+        resolved = with_places(resolved, start, self._page_number(self.step), self._function_of)
         with self._at_once():
             self._tour, self._tour_step = resolved, 0 if resolved or steps is None else -1
 
