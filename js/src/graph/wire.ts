@@ -202,6 +202,7 @@ export interface WirePage {
 }
 
 export async function inflatePages(bytes: Uint8Array): Promise<WirePage[]> {
-  const stream = new Blob([bytes as Uint8Array<ArrayBuffer>]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(stream).json();
+  // Not from a Blob, which WebKit cannot read in a page that was opened from disk.
+  const { body } = new Response(bytes as Uint8Array<ArrayBuffer>);
+  return new Response(body?.pipeThrough(new DecompressionStream("deflate"))).json();
 }
