@@ -93,6 +93,14 @@ class Vocabulary:
         """Of a `hardsigmoid`."""
         return 1 / 6
 
+    def is_upper(self, op: Reading) -> bool:
+        """Whether a `triangle` keeps what is on its diagonal and above."""
+        return op.flag("upper", "tril" not in op.node.op or "trilu" in op.node.op)
+
+    def diagonal(self, op: Reading) -> int:
+        """How far above the main one that of a `triangle` is."""
+        return op.integer("diagonal" if op.given("diagonal") else "k", 0, slot=1)
+
     def chosen(self, op: Reading) -> int:
         """The k of a `topk`."""
         return op.integer("k", slot=1)

@@ -37,10 +37,8 @@ _MOST_STEPS = 96
 def find_attention(steps: Steps) -> None:
     masks = Masks(steps)
     for product in find_dot_products(steps, masks):
-        inner = product.step.concept
         _with_projections(steps, product)
-        if inner is not None:
-            masks.note_uses(product.masks, inner)
+        masks.note_uses(product.masks)
     for step in steps.having("attention"):
         if step.concept is None:
             _fused(steps, step, masks)
@@ -66,8 +64,7 @@ def _fused(steps: Steps, step: Step, masks: Masks) -> None:
         steps.merge([step, after], "attention", concept, [step])
     else:
         steps.name(step, concept)
-    if concept.nodes:
-        masks.note_uses(given, concept)
+    masks.note_uses(given)
 
 
 def _with_projections(steps: Steps, product: DotProduct) -> None:

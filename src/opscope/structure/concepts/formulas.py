@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from statistics import fmean, pstdev
 
 from opscope.ir import Value
@@ -92,12 +93,13 @@ def _find_around(steps: Steps, anchor: Step) -> None:
 
 
 def _try(steps: Steps, anchor: Step, end: Step) -> bool:
-    narrow = _expression([], end)
-    if narrow is None or anchor not in narrow.steps:
-        return False
-    # Without its first subtraction, a LayerNorm is an RMSNorm.
-    wide = _expression(narrow.steps, narrow.start) if narrow.start.word in _AFFINE else None
-    for expression in (wide, narrow) if wide else (narrow,):
+    found = [_expression([], end)]
+    # Without its first subtraction, a LayerNorm is an RMSNorm, so the widest is tried first.
+    while (last := found[-1]) and len(found) < 3 and (last.start is anchor or last.start.word in _AFFINE):
+        found.append(_expression(last.steps, last.start))
+    for expression in reversed(found):
+        if expression is None or anchor not in expression.steps:
+            continue
         parts = expression.steps[::-1]
         for _ in range(3):
             if _name(steps, anchor, parts, expression.start):
@@ -130,13 +132,18 @@ def _name(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> bool:
     if lines is None:
         return False
     reductions = [step for step in parts if step.word in REDUCTIONS]
-    length = _reduced_length(steps, reductions) if reductions else 0
-    if length is None:
+    found = {_axes(steps, step) for step in reductions}
+    if len(found) > 1 or () in found:
         return False
+    axes, shape = (found.pop(), shape_of(reductions[0].values[0])) if found else ((), ())
+    sizes = [shape[axis] if shape else None for axis in axes]
+    length = math.prod([size if isinstance(size, int) else 0 for size in sizes])
     word = _recognised(lines, length)
     if word in NORMS:
-        parts = parts + _scale_and_shift(steps, parts[-1], length)
-    elif not word or any(long_axes(step.fixed_operand()) for step in parts):
+        word, parts = _as_norm(steps, word, parts, axes, len(shape))
+    elif any(long_axes(step.fixed_operand()) for step in parts):
+        return False
+    if not word:
         return False
     concept = Concept(word, NAMES[word], "normalization" if word in NORMS else "activation")
     return steps.merge(parts, word, concept, [*reductions, anchor]) is not None
@@ -163,7 +170,7 @@ def _lines(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> tuple[
                     entry = entry or steps.view(value)
                     if steps.view(value) is not entry:
                         return None
-                elif value.producer is not arg.node and steps.view(value).producer is not arg.node:
+                elif value.producer is not arg.node and steps.is_transposed(value):
                     return None
                 operands.append(places[arg])
             elif long_axes(value) and word in _NEUTRAL and step.position > anchor.position:
@@ -192,19 +199,27 @@ def _activation(steps: Steps, step: Step) -> str:
     return ""
 
 
-def _reduced_length(steps: Steps, reductions: list[Step]) -> int | None:
-    """How many features are reduced, or 0 if unknown. None unless all reduce the features of one sample."""
-    found = {_axes(steps, step) for step in reductions}
-    axes = found.pop()
-    if found or not axes:
-        return None
-    shape = shape_of(reductions[0].values[0])
-    is_channels = len(shape) == 4 and axes == (-3,)
-    is_whole_sample = axes == tuple(range(1 - len(shape), 0))
-    if not (axes == (-1,) or is_channels or is_whole_sample):
-        return None
-    sizes = [shape[axis] if shape else None for axis in axes]
-    return math.prod(size if isinstance(size, int) else 0 for size in sizes)
+def _as_norm(
+    steps: Steps, word: str, parts: list[Step], axes: tuple[int, ...], rank: int
+) -> tuple[str, list[Step]]:
+    """Its axes and those of its weights tell which norm it is, if any. Its scale and shift are added."""
+    if rank > 1 and -rank in axes:
+        return "", parts
+    is_spatial = rank == 4 and axes in ((-2, -1), (-3, -2))
+    weighted = {-1, -3}.difference(axes) if is_spatial else set(axes)
+    ending = _scale_and_shift(steps, parts[-1])
+    weights = [along for step in parts + ending[:1] if step.word == "mul" and (along := _weight_axes(step))]
+    is_plain = axes == (-1,) or (rank == 4 and axes == (-3,)) or axes == tuple(range(1 - rank, 0))
+    if not all(along <= weighted for along in weights) or not (weights or is_plain or is_spatial):
+        return "", parts
+    if is_spatial:
+        word = "instancenorm" if word == "layernorm" else ""
+    return word, parts + [*takewhile(lambda step: _weight_axes(step) <= weighted, ending)]
+
+
+def _weight_axes(step: Step) -> set[int]:
+    shape = shape_of(step.fixed_operand())
+    return {axis for axis, size in enumerate(shape, -len(shape)) if size != 1}
 
 
 def _axes(steps: Steps, reduction: Step) -> tuple[int, ...]:
@@ -222,12 +237,10 @@ def _axes(steps: Steps, reduction: Step) -> tuple[int, ...]:
     return tuple(sorted([int(axis if axis < 0 else axis - rank) for axis in axes]))
 
 
-def _scale_and_shift(steps: Steps, last: Step, length: int) -> list[Step]:
+def _scale_and_shift(steps: Steps, last: Step) -> list[Step]:
     found: list[Step] = []
     for word in ("mul", "add"):
         after = steps.follower(last)
-        if after is not None and after.word == word:
-            sizes = long_axes(after.fixed_operand())
-            if sizes and len(sizes) == 1 and length in (0, sizes[0]):
-                found.append(last := after)
+        if after is not None and after.word == word and long_axes(after.fixed_operand()):
+            found.append(last := after)
     return found

@@ -106,8 +106,23 @@ def find_convolutions(steps: Steps) -> None:
 
 def name_channel_norms(steps: Steps) -> None:
     for step in steps.having(*_CHANNEL_NORMS):
-        concept = Concept(step.word, NAMES[step.word], "normalization")
-        _unite(steps, [step, *_affine_after(steps, step)], step.word, concept, step)
+        word = "groupnorm" if step.word == "instancenorm" and _is_regrouped(steps, step) else step.word
+        _unite(
+            steps,
+            [step, *_affine_after(steps, step)],
+            word,
+            Concept(word, NAMES[word], "normalization"),
+            step,
+        )
+
+
+def _is_regrouped(steps: Steps, norm: Step) -> bool:
+    """Exporters spell a GroupNorm as an InstanceNorm of the channels reshaped into groups."""
+    given = norm.values[0] if norm.values else None
+    if not isinstance(given, Value) or len(shape_of(given)) != 3:
+        return False
+    groups, channels = shape_of(given)[1], shape_of(steps.view(given))[1:2]
+    return isinstance(groups, int) and all(isinstance(it, int) and it > groups for it in channels or (None,))
 
 
 def find_activated_norms(steps: Steps) -> None:

@@ -5,38 +5,18 @@ from dataclasses import dataclass
 
 from opscope.ir import Node, Value
 from opscope.ir.constants import small_data
-from opscope.operators.primitives import operands, primitive
+from opscope.operators.primitives import ask, operands, primitive
 from opscope.operators.vocabulary import PLUMBING, Operand
 from opscope.structure.concepts.concept import Concept
 from opscope.structure.concepts.constants import shape_of
+from opscope.structure.concepts.side_inputs import name_side_inputs
 from opscope.structure.concepts.steps import Steps
 
 _ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
 # They keep what an operand hides hidden. After an `or`, nothing is sure.
-_CARRIES = PLUMBING | {
-    "and",
-    "not",
-    "where",
-    "add",
-    "sub",
-    "mul",
-    "slice",
-    "equal",
-    "repeat",
-    "minimum",
-    "clip",
-}
-_BUILDS = _CARRIES | {
-    *_ORDERINGS,
-    "or",
-    "compare",
-    "gather",
-    "scatter",
-    "concat",
-    "pad",
-    "triangle",
-    "maximum",
-}
+_FIRST_ONLY = PLUMBING | {"slice", "triangle", "repeat", "clip"}
+_CARRIES = _FIRST_ONLY | {*_ORDERINGS, "and", "not", "where", "add", "sub", "mul", "equal", "minimum"}
+_BUILDS = _CARRIES | {"or", "compare", "gather", "scatter", "concat", "pad", "maximum"}
 _LARGEST_STORED_MASK = 1 << 20
 
 
@@ -62,8 +42,7 @@ class Masks:
         self._model = steps.model
         self._flow = steps.flow
         self._sights: dict[Node, Sight] = {}
-        # For each mask, the nodes that apply it.
-        self._uses: dict[Node, list[Node]] = {}
+        self._used: set[Node] = set()
 
     def sight(self, masks: Iterable[Operand]) -> Sight:
         found = _OPEN
@@ -72,61 +51,11 @@ class Masks:
             found &= self._sights[node]
         return found
 
-    def note_uses(self, masks: Iterable[Operand], attention: Concept) -> None:
-        for node in self._producers(masks):
-            if node in self._flow.position:
-                self._uses.setdefault(node, []).append(attention.nodes[-1])
+    def note_uses(self, masks: Iterable[Operand]) -> None:
+        self._used.update(node for node in self._producers(masks) if node in self._flow.position)
 
     def name_builders(self) -> None:
-        """One concept for the operators that turn the same inputs into masks, and do nothing else."""
-        flow = self._flow
-        taken = {node for concept in self._steps.found for node in concept.nodes} if self._uses else set()
-        candidates = self._made_from_inputs(taken)
-        builders: set[Node] = set()
-        for node in reversed(candidates):
-            users = flow.users[node]
-            if users and all(user in builders or (node in self._uses and user in taken) for user in users):
-                builders.add(node)
-        for part in self._connected([node for node in candidates if node in builders]):
-            members = set(part)
-            if all(
-                source in members or source.kind == "input" for node in part for source in flow.inputs[node]
-            ):
-                concept = Concept("mask", "Mask", "shape", tags=("attention_mask",), core=(part[-1],))
-                self._steps.record(concept, part)
-
-    def _made_from_inputs(self, taken: set[Node]) -> list[Node]:
-        flow = self._flow
-        found: set[Node] = set()
-        pending = [*self._uses]
-        while pending:
-            node = pending.pop()
-            if node not in found and node not in taken and primitive(self._model, node) in _BUILDS:
-                found.add(node)
-                pending += flow.inputs[node]
-        pure: dict[Node, None] = {}
-        for node in sorted(found, key=flow.position.__getitem__):
-            if all(source in pure or source.kind == "input" for source in flow.inputs[node]):
-                pure[node] = None
-        return [*pure]
-
-    def _connected(self, nodes: list[Node]) -> list[list[Node]]:
-        """Masks that are made of the same input belong together, as a full and a sliding one do."""
-        flow, left, parts = self._flow, set(nodes), []
-        for first in nodes:
-            if first in left:
-                left.remove(first)
-                part, inputs = [first], set()
-                for node in part:
-                    near = [*flow.inputs[node], *flow.users[node]]
-                    for source in flow.inputs[node]:
-                        if source.kind == "input" and source not in inputs:
-                            inputs.add(source)
-                            near += flow.users[source]
-                    part += [other for other in dict.fromkeys(near) if other in left]
-                    left.difference_update(near)
-                parts.append(part)
-        return parts
+        name_side_inputs(self._steps, self._used, _BUILDS, lambda: Concept("mask", "Mask", "shape"))
 
     def _producers(self, values: Iterable[Operand]) -> list[Node]:
         return [self._flow.source(value).producer for value in values if isinstance(value, Value)]
@@ -140,27 +69,33 @@ class Masks:
                 pending.pop()
                 continue
             word = primitive(self._model, node)
-            given = operands(self._model, node, word) if word in _CARRIES or word == "triangle" else []
-            earlier = self._producers(
-                given[:1] if word in PLUMBING or word in ("slice", "triangle") else given
-            )
+            given = operands(self._model, node, word) if word in _CARRIES else []
+            earlier = self._producers(given[:1] if word in _FIRST_ONLY else given)
             if missing := [other for other in earlier if other not in sights]:
                 pending += missing
                 continue
             found = self._own_sight(node, word)
-            if word == "triangle" and any(sights[other].is_causal for other in earlier):
-                found = _OPEN  # A band, which may lie on both sides.
-            else:
-                for other in earlier:
-                    found &= sights[other]
+            for other in earlier:
+                found &= sights[other]
             sights[node] = found
 
     def _own_sight(self, node: Node, word: str) -> Sight:
         if word == "triangle":
-            return _CAUSAL
+            return _CAUSAL if self._parts_past_from_future(node) else _OPEN
         if word in _ORDERINGS:
             return self._compared(word, operands(self._model, node, word))
         return _CAUSAL if node.kind == "constant" and _is_triangle(node.outputs[0]) else _OPEN
+
+    def _parts_past_from_future(self, triangle: Node) -> bool:
+        offset = self._steps.constants.number(triangle.inputs[1]) if len(triangle.inputs) > 1 else None
+        is_upper = ask(self._model, triangle, lambda it, op: it.is_upper(op))
+        if offset is None:
+            offset = ask(self._model, triangle, lambda it, op: it.diagonal(op))
+        if offset is None:
+            return True  # Only the length of a cache is worked out at run time.
+        queries, keys = (None, None, *shape_of(triangle.outputs[0]))[-2:]
+        cached = keys - queries if isinstance(keys, int) and isinstance(queries, int) else 0
+        return offset - bool(is_upper) in (0, cached)
 
     def _compared(self, word: str, sides: list[Operand]) -> Sight:
         """A row of the keys' positions against a column of the queries'."""
@@ -182,19 +117,22 @@ class Masks:
         return Sight(window=-edge) if edge < 0 else _OPEN
 
     def _shift(self, positions: Operand) -> int:
-        """What is added just before the comparison. The length of a cache is added earlier."""
-        for _ in range(2):
-            [node] = self._producers([positions]) or [None]
-            word = primitive(self._model, node) if node else ""
-            given = operands(self._model, node, word) if node and word in ("add", "sub", "reshape") else []
-            if word != "reshape" or not given:
-                number = self._steps.constants.number(given[1]) if len(given) == 2 else None
-                if number is None or abs(number) > 2**31:
-                    return 0
-                shift = int(number if word == "add" else -number)
-                return shift if shift <= 1 else 0
-            positions = given[0]
-        return 0
+        """What is added just before the comparison. More than 1 is the length of a cache, which is no shift."""
+        number = None
+        for _ in range(4):
+            if not isinstance(positions, Value):
+                break
+            node = self._flow.source(positions).producer
+            word = primitive(self._model, node)
+            given = operands(self._model, node, word) if word in ("add", "sub", "reshape") else []
+            if node.kind == "constant":
+                stored = small_data(node.outputs[0], _LARGEST_STORED_MASK)
+                number = None if stored is None or not stored.size else float(stored.flat[0])
+            elif word != "reshape" and len(given) == 2:
+                number = self._steps.constants.number(given[1])
+                number = number and (number if word == "add" else -number)
+            positions = given[0] if word == "reshape" and given else None
+        return int(number) if number is not None and -(2**31) < number <= 1 else 0
 
 
 def _is_triangle(value: Value) -> bool:

@@ -9,11 +9,25 @@ from opscope.operators.vocabulary import PLUMBING, Operand
 from opscope.structure.concepts.concept import Concept
 from opscope.structure.concepts.constants import long_axes, shape_of
 from opscope.structure.concepts.patterns import Pattern, anything, data, either, match, op
+from opscope.structure.concepts.side_inputs import name_side_inputs
 from opscope.structure.concepts.steps import Step, Steps
 
 _MOST_POSITIONS = 1 << 16
 _LONGEST_INDEX_CHAIN = 16
 _KEEPS_POSITIONS = PLUMBING | {"slice", "repeat", "add", "sub", "mul"}
+_MAKES_ANGLES = PLUMBING | {
+    "matmul",
+    "einsum",
+    "mul",
+    "div",
+    "add",
+    "sub",
+    "concat",
+    "slice",
+    "split",
+    "repeat",
+}
+_MAKES_ANGLES |= {"sin", "cos", "gather", "embedding", "cumsum", "where", "equal"}
 
 
 def _half(name: str) -> Pattern:
@@ -55,6 +69,21 @@ def find_rotary(steps: Steps) -> None:
             place = merged.args.index(found.named["x"])
             merged.args.insert(0, merged.args.pop(place))
             merged.values.insert(0, merged.values.pop(place))
+    angles = {
+        steps.flow.source(value).producer
+        for step in steps.having("rotary")
+        for arg, value in zip(step.args, step.values, strict=True)
+        if arg is not None and arg is not step.args[0] and isinstance(value, Value)
+    }
+    named = len(steps.found)
+    name_side_inputs(
+        steps, angles, _MAKES_ANGLES, lambda: Concept("rotary_angles", "Rotary angles", "embedding")
+    )
+    # A table of sines that is looked up is no embedding.
+    tables = {node for concept in steps.found[named:] for node in concept.nodes}
+    for step in steps.having("embedding", "gather") if tables else ():
+        if step.node in tables:
+            step.word = "table"
 
 
 def find_embeddings(steps: Steps) -> None:
@@ -95,7 +124,9 @@ def _added_table(steps: Steps, step: Step) -> str:
         return ""
     weights = steps.constants.weights_behind([table])
     is_table = len(weights) == 1 and len(long_axes(weights[0].outputs[0]) or ()) > 1
-    return "×".join(map(str, sizes)) if is_table and _is_stored_as_it_is(steps, table) else ""
+    if not is_table or not _is_stored_as_it_is(steps, table):
+        return ""
+    return "×".join(map(str, long_axes(weights[0].outputs[0]) or ()))
 
 
 def _is_stored_as_it_is(steps: Steps, table: Value) -> bool:

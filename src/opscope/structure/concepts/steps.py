@@ -130,6 +130,9 @@ class Steps:
             node = self.flow.inputs[node][0]
         return chain
 
+    def is_transposed(self, value: Operand) -> bool:
+        return any(self.plumbing[node] == "transpose" for node in self.plumbing_before(value))
+
     def follower(self, step: Step) -> Step | None:
         """The only user, if it is in the same graph and takes the result as it is laid out."""
         user = step.user
