@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from opscope.operators.reading import UnknownError
 from opscope.operators.titles import NAMES
-from opscope.operators.vocabulary import NORMS, Heads
+from opscope.operators.vocabulary import NORMS, PLUMBING, Heads
 from opscope.structure.concepts.concept import Concept
 from opscope.structure.concepts.dot_product import DotProduct, find_dot_products, sight_words
 from opscope.structure.concepts.masks import Masks
@@ -28,7 +28,7 @@ _PREPARES = _BETWEEN | {
     "flip",
     "roll",
 }
-_PREPARES |= {"add", "sub", "mul", "div", "where", "sigmoid", "matmul", "einsum", "reshape", "expand"}
+_PREPARES |= {"add", "sub", "mul", "div", "where", "sigmoid", "matmul", "einsum", *PLUMBING}
 _KEEPS_TOKENS = NORMS | {"add", "slice", "gather", "pool", "conv", "pad", "mean", "mul", "rotary", "concat"}
 _EXITS = ("output", "tuple")
 _MOST_STEPS = 96
@@ -82,6 +82,7 @@ def _with_projections(steps: Steps, product: DotProduct) -> None:
         if count != heads.count and not rest:
             heads = replace(heads, count=count, for_keys=None)
     is_cross = key is None or (key is not query and _kin(query.source).isdisjoint(_kin(key.source)))
+    is_cross = is_cross and not heads.is_causal
     core = [*dict.fromkeys([query, key or query]), product.step]
     steps.merge(parts, "attention", _concept(heads, is_cross), core, may_leak=True)
 

@@ -3,8 +3,11 @@
 The experts may be one stack of weights, or a layer each that runs on all tokens or on its own.
 """
 
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from heapq import heappop, heappush
+from itertools import islice
 
 from opscope.ir import Node, Value
 from opscope.operators.parameters import count_elements
@@ -18,6 +21,8 @@ from opscope.structure.concepts.steps import Step, Steps, by_position
 
 _SCORING = frozenset({"softmax", "sigmoid", "add", "mul", "div", "where", "sqrt", "softplus", "log_softmax"})
 _LAYERS = ("linear", "mlp")
+_PRODUCTS = ("matmul", "einsum", "grouped_matmul")
+_MOST_MEETINGS = 6
 _STOPS = ("dot_product", "attention", "conv", "input", "moe", "control")
 _MOST_STEPS_FOR_EACH = 48
 
@@ -27,9 +32,13 @@ def find_experts(steps: Steps) -> None:
         if step.concept is None:
             _fused(steps, step)
     # Where groups of experts are chosen first, the last choice is that of the experts.
-    for choice in reversed([*steps.having("topk", "argmax")]):
-        if choice.word != "merged":
+    for choice in reversed([*steps.having("topk", "argmax", "max")]):
+        if _chooses(choice):
             _spelled_out(steps, choice)
+
+
+def _chooses(step: Step) -> bool:
+    return step.word in ("topk", "argmax") or (step.word == "max" and len(step.node.outputs) == 2)
 
 
 def _concept(routing: Routing, detail: str) -> Concept:
@@ -65,14 +74,18 @@ def _spelled_out(steps: Steps, choice: Step) -> None:
     count, chosen = scores.features[1], _chosen(steps, choice)
     if shape_of(choice.values[0])[-1:] not in ((), (count,)) or not 0 < chosen < count:
         return
-    mixed = _until_they_meet(scores, choice, _MOST_STEPS_FOR_EACH * (count + 2))
-    if not mixed:
+    meetings = _until_they_meet(scores, choice, _MOST_STEPS_FOR_EACH * (count + 2))
+    # Tokens may be weighted before the experts, and then the paths meet early.
+    for mixed in islice(meetings, _MOST_MEETINGS):
+        router = _only_from(scores, mixed)
+        rest = [step for step in _with_own_sources(mixed, tokens) if step not in router]
+        layers, weights = _expert_layers(steps, rest, count)
+        if layers:
+            break
+    else:
         return
-    router = _only_from(scores, mixed)
-    rest = [step for step in _with_own_sources(mixed, tokens) if step not in router]
-    layers, weights = _expert_layers(steps, rest, count)
-    if not layers or mixed[-1] in router:
-        return
+    if choice.word != "topk":
+        chosen = min(count, sum(map(_chooses, router)))
     experts = _up_to(layers, rest)
     weighting = [step for step in rest if step not in experts]
     scoring = next((step.word for step in router if step.word in ("softmax", "sigmoid")), "")
@@ -105,7 +118,7 @@ def _scores_before(choice: Step) -> Step | None:
 
 
 def _chosen(steps: Steps, choice: Step) -> int:
-    if choice.word == "argmax":
+    if choice.word != "topk":
         return 1
     with suppress(UnknownError):
         return steps.vocabulary.chosen(steps.reading(choice))
@@ -113,8 +126,8 @@ def _chosen(steps: Steps, choice: Step) -> int:
     return sizes[0] if sizes and isinstance(sizes[0], int) else 0
 
 
-def _until_they_meet(scores: Step, choice: Step, most: int) -> list[Step]:
-    """The steps that depend on the scores, up to the first after the routing that all of them lead to."""
+def _until_they_meet(scores: Step, choice: Step, most: int) -> Iterator[list[Step]]:
+    """The steps that depend on the scores, up to each after the routing that all of them lead to."""
     found: list[Step] = []
     pending = [(scores.position, scores)]
     seen, has_tokens = {scores}, False
@@ -125,12 +138,11 @@ def _until_they_meet(scores: Step, choice: Step, most: int) -> list[Step]:
         found.append(step)
         has_tokens |= step is not scores and any(arg is not None and arg not in seen for arg in step.args)
         if not pending and has_tokens and step.position > choice.position and not _goes_on(step, found):
-            return found
+            yield found
         for user in step.users:
             if user not in seen and not _leads_nowhere(user):
                 seen.add(user)
                 heappush(pending, (user.position, user))
-    return []
 
 
 def _leads_nowhere(step: Step) -> bool:
@@ -139,10 +151,14 @@ def _leads_nowhere(step: Step) -> bool:
 
 
 def _goes_on(step: Step, found: list[Step]) -> bool:
-    """Whether the weighted results are still to be computed, or to be summed."""
+    """Whether the experts are still at work, or their results are still to be weighted or summed."""
     user = step.user
     if step.word == "gather" and not any(it.word == "mul" for it in found[-3:]):
         return True
+    if step.word in _PRODUCTS and user is not None and (user.word in ACTIVATIONS or user.word == "split"):
+        return True
+    if user is not None and user.word in _PRODUCTS and any(it.word in _PRODUCTS for it in found):
+        return step.word not in ("add", "sum", "scatter")
     return user is not None and user.word in ("sum", "scatter") and step.word != "sum"
 
 
@@ -184,9 +200,9 @@ def _expert_layers(steps: Steps, parts: list[Step], count: int) -> tuple[list[St
         for step in parts
     }
     layers = [step for step in parts if step.word in _LAYERS]
-    if not layers or len(layers) % count:
-        if layers:
-            return [], []
+    if any(alike % count for alike in Counter(it.concept and it.concept.detail for it in layers).values()):
+        return [], []
+    if not layers:
         stacked = {
             step: [it for it in weights[step] if shape_of(it.outputs[0])[:1] == (count,)] for step in parts
         }

@@ -12,14 +12,13 @@ _ACTIVATION = " ".join(ACTIVATIONS)
 
 _BOTH = op("linear", data("x"), name="both")
 _HALF = either(op("slice", op("split", _BOTH)), op("slice split", _BOTH))
-_GATED = op(
-    "linear",
-    either(
-        op("mul", op(_ACTIVATION, op("linear", data("x")), name="gate"), op("linear", data("x"))),
-        op("mul", op(_ACTIVATION, _HALF, name="gate"), _HALF),
-        op("glu", _BOTH),
-    ),
+_GATE = op(_ACTIVATION, op("linear", data("x")), name="gate")
+_PRODUCT = either(
+    op("mul", either(_GATE, op("square", _GATE, name="squared")), op("linear", data("x"))),
+    op("mul", op(_ACTIVATION, _HALF, name="gate"), _HALF),
+    op("glu", _BOTH),
 )
+_GATED = op("linear", either(_PRODUCT, op("layernorm rmsnorm", _PRODUCT)))
 
 
 def find_mlps(steps: Steps) -> None:
@@ -33,6 +32,7 @@ def _find_gated(steps: Steps, last: Step) -> bool:
         return False
     gate = found.named.get("gate")
     name = GATES.get(gate.word, f"gated {NAMES[gate.word]}") if gate else "GLU"
+    name = f"gated {NAMES[gate.word]}²" if gate and "squared" in found.named else name
     detail = _detail(name, [last])
     tags = ("gated_mlp", name.lower()) if name in GATES.values() else ("gated_mlp",)
     concept = Concept("mlp", "MLP", "linear", detail, tags, is_atom=False)
@@ -60,7 +60,7 @@ def _link_before(layer: Step) -> list[Step]:
         link.append(step)
         if step.word == "linear":
             return link if _activation_name(link) else []
-        if step.word not in _BETWEEN_LAYERS:
+        if step.word not in _BETWEEN_LAYERS and not (step.concept and "depthwise" in step.concept.tags):
             break
         step, user = step.source, step
     return []

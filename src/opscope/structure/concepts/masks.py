@@ -84,7 +84,7 @@ class Masks:
             return _CAUSAL if self._parts_past_from_future(node) else _OPEN
         if word in _ORDERINGS:
             return self._compared(word, operands(self._model, node, word))
-        return _CAUSAL if node.kind == "constant" and _is_triangle(node.outputs[0]) else _OPEN
+        return _stored_sight(node.outputs[0]) if node.kind == "constant" else _OPEN
 
     def _parts_past_from_future(self, triangle: Node) -> bool:
         offset = self._steps.constants.number(triangle.inputs[1]) if len(triangle.inputs) > 1 else None
@@ -135,22 +135,18 @@ class Masks:
         return int(number) if number is not None and -(2**31) < number <= 1 else 0
 
 
-def _is_triangle(value: Value) -> bool:
-    """Whether it has one number above the diagonal, and another on it and below."""
+def _stored_sight(value: Value) -> Sight:
+    """Of a square in which only the distance from the diagonal matters."""
     shape = shape_of(value)
-    if (
-        len(shape) < 2
-        or shape[-1] != shape[-2]
-        or any(size != 1 for size in shape[:-2])
-        or shape[-1] in (0, 1)
-    ):
-        return False
-    stored = small_data(value, _LARGEST_STORED_MASK)
-    if stored is None or stored.shape != shape:
-        return False
+    is_square = len(shape) > 1 and shape[-1] == shape[-2] != 1 and all(size == 1 for size in shape[:-2])
+    stored = small_data(value, _LARGEST_STORED_MASK) if is_square else None
+    if stored is None or stored.shape != shape or not stored.size:
+        return _OPEN
     square = stored.reshape(stored.shape[-2:])
-    seen, hidden = square[0, 0], square[0, 1]
-    rows = (0, 1, len(square) // 2, len(square) - 1)
-    return bool(seen != hidden) and all(
-        (square[row, : row + 1] == seen).all() and (square[row, row + 1 :] == hidden).all() for row in rows
-    )
+    if not (square[1:, 1:] == square[:-1, :-1]).all():
+        return _OPEN
+    seen, future, past = square[0, 0], square[0, 1:], square[:, 0]
+    is_causal = bool(future[0] != seen and (future == future[0]).all())
+    reach = int((past == seen).sum())
+    is_cut = 1 < reach < len(past) and (past[:reach] == seen).all() and (past[reach:] == past[-1]).all()
+    return Sight(is_causal, reach if is_cut else None)

@@ -1,5 +1,7 @@
 """Embeddings, and the ways in which a model is told where a token is."""
 
+from collections.abc import Callable
+
 from opscope.ir import Value
 from opscope.ir.constants import small_data
 from opscope.operators.facts import family
@@ -31,21 +33,26 @@ _MAKES_ANGLES |= {"sin", "cos", "gather", "embedding", "cumsum", "where", "equal
 
 
 def _half(name: str) -> Pattern:
-    x = data("x")
-    return either(op("slice", op("split", x), name=name), op("slice split", x, name=name))
+    return op("slice split", data("x"), name=name)
+
+
+def _listed_half(name: str) -> Pattern:
+    return op("slice", op("split", data("x")), name=name)
 
 
 def _times(name: str) -> Pattern:
     return op("mul", _half(name), anything)
 
 
+def _swapped(half: Callable[[str], Pattern]) -> Pattern:
+    """x·cos + (−x₂, x₁)·sin"""
+    turned = op("concat", op("neg", half("second")), half("first"))
+    return op("add", op("mul", turned, anything), op("mul", data("x"), anything))
+
+
 _ROTARY = either(
-    # x·cos + (−x₂, x₁)·sin
-    op(
-        "add",
-        op("mul", op("concat", op("neg", _half("second")), _half("first")), anything),
-        op("mul", data("x"), anything),
-    ),
+    _swapped(_half),
+    _swapped(_listed_half),
     # (x₁·cos − x₂·sin, x₂·cos + x₁·sin)
     op("concat", op("sub", _times("first"), _times("second")), op("add", _times("second"), _times("first"))),
     op("to_real", op("mul", op("to_complex", data("x")), anything)),

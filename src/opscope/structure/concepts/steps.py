@@ -20,6 +20,7 @@ from opscope.structure.flow import Flow
 
 _SKIPPED = PLUMBING | {"dropout", "item"}
 _REARRANGING = frozenset({"transpose", "expand"})
+_MOST_NODES_TO_A_LENDER = 32
 by_position = attrgetter("position")
 
 
@@ -228,7 +229,7 @@ class Steps:
         for position, node in enumerate(flow.nodes):
             word = primitive(model, node) or (node.kind if node.kind != "op" else "")
             sources = inputs[node]
-            if word in _SKIPPED and len(sources) == 1:
+            if word in _SKIPPED and (len(sources) == 1 or self._only_borrows(sources)):
                 plumbing[node] = word
                 made_by[node] = made_by[sources[0]]
                 continue
@@ -262,6 +263,14 @@ class Steps:
                 word = step.word = "scale"
             made_by[node] = step
             self._by_word[word].append(step)
+
+    def _only_borrows(self, sources: list[Node]) -> bool:
+        """Whether further operands, which lend a type or a shape, are ones that the first was made from."""
+        earlier = sources[:1]
+        for node in earlier:
+            if len(earlier) < _MOST_NODES_TO_A_LENDER:
+                earlier += self.flow.inputs[node][:_MOST_NODES_TO_A_LENDER]
+        return bool(sources) and all(source in earlier for source in sources)
 
 
 def _takes_scale(node: Node, source: Node, plumbing: dict[Node, str]) -> bool:
