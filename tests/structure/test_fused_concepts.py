@@ -87,7 +87,7 @@ def test_fused_experts():
 def tangle(seed):
     """Likely operators more often than others, with any number of operands, and shapes that need not fit."""
     rng = random.Random(seed)
-    common = "MatMul MatMul MatMul Add Add Mul Mul Softmax Sqrt Div Sub ReduceMean Relu Sigmoid Transpose TopK Gather"
+    common = "MatMul MatMul Add Add Mul Mul Softmax Sqrt Div Sub ReduceMean Relu Transpose TopK Gather"
     choices = common.split() * 10 + [*TABLE.vocabulary.words]
     shapes = [(), (4,), (4, 4), (4, 4), (4, 4), (1, 4, 4), (4, 4, 4), (1, 4, 4, 4), (0, 0)]
     weights = {f"w{at}": shape for at, shape in enumerate(shapes)} | {

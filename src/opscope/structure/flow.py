@@ -167,7 +167,7 @@ class Flow:
 
 
 def _dequantized(lookup: Node) -> list[Value]:
-    table = lookup.inputs[0]
+    table = next(iter(lookup.inputs), None)
     return [value for value in table.producer.inputs[:1] if value] if table else []
 
 

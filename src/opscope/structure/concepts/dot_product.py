@@ -33,9 +33,9 @@ class DotProduct:
 
 
 def find_dot_products(steps: Steps, masks: Masks) -> list[DotProduct]:
-    found = [_fused(steps, step, masks) for step in steps.having("dot_product")]
-    found += [_spelled_out(steps, step, masks) for step in steps.having("softmax")]
-    return sorted(filter(None, found), key=lambda it: it.step.position)
+    fused = [_fused(steps, step, masks) for step in steps.having("dot_product")]
+    spelled_out = [_spelled_out(steps, step, masks) for step in steps.having("softmax")]
+    return sorted([*fused, *filter(None, spelled_out)], key=lambda it: it.step.position)
 
 
 def sight_words(heads: Heads) -> list[str]:
@@ -103,7 +103,7 @@ def _spelled_out(steps: Steps, softmax: Step, masks: Masks) -> DotProduct | None
     merged = steps.merge(parts, "dot_product", _concept(heads), [scores, softmax, result], may_leak=True)
     value_size = shape_of(value_operand)[-1:] if result.word == "einsum" or not place else ()
     size = value_size[0] if value_size and heads.size else None
-    return merged and DotProduct(merged, sides[0], sides[1], value, heads, size, given)
+    return DotProduct(merged, sides[0], sides[1], value, heads, size, given) if merged else None
 
 
 def _is_product(step: Step) -> bool:

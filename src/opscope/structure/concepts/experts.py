@@ -153,6 +153,8 @@ def _leads_nowhere(step: Step) -> bool:
 def _goes_on(step: Step, found: list[Step]) -> bool:
     """Whether the experts are still at work, or their results are still to be weighted or summed."""
     user = step.user
+    if step.word in ("split", "slice") or step.word in ACTIVATIONS:
+        return True
     if step.word == "gather" and not any(it.word == "mul" for it in found[-3:]):
         return True
     if step.word in _PRODUCTS and user is not None and (user.word in ACTIVATIONS or user.word == "split"):

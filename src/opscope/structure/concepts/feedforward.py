@@ -55,14 +55,16 @@ def _find_plain(steps: Steps, last: Step) -> None:
 def _link_before(layer: Step) -> list[Step]:
     """From a layer back to the one before it, through an activation and perhaps a norm. Empty if none."""
     link: list[Step] = []
-    step, user = layer.source, layer
+    user = layer
+    step: Step | None = layer.source
     while step is not None and step.user is user and len(link) < 4:
         link.append(step)
         if step.word == "linear":
             return link if _activation_name(link) else []
         if step.word not in _BETWEEN_LAYERS and not (step.concept and "depthwise" in step.concept.tags):
             break
-        step, user = step.source, step
+        user = step
+        step = step.source
     return []
 
 

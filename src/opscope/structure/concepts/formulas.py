@@ -214,7 +214,7 @@ def _as_norm(
         return "", parts
     if is_spatial:
         word = "instancenorm" if word == "layernorm" else ""
-    return word, parts + [*takewhile(lambda step: _weight_axes(step) <= weighted, ending)]
+    return word, [*parts, *takewhile(lambda step: _weight_axes(step) <= weighted, ending)]
 
 
 def _weight_axes(step: Step) -> set[int]:

@@ -117,7 +117,7 @@ class Masks:
         return Sight(window=-edge) if edge < 0 else _OPEN
 
     def _shift(self, positions: Operand) -> int:
-        """What is added just before the comparison. More than 1 is the length of a cache, which is no shift."""
+        """What is added just before the comparison. More than 1 is taken for a cache's length."""
         number = None
         for _ in range(4):
             if not isinstance(positions, Value):

@@ -228,6 +228,7 @@ class Steps:
         made_by: dict[Node, Step] = {}
         for position, node in enumerate(flow.nodes):
             word = primitive(model, node) or (node.kind if node.kind != "op" else "")
+            word = word if node.outputs or word == "output" else ""
             sources = inputs[node]
             if word in _SKIPPED and (len(sources) == 1 or self._only_borrows(sources)):
                 plumbing[node] = word
