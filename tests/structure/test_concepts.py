@@ -61,6 +61,8 @@ FORMULAS = {
     "layernorm, fused": lambda it, x: F.layer_norm(x, (32,), it.w, it.b),
     "rmsnorm": lambda it, x: x / root_mean_square(x) * it.w,
     "rmsnorm, by a sum": lambda it, x: it.w * x.mul(((x * x).sum(-1, keepdim=True) / 32 + 1e-5).rsqrt()),
+    "l2norm": lambda it, x: x / (x * x).sum(-1, keepdim=True) ** 0.5,
+    "l2norm, by its length": lambda it, x: F.normalize(x, dim=-1),
     "gelu": lambda it, x: x * 0.5 * (1 + torch.erf(x / math.sqrt(2))),
     "gelu, by tanh": lambda it, x: gelu_by_tanh(x),
     "gelu, by sigmoid": lambda it, x: x * torch.sigmoid(1.702 * x),
@@ -75,7 +77,7 @@ FORMULAS = {
 NEAR_FORMULAS = {
     "centred on another axis": lambda it, x: centred(x, 1) / root_mean_square(x),
     "over the batch": lambda it, x: x / root_mean_square(x, 0),
-    "unit length": lambda it, x: x / (x * x).sum(-1, keepdim=True).sqrt(),
+    "divided by its sum of squares": lambda it, x: x / (x * x).sum(-1, keepdim=True).sqrt() ** 2,
     "divided by the variance": lambda it, x: x / root_mean_square(x) ** 2,
     "weighted by position": lambda it, x: x / root_mean_square(x) * it.w[:6, None],
     "erf of the wrong width": lambda it, x: x * 0.5 * (1 + torch.erf(x)),
@@ -335,7 +337,8 @@ def test_quantized_and_optimized_forms(tmp_path, way, is_optimized):
 
 
 def test_relay():
-    found = concepts_of("""def @main(%x: Tensor[(1, 8, 9, 9), float32], %weight: Tensor[(8, 1, 3, 3), float32],
+    found = concepts_of("""def @main(%x: Tensor[(1, 8, 9, 9), float32],
+      %weight: Tensor[(8, 1, 3, 3), float32],
       %bias: Tensor[(8), float32], %gamma: Tensor[(8), float32], %beta: Tensor[(8), float32],
       %moving_mean: Tensor[(8), float32], %moving_var: Tensor[(8), float32]) {
       %0 = nn.conv2d(%x, %weight, strides=[2, 2], groups=8);

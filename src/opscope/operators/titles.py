@@ -33,6 +33,7 @@ NAMES = {
     "batchnorm": "BatchNorm",
     "groupnorm": "GroupNorm",
     "instancenorm": "InstanceNorm",
+    "l2norm": "L2 normalize",
     "add_layernorm": "Add + LayerNorm",
     "add_rmsnorm": "Add + RMSNorm",
     "embedding_layernorm": "Embedding + LayerNorm",

@@ -4,6 +4,7 @@ A format fills `words`, and overrides a method only where the default is wrong f
 UnknownError where the node does not tell.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -31,6 +32,8 @@ PRIMITIVES = frozenset(
     | {"matmul", "linear", "einsum", "conv", "pool", "embedding", "lstm", "gru", "rnn"}
     # `dot_product` is attention without its projections, and `attention` has some of them.
     | {"dot_product", "attention", "rotary", "moe", "grouped_matmul", "glu"}
+    # A vector's Euclidean `length`, and the vector divided by it.
+    | {"length", "l2norm"}
     | {"add_layernorm", "add_rmsnorm", "embedding_layernorm"}
 )
 
@@ -87,7 +90,7 @@ class Vocabulary:
 
     def bounds(self, op: Reading) -> tuple[float, float]:
         """Of a `clip`."""
-        return op.number("min", slot=1), op.number("max", slot=2)
+        return op.number("min", -math.inf, slot=1), op.number("max", math.inf, slot=2)
 
     def slope(self, op: Reading) -> float:
         """Of a `hardsigmoid`."""

@@ -52,6 +52,7 @@ POINTWISE: dict[str, Callable[..., float]] = {
 REDUCTIONS: dict[str, Callable[[Vector, int], float]] = {
     "mean": lambda xs, length: fmean(xs),
     "sum": lambda xs, length: fmean(xs) * length,
+    "length": lambda xs, length: math.sqrt(fmean(x * x for x in xs) * length),
     "max": lambda xs, length: max(xs),
     "variance": lambda xs, length: pvariance(xs),
 }

@@ -14,7 +14,7 @@ from opscope.structure.concepts.steps import Step, Steps
 
 _PROJECTIONS = ("linear", "conv")
 # Between the two projections of a latent or a shortened key.
-_BETWEEN = NORMS | {"slice", "split"}
+_BETWEEN = NORMS | {"l2norm", "slice", "split"}
 # Between a projection and the dot-product: heads are cut apart, scaled, turned, and joined to a cache.
 _PREPARES = _BETWEEN | {
     "rotary",

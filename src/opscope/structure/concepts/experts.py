@@ -80,7 +80,7 @@ def _spelled_out(steps: Steps, choice: Step) -> None:
         router = _only_from(scores, mixed)
         rest = [step for step in _with_own_sources(mixed, tokens) if step not in router]
         layers, weights = _expert_layers(steps, rest, count)
-        if layers:
+        if layers and choice in router:
             break
     else:
         return

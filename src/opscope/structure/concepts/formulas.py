@@ -47,10 +47,12 @@ FORMULAS: list[tuple[str, Function]] = [
     ("hardsigmoid", _each(lambda x: clip(x + 3, 0, 6) / 6)),
     ("layernorm", lambda xs, length: [(x - fmean(xs)) / pstdev(xs) for x in xs]),
     ("rmsnorm", lambda xs, length: [x / math.sqrt(fmean(x * x for x in xs)) for x in xs]),
+    ("l2norm", lambda xs, length: [x / math.sqrt(fmean(x * x for x in xs) * max(1, length)) for x in xs]),
     ("softmax", lambda xs, length: [math.exp(x) / fmean(map(math.exp, xs)) / max(1, length) for x in xs]),
 ]
 # Every formula has one of these.
-_ANCHORS = ("sqrt", "rsqrt", "pow", "erf", "erfc", "tanh", "sigmoid", "hardsigmoid", "relu6", "clip", "exp")
+_ANCHORS = {"sqrt", "rsqrt", "pow", "length", "exp"}
+_ANCHORS |= {"erf", "erfc", "tanh", "sigmoid", "hardsigmoid", "relu6", "clip"}
 _ARITHMETIC = frozenset({*POINTWISE, *REDUCTIONS})
 _AFFINE = frozenset({"add", "sub", "mul", "div"})
 _NEUTRAL = {"mul": 1.0, "add": 0.0, "sub": 0.0}
@@ -145,7 +147,9 @@ def _name(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> bool:
         return False
     if not word:
         return False
-    concept = Concept(word, NAMES[word], "normalization" if word in NORMS else "activation")
+    concept = Concept(
+        word, NAMES[word], "normalization" if word in NORMS or word == "l2norm" else "activation"
+    )
     return steps.merge(parts, word, concept, [*reductions, anchor]) is not None
 
 

@@ -17,7 +17,7 @@ _ENDINGS = ACTIVATIONS | {"clip"}
 # Operators that are a concept as they stand, and its kind.
 _SINGLE = {
     **{word: word for word in ("layernorm", "rmsnorm", "gelu", "silu", "mish", "hardswish", "hardsigmoid")},
-    **{word: word for word in ("rotary", "lstm", "gru", "rnn")},
+    **{word: word for word in ("l2norm", "rotary", "lstm", "gru", "rnn")},
     "add_layernorm": "layernorm",
     "add_rmsnorm": "rmsnorm",
     "embedding_layernorm": "embedding",

@@ -179,6 +179,8 @@ _WORDS: dict[str, Word] = {
     **dict.fromkeys(_DROPOUTS.split(), _dropout),
     **dict.fromkeys(("hardtanh", "clamp", "clip", "clamp_min", "clamp_max"), _clip),
     "copy": _copy,
+    "linalg_vector_norm": lambda op: "length" if op.number("ord", 2) == 2 else "",
+    "normalize": lambda op: "l2norm" if op.number("p", 2) == 2 else "",
     "where": lambda op: "nonzero" if len(op.node.inputs) == 1 and not op.node.attrs else "where",
     "max": lambda op: "maximum" if op.has(1) else "max",
     "min": lambda op: "minimum" if op.has(1) else "",

@@ -91,6 +91,7 @@ _SPELLED = spelled(
         global_avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d
         adaptive_max_pool2d adaptive_max_pool3d""",
     layernorm="layer_norm",
+    l2norm="l2_normalize",
     rmsnorm="rms_norm",
     batchnorm="batch_norm",
     groupnorm="group_norm",
