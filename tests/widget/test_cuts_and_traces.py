@@ -7,6 +7,7 @@ import pytest
 
 import opscope
 from opscope import examples
+from opscope.ir.text import short_number
 from tests.analysis.edits import Draft
 from tests.probe import probe
 from tests.support import RELAY_PROGRAMS
@@ -75,3 +76,11 @@ def test_only_nearby_crosses_a_loop_s_frame(subject, neighbour):
     view = opscope.show(examples.control_flow(), expanded="all")
     view._near = {"nodes": [subject], "steps": 2}
     assert Drawing(view).shows(neighbour)
+
+
+def test_a_stage_s_caption_has_its_cost_at_the_sizes_that_the_page_names():
+    split = opscope.split(examples.mlp(), stages=2)
+    page = opscope.show(split)._pages[0]
+    assert page.notices == ("MACs at batch=1",)
+    for stage, caption in zip(split.stages, page.group_captions.values(), strict=True):
+        assert f" {short_number(opscope.cost(stage, {'batch': 1}).macs)} MACs" in caption

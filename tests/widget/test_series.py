@@ -29,7 +29,7 @@ def rows(view, ids=None):
 
 def exact(panel, label):
     text = dict(panel).get(label, "0")
-    found = re.match(r"[^(]*\(([\d,]+)\)", text) or re.match(r"(\d+)(?! ops? not)", text)
+    found = re.match(r"[^(]*\(([\d,]+)\)", text) or re.match(r"(\d+)\b(?! ops? not)", text)
     return int(found[1].replace(",", "")) if found else 0
 
 
@@ -118,9 +118,9 @@ def test_both_languages_print_a_count_alike():
 
 class TestSizes:
     def test_dims_set_the_sizes_and_the_legend_says_so(self):
-        view = opscope.show(examples.mlp(), dims={"batch": 32}, color_by="macs")
+        view = opscope.show(examples.mlp(), dims={"batch": 32}, color_by="macs", expanded="all")
         drawing = Drawing(view)
-        assert drawing.boxes[1]["lines"][-1] == f"{short_number(32 * 784 * 128)} MACs"
+        assert drawing.box_of("fc1.Gemm")["lines"][-1] == f"{short_number(32 * 784 * 128)} MACs"
         assert ["at batch=32", ""] in drawing.legend["swatches"]
 
     def test_a_sequence_is_not_taken_as_1(self):

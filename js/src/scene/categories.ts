@@ -96,7 +96,7 @@ export function byDtype(sheet: Sheet, macs: Series): Coloring {
 export function byScope(sheet: Sheet): Coloring {
   const { model } = sheet.subgraph;
   const nameOf = (child: Child) => {
-    const name = isGroup(child) ? child.name : model.page.scopes[model.page.scopeOf[child]].name;
+    const name = isGroup(child) ? child.name || child.title : model.page.scopes[model.page.scopeOf[child]].name;
     return name.replace(/(?<=^|[._/])\d+(?=$|[._/])/g, "N");
   };
   // Breadth first, so that the boxes of the first screen differ.

@@ -6,7 +6,7 @@ The view reads a box as the set of nodes that it holds: js/src/graph/series.ts, 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from opscope.ir import Node, Value
@@ -18,7 +18,12 @@ Unit = Literal["number", "count", "bytes", "seconds", "share"]
 Reading = float | str
 
 _EXACT_INTEGERS = 2**53
-_REDUCERS: dict[Reduce, Any] = {"sum": sum, "max": max, "min": min, "mean": fmean}
+_REDUCERS: dict[Reduce, Any] = {
+    "sum": sum,
+    "max": max,
+    "min": min,
+    "mean": lambda readings: sum(readings) / len(readings),
+}
 
 
 class GroupReading(NamedTuple):
@@ -63,15 +68,16 @@ class Series:
 
 def encode_series(series: Series, ids: Sequence[str], values: Sequence[Value] = ()) -> dict[str, Any]:
     """Nodes and values are numbered by their places in `ids` and `values`."""
-    by_node = {**_from_outputs(series), **series.nodes}
-    readings = (*by_node.values(), *(group.reading for group in series.groups))
-    is_labelled = str in set(map(type, readings))
-    labels = {label: at for at, label in enumerate(dict.fromkeys(map(str, readings)))} if is_labelled else {}
+    by_node = {**_from_outputs(series), **series.nodes} if series.values else series.nodes
     # Thousands of nodes share a few readings.
+    readings = dict.fromkeys(chain(by_node.values(), (group.reading for group in series.groups)))
+    is_labelled = any(isinstance(reading, str) for reading in readings)
+    labels = {label: at for at, label in enumerate(dict.fromkeys(map(str, readings)))} if is_labelled else {}
     encoded: dict[Reading | None, Any] = {
-        reading: labels[str(reading)] if is_labelled else json_number(reading) for reading in set(readings)
+        reading: labels[str(reading)] if is_labelled else json_number(reading) for reading in readings
     }
-    numbers = dict(zip(ids, range(len(ids)), strict=True)) if series.groups or series.partial else {}
+    numbers = dict(zip(ids, range(len(ids)), strict=True)) if series.groups else {}
+    partial = set(series.partial)
     return {
         "key": series.key,
         "title": series.title,
@@ -93,7 +99,7 @@ def encode_series(series: Series, ids: Sequence[str], values: Sequence[Value] = 
             {"nodes": [numbers[id] for id in group.ids], "reading": encoded[group.reading]}
             for group in series.groups
         ],
-        "partial": [numbers[id] for id in series.partial],
+        "partial": [at for at, id in enumerate(ids if partial else ()) if id in partial],
     }
 
 

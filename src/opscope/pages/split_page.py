@@ -1,5 +1,6 @@
 """A split as one drawing: the whole model, with a group for each stage."""
 
+from opscope.analysis.dims import dims_text
 from opscope.analysis.split import Split
 from opscope.ir import Node, Scope, build_model
 from opscope.ir.copying import ValueCopies, copy_graph
@@ -29,13 +30,22 @@ def split_page(split: Split) -> Page:
     for group, stage in zip(groups, split.stages, strict=True):
         classes.update((group + scope, name) for scope, name in stage.scope_classes.items() if scope)
     model = build_model(
-        whole.name, whole.format, functions.values(), attrs=dict(whole.attrs), scope_classes=classes
+        whole.name,
+        whole.format,
+        functions.values(),
+        attrs=dict(whole.attrs),
+        scope_classes=classes,
+        source=whole._source,
     )
     model._remarks = whole._remarks
+    # A formula of the symbols would not fit in a frame's header.
+    sizes = split._sizes.completed()
     return Page(
         model,
         summary=split._headline(),
-        group_captions=dict(zip(groups, split._costs, strict=True)),
+        notices=(f"MACs at {dims_text(sizes.dims)}",) if sizes.dims else (),
+        dims=sizes.dims or None,
+        group_captions=dict(zip(groups, map(sizes.cost_text, partition.nodes), strict=True)),
         pinned=[value.producer.id for value in partition.crossing()],
         value_captions={values[value]: split._sizes.traffic_text([value]) for value in partition.crossing()},
     )

@@ -12,7 +12,7 @@ from opscope.ir import Graph, Node, Quantization, Scope, Span
 from opscope.ir.collector import collector_paused
 from opscope.ir.limits import check_nesting
 from opscope.ir.text import attribute_text
-from opscope.pages.cost_series import cost_series
+from opscope.pages.cost_series import encode_costs
 from opscope.pages.forms import Forms, rows
 from opscope.pages.groups import wire_groups
 from opscope.pages.page import Page
@@ -43,7 +43,7 @@ def _page(page: Page) -> dict[str, Any]:
 
     forms, scopes, spans = Forms(model), _Scopes(), _Spans()
     ids, form_of = [node.id for node in nodes], list(map(forms.number, nodes))
-    costs = cost_series(model, page.dims, dict(zip(nodes, form_of, strict=True)).__getitem__)
+    costs = encode_costs(model, page.dims, nodes, ids, form_of)
     columns = {
         "ids": ids,
         "names": [0 if node.name == node.id else node.name for node in nodes],
@@ -79,7 +79,7 @@ def _page(page: Page) -> dict[str, Any]:
         "edgeMarks": _edge_marks(page, nodes),
         "nodeCaptions": {node_number[model[id]]: text for id, text in page.node_captions.items()},
         "valueCaptions": {value_number[value]: text for value, text in page.value_captions.items()},
-        "series": [encode_series(series, ids, values) for series in (*costs, *page.series)],
+        "series": [*costs, *(encode_series(series, ids, values) for series in page.series)],
         "mayCut": page.may_cut,
         "carried": page.carried,
     }

@@ -9,7 +9,7 @@
 Calls nest as deep as a module likes, so `rows_of` is a generator that asks `count_run` for each callee.
 """
 
-from collections.abc import Generator, Hashable, Mapping, Sequence
+from collections.abc import Generator, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from opscope.analysis.cost.figures import Alike, Gaps
@@ -50,11 +50,12 @@ def count_run(model: Model, dims: Dims, gaps: Gaps) -> list[Row]:
     return _count_from(model.main, dims, _Counter(model, gaps, id), {})
 
 
-def count_functions(model: Model, dims: Dims, gaps: Gaps, alike: Alike) -> list[Row]:
-    """As `count_run`, and with the rows of one call of every other function."""
+def count_functions(
+    model: Model, functions: Iterable[Graph], dims: Dims, gaps: Gaps, alike: Alike
+) -> list[Row]:
+    """As `count_run`, with the rows of one call of each of `functions`."""
     counter = _Counter(model, gaps, alike)
     totals: dict[object, tuple[int, int]] = {}
-    functions = dict.fromkeys([model.main, *model.functions.values()])
     return [row for function in functions for row in _count_from(function, dims, counter, totals)]
 
 

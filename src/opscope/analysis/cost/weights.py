@@ -27,6 +27,7 @@ def count_weights(
     """From `root` in place of the main function, if one is given."""
     holds_weights = table_of(model).weight_attributes
     learned: dict[Hashable, bool] = {}
+    counted: dict[Hashable, Figures] = {}
     # Where several functions use one stored tensor, each has a node for it, and they share its reader.
     stored: set[object] = set()
     for graph, site in (
@@ -49,7 +50,11 @@ def count_weights(
             stored.add(tensor)
             holder = site or next(iter(value.consumers), node)
             scope = holder.scope if site or not node.scope else node.scope
-            yield Weight(holder, scope, _figures(model, node, gaps), node)
+            twin = (likeness, storage and storage.size)
+            figures = counted.get(twin) or _figures(model, node, gaps)
+            if node not in gaps:
+                counted[twin] = figures
+            yield Weight(holder, scope, figures, node)
 
 
 def _figures(model: Model, constant: Node, gaps: Gaps) -> Figures:

@@ -50,8 +50,13 @@ class _Resized:
 class Sizes:
     def __init__(self, model: Model, dims: Dims | None) -> None:
         self._model = model
-        self._dims = checked_dims(model, dims)
-        self._given = _Resized(model, self._dims)
+        self.dims = checked_dims(model, dims)
+        self._given = _Resized(model, self.dims)
+
+    def completed(self) -> "Sizes":
+        """With a usual size for whatever `dims` left open."""
+        assumed = assumed_dims(self._model, self.dims)
+        return self if assumed == self.dims else Sizes(self._model, assumed)
 
     def bytes(self, value: Value) -> int | None:
         size = self._given.bytes(value)
@@ -67,8 +72,8 @@ class Sizes:
 
     @cached_property
     def _typical(self) -> _Resized:
-        assumed = assumed_dims(self._model, self._dims)
-        return self._given if assumed == self._dims else _Resized(self._model, assumed)
+        assumed = assumed_dims(self._model, self.dims)
+        return self._given if assumed == self.dims else _Resized(self._model, assumed)
 
     def _macs(self, node: Node) -> tuple[Polynomial, bool]:
         """As many as can be counted, and whether that is all. An operator's may be symbolic."""
