@@ -43,28 +43,26 @@ export function stepTowards(outliner: Outliner, opened: Opened, inner: (Group | 
     if (opened.groups.has(group) || opened.beside.has(group)) continue;
     const run = outliner.runOf(group);
     const isSpare = (other: Group) => opened.beside.has(other) && !wanted.has(other);
-    const spare = run.find(isSpare) ?? [...opened.beside].find((other) => isSpare(other) && areAlike(other, group));
-    if (!spare) continue;
-    for (const [from, to] of counterparts(opened, spare, group)) {
-      for (const open of [opened.groups, opened.beside]) if (open.delete(from) && to) open.add(to);
-    }
+    const spare = run.find(isSpare) ?? [...opened.beside].find((other) => isSpare(other) && other.form === group.form);
+    if (spare) move(opened, spare, group);
   }
 }
 
-export function areAlike(one: Group, other: Group): boolean {
-  return one.kind === other.kind && one.className === other.className && one.nodes.length === other.nodes.length;
+/** Show `next` in the callout of `shown`, with the same parts open. */
+export function move(opened: Opened, shown: Group, next: Group): void {
+  for (const [from, to] of counterparts(opened, shown, next)) {
+    for (const open of [opened.groups, opened.beside]) if (open.delete(from) && to) open.add(to);
+  }
 }
 
 /** For `from` and each open group in it, the group at the same place in `to`, if there is one. */
 function counterparts(opened: Opened, from: Group, to: Group | undefined): [Group, Group | undefined][] {
   const theirs = to?.children.filter(isGroup) ?? [];
   const inner = from.children.filter(isGroup).flatMap((child, at) => {
-    const isOpen = opened.groups.has(child) || opened.beside.has(child);
-    return isOpen
-      ? counterparts(opened, child, theirs.find((other) => other.name && other.name === child.name) ?? theirs[at])
-      : [];
+    const namesake = child.name ? theirs.find((other) => other.name === child.name) : undefined;
+    return counterparts(opened, child, namesake ?? theirs[at]);
   });
-  return [[from, to], ...inner];
+  return opened.groups.has(from) || opened.beside.has(from) ? [[from, to], ...inner] : inner;
 }
 
 export interface Stepping {
@@ -74,13 +72,20 @@ export interface Stepping {
   next: Record<string, string>;
 }
 
-/** A callout steps through its anchor's members, and on through the like boxes of the anchor's panel. */
+/**
+ * A callout steps through its anchor's members, and on through the boxes of that panel which have like members.
+ * It leaves out the blocks of a form that has a callout of its own.
+ */
 export function steppingOf(items: Item[], opened: Opened, callout: Item): Stepping {
   const [anchor, shown] = [callout.anchor as Item, callout.members[0] as Group];
+  const own = new Set(anchor.members.map((member) => (member as Group).form));
+  const shownElsewhere = new Set([...opened.beside].map((group) => group.form).filter((form) => form !== shown.form));
   const peers = items
     .slice(anchor.panel.index, anchor.panel.end)
     .filter((item) => !item.isOpen && item.panel === anchor.panel)
-    .flatMap((item) => item.members.filter(isGroup).filter((other) => item === anchor || areAlike(other, shown)));
+    .map((item) => item.members.filter(isGroup))
+    .filter((members) => members.some((member) => own.has(member.form)))
+    .flatMap((members) => members.filter((member) => !shownElsewhere.has(member.form)));
   const free = peers.filter((peer) => peer === shown || !opened.beside.has(peer));
   const step = (by: number) => {
     const pairs = counterparts(opened, shown, free.at((free.indexOf(shown) + by) % free.length));

@@ -1,72 +1,210 @@
-// Which groups are open when no one has said: enough to tell the architecture, and one block of each stack.
+// What is open when no one has said: a short overview of the whole model, and each kind of block once beside it.
 
-import { type Group, isGroup } from "./hierarchy";
-import type { Item, Opened, Outliner } from "./outline";
+import { ancestry, move } from "./callouts";
+import { getOrCreate } from "./collections";
+import { type Child, type Group, isGroup } from "./hierarchy";
+import { copyOf, type Item, type Opened, type Outliner } from "./outline";
 
-const FEWEST_BOXES = 8;
-const MOST_BOXES = 60;
+/** An outline that has been laid out, to be tried with any of its callouts. */
+export interface Trial {
+  /** The scale at which it fits the room. */
+  fit(callouts: Item[]): { scale: number };
+  /** The box from which the beam to `callout` would pass under the fewest others. */
+  clearest(callouts: Item[], callout: Item, candidates: Item[]): Item;
+}
+
+export type Gauge = (opened: Opened, items: Item[]) => Trial;
+
+interface Figure {
+  opened: Opened;
+  scale: number;
+  /** It shows every kind of block that is a good part of the model. */
+  isComplete: boolean;
+}
+
+/** The blocks of one form among the closed boxes: the first of them, and the nodes of all. */
+interface Kind {
+  first: Group;
+  weight: number;
+}
+
+/** Titles are 10 px at this scale. A minor callout must leave more, and the main one may leave less. */
+export const LEGIBLE = 0.775;
+const COMFORTABLE = 0.85;
+const TOLERABLE = 0.6;
+/** A kind of block with less than this share of the nodes is minor. */
+const MAJOR_SHARE = 0.12;
 const SMALL_MODEL = 40;
+const FEWEST_BOXES = 12;
+const MOST_BOXES = 60;
+const MOST_BOXES_IN_CALLOUT = 40;
 const MOST_BOXES_FOR_CHANGES = 150;
-/** Each try costs a layout. */
-const MOST_REFUSALS = 6;
-const ONE_ROW = 50;
-
-/** Lays out an outline, and then tells the scale at which it fits the room with any of its callouts. */
-export type Gauge = (opened: Opened, items: Item[]) => (callouts: Item[]) => number;
+const MOST_CALLOUTS = 5;
+const MOST_VARIANTS = 2;
+/** Each is laid out, to learn its size. */
+const MOST_TRIED = 9;
 
 export function firstScreen(outliner: Outliner, gauge: Gauge): Opened {
-  const spareRoom = (items: Item[]) => 740 - 628 / gauge(opened, items)([]);
-  const { subgraph, groups } = outliner.hierarchy;
-  const count = (opened: Opened) => outliner.outline(opened).length - 1;
-
-  const marked = subgraph.within(Object.keys(subgraph.model.page.marks).map(Number));
-  if (marked.length) {
-    const changes = outliner.resolve([]);
-    for (const node of marked) outliner.uncover(changes, node);
-    if (count(changes) <= MOST_BOXES_FOR_CHANGES) return changes;
-  }
-  // A fused function's name already says what it holds.
-  const isFused = (group: Group) => group.kind === "fused";
-  if (subgraph.nodes.length <= SMALL_MODEL && !groups.some(isFused)) return outliner.resolve("all");
-
-  let opened = outliner.resolve([]);
-  const settled = new Set<Group>(groups.filter(isFused));
-  let items = outliner.outline(opened);
-  let spare: number | undefined;
-  for (let refusals = 0; refusals <= MOST_REFUSALS; ) {
-    const candidate = heaviestClosed(items, settled);
-    if (!candidate) break;
-    for (const member of candidate.members) settled.add(member as Group);
-    const wider = { ...opened, groups: new Set(opened.groups).add(candidate.members[0] as Group) };
-    const widerItems = outliner.outline(wider);
-    const isNeeded = items.length - 1 < FEWEST_BOXES || hidesTheModel(candidate, subgraph.nodes.length);
-    if (!isNeeded) spare ??= spareRoom(items);
-    if (!isNeeded && (spare as number) < ONE_ROW) break;
-    const isWithinLimit = widerItems.length - 1 <= MOST_BOXES;
-    const widerSpare = isWithinLimit && !isNeeded ? spareRoom(widerItems) : undefined;
-    if (isWithinLimit && (widerSpare ?? 0) >= 0) [opened, items, spare] = [wider, widerItems, widerSpare];
-    else refusals++;
-  }
-  return opened;
+  const chooser = new Chooser(outliner, gauge);
+  return chooser.changes() ?? chooser.whole() ?? chooser.figure();
 }
 
-/** Whether a group is mostly made of other groups, and is most of the model or one of its two towers. */
-function hidesTheModel(item: Item, modelSize: number): boolean {
-  const { children, nodes } = item.members[0] as Group;
-  const peers = item.parent?.children.filter((other) => isGroup(other.members[0])).length ?? 0;
-  const share = (nodes.length * item.members.length) / modelSize;
-  const least = item.members.length > 1 ? 0.7 : peers > 3 ? 0.75 : 0.3;
-  return share > least && children.filter((child) => !isGroup(child)).length * 2 < nodes.length;
-}
+/** A norm or a fused function already says what it holds. */
+const saysAll = (group: Group) => group.isAtom || group.kind === "fused";
 
-function heaviestClosed(items: Item[], settled: Set<Group>): Item | undefined {
-  let best: Item | undefined;
-  let most = 0;
-  for (const item of items) {
-    const [first] = item.members;
-    if (item.isOpen || !isGroup(first) || settled.has(first)) continue;
-    const weight = first.nodes.length * item.members.length;
-    if (weight > most) [best, most] = [item, weight];
+class Chooser {
+  private readonly size: number;
+
+  constructor(
+    private readonly outliner: Outliner,
+    private readonly gauge: Gauge,
+  ) {
+    this.size = outliner.hierarchy.subgraph.nodes.length;
   }
-  return best;
+
+  /** What a diff marks is shown in place, or in callouts if only so it can be read whole. */
+  changes(): Opened | null {
+    const { outliner } = this;
+    const { subgraph } = outliner.hierarchy;
+    const marked = subgraph.within(Object.keys(subgraph.model.page.marks).map(Number));
+    if (!marked.length) return null;
+    const [inPlace, beside] = [outliner.resolve([]), this.overview()];
+    for (const node of marked) {
+      const outermost = ancestry(outliner.around(node)).find((group) => !beside.groups.has(group));
+      if (outermost && !saysAll(outermost)) beside.beside.add(outermost);
+      for (const opened of [inPlace, beside]) outliner.uncover(opened, node);
+    }
+    if (outliner.outline(inPlace).length > MOST_BOXES_FOR_CHANGES) return null;
+    const isWorthTrying = beside.beside.size > 0 && beside.beside.size <= MOST_CALLOUTS;
+    return isWorthTrying && this.scaleOf(inPlace) < LEGIBLE && this.scaleOf(beside) >= TOLERABLE ? beside : inPlace;
+  }
+
+  /** A small model in which nothing repeats has nothing to gain from callouts. */
+  whole(): Opened | null {
+    const { outliner } = this;
+    const groups = outliner.hierarchy.groups.filter((group) => !ancestry(group).some(saysAll));
+    if (this.size > SMALL_MODEL || groups.some((group) => group.stack)) return null;
+    const opened = outliner.resolve([]);
+    for (const group of groups) opened.groups.add(group);
+    return !groups.length || this.scaleOf(opened) >= LEGIBLE ? opened : null;
+  }
+
+  figure(): Opened {
+    const overview = this.overview();
+    const figure = this.explained(overview);
+    if (figure.isComplete || !overview.groups.size) return figure.opened;
+    // Where its main parts are too large side by side, they are callouts themselves.
+    const other = this.explained(this.outliner.resolve([]));
+    const merit = ({ opened, scale }: Figure) => this.worthOf(opened) * Math.min(1, scale / LEGIBLE) ** 4;
+    return merit(other) > merit(figure) ? other.opened : figure.opened;
+  }
+
+  /** The top level, with the groups open that would hide most of the model or one of its towers. */
+  private overview(): Opened {
+    const { outliner } = this;
+    const opened = outliner.resolve([]);
+    for (;;) {
+      const items = outliner.outline(opened);
+      const hiding = items.find((item) => {
+        const [group] = item.members;
+        if (item.isOpen || item.members.length > 1 || !isGroup(group) || saysAll(group)) return false;
+        return this.hidesTheModel(item, group) && items.length + outliner.runs.entries(group).length <= MOST_BOXES;
+      });
+      if (!hiding) return opened;
+      opened.groups.add(hiding.members[0] as Group);
+    }
+  }
+
+  private hidesTheModel(item: Item, group: Group): boolean {
+    const peers = item.parent?.children.filter(({ members: [other] }) => isGroup(other) && !saysAll(other)) ?? [];
+    const entries = this.outliner.runs.entries(group);
+    const holdsBlocks = entries.some((entry) => Array.isArray(entry) || (isGroup(entry) && !saysAll(entry)));
+    const share = group.nodes.length / this.size;
+    return share > 0.75 || (holdsBlocks && share > 0.25 && peers.length <= 3);
+  }
+
+  /** An overview with the callouts that matter most and still fit. */
+  private explained(overview: Opened): Figure {
+    const wished = copyOf(overview);
+    const kinds: Kind[] = [];
+    let items = this.outliner.outline(wished);
+    while (kinds.length < MOST_TRIED) {
+      const kind = this.heaviestKind(items, kinds);
+      if (!kind) break;
+      kinds.push(kind);
+      wished.beside.add(kind.first);
+      items = this.outliner.outline(wished);
+    }
+    const trial = this.gauge(wished, items);
+    const scaleWith = (callouts: Item[]) => trial.fit(callouts).scale;
+    const figure = { opened: copyOf(overview), scale: scaleWith([]), isComplete: true };
+    let kept = [items[0]];
+    for (const { first, weight } of kinds) {
+      const callout = items.find((item) => item.anchor && item.members[0] === first) as Item;
+      const isMajor = weight >= MAJOR_SHARE * this.size;
+      const more = [...kept, callout].sort((a, b) => a.index - b.index);
+      const canBeSeen = kept.length <= MOST_CALLOUTS && kept.includes((callout.anchor as Item).panel);
+      const scale = canBeSeen ? scaleWith(more.slice(1)) : 0;
+      const boxes = kept.reduce(
+        (sum, panel) => sum + (panel.anchor ? panel.end - panel.index : items[0].children.length),
+        0,
+      );
+      const least =
+        !isMajor && boxes >= FEWEST_BOXES ? COMFORTABLE : kept.length === 1 && isMajor ? TOLERABLE : LEGIBLE;
+      if (scale >= Math.min(least, isMajor || figure.scale >= LEGIBLE ? figure.scale : 1)) {
+        [kept, figure.scale] = [more, scale];
+        figure.opened.beside.add(first);
+      } else if (isMajor && !callout.anchor?.panel.anchor) figure.isComplete = false;
+    }
+    figure.isComplete &&= figure.scale >= LEGIBLE;
+    const callouts = kept.slice(1);
+    for (const callout of callouts.filter(({ anchor }) => !anchor?.panel.anchor)) {
+      const isAlike = (member: Child) => isGroup(member) && member.form === (callout.members[0] as Group).form;
+      const candidates = items.filter((item) => !item.isOpen && !item.panel.anchor && item.members.some(isAlike));
+      if (candidates.length < 2) continue;
+      const clearest = trial.clearest(callouts, callout, candidates).members.find(isAlike) as Group;
+      if (clearest !== callout.members[0]) move(figure.opened, callout.members[0] as Group, clearest);
+    }
+    return figure;
+  }
+
+  private heaviestKind(items: Item[], taken: Kind[]): Kind | undefined {
+    const kinds = new Map<number, Kind>();
+    // How many blocks the boxes of a panel stand for: a callout shows one of all that are like it.
+    const repeats = new Map([[items[0], 1]]);
+    for (const item of items) {
+      if (item.anchor) {
+        const shown = item.members[0] as Group;
+        repeats.set(item, (kinds.get(shown.form) as Kind).weight / shown.nodes.length);
+      }
+      for (const group of item.isOpen ? [] : item.members.filter(isGroup)) {
+        const kind = getOrCreate(kinds, group.form, () => ({ first: group, weight: 0 }));
+        kind.weight += group.nodes.length * (repeats.get(item.panel) as number);
+      }
+    }
+    const isWorthOpening = ({ first, weight }: Kind) => {
+      if (saysAll(first) || taken.some((kind) => kind.first.form === first.form)) return false;
+      // Variants of one block would fill the figure with near copies.
+      const variants = taken.filter((kind) => first.title && kind.first.title === first.title).length;
+      if (variants >= (weight > first.nodes.length || weight >= MAJOR_SHARE * this.size ? MOST_VARIANTS : 1))
+        return false;
+      const { length } = this.outliner.runs.entries(first);
+      return length > 1 && length <= MOST_BOXES_IN_CALLOUT;
+    };
+    return [...kinds.values()].sort((a, b) => b.weight - a.weight).find(isWorthOpening);
+  }
+
+  /** The nodes that each open kind of group explains, summed: a deeper figure is worth more. */
+  private worthOf({ groups, beside }: Opened): number {
+    const forms = new Set([...groups, ...beside].map((group) => group.form));
+    return this.outliner.hierarchy.groups.reduce(
+      (sum, group) => sum + (forms.has(group.form) ? group.nodes.length : 0),
+      0,
+    );
+  }
+
+  private scaleOf(opened: Opened): number {
+    const items = this.outliner.outline(opened);
+    return this.gauge(opened, items).fit(items.filter((item) => item.anchor)).scale;
+  }
 }

@@ -4,7 +4,7 @@
 
 import { gather, getOrCreate } from "./collections";
 import { type Child, type Group, type Hierarchy, isGroup, nodesOf } from "./hierarchy";
-import { Runs, rangeEnds, rangeName } from "./runs";
+import { type Entry, Runs, rangeEnds, rangeName } from "./runs";
 import type { Expansion } from "./state";
 
 export interface Item {
@@ -38,6 +38,9 @@ export interface Opened {
 export function copyOf({ groups, beside, stacks }: Opened): Opened {
   return { groups: new Set(groups), beside: new Set(beside), stacks: new Map(stacks) };
 }
+
+const MOST_WRAPPED = 4;
+const MOST_UNWRAPPED = 12;
 
 const tidy = (path: string) => `.${path.replaceAll("/", ".").replace(/^\.|\.$/g, "")}`;
 
@@ -143,7 +146,8 @@ export class Outliner {
     };
     const isOpen = (child: Child) => isGroup(child) && (opened.groups.has(child) || !child.parent);
     const fill = (item: Item) => {
-      for (const entry of this.runs.entries(item.members[0] as Group)) {
+      const group = item.members[0] as Group;
+      for (const entry of item.anchor ? this.calloutEntries(group, opened) : this.runs.entries(group)) {
         if (Array.isArray(entry)) addRun(item, entry);
         else addChild(item, entry);
       }
@@ -179,6 +183,25 @@ export class Outliner {
     if (opened.beside.size) addCallouts(items[0]);
     items[0].end = items.length;
     return items;
+  }
+
+  /**
+   * Papers draw a layer's residual additions in the layer. So in a small callout, the groups that only wrap a step
+   * with its addition have no box, and what they hold is drawn in their place.
+   */
+  private calloutEntries(shown: Group, { beside }: Opened): Entry[] {
+    const { folding } = this.hierarchy.subgraph;
+    const isWrapper = (entry: Entry): entry is Group => {
+      if (Array.isArray(entry) || !isGroup(entry) || entry.isAtom || entry.caption || beside.has(entry)) return false;
+      const isPlain = entry.kind === "scope" || entry.kind === "block";
+      const entries = isPlain ? this.runs.entries(entry) : [];
+      const holdsJoin = (inner: Entry) => (typeof inner === "number" ? folding.isJoin(inner) : isWrapper(inner));
+      return entries.length <= MOST_WRAPPED && entries.some(holdsJoin);
+    };
+    const unwrapped = (group: Group): Entry[] =>
+      gather(this.runs.entries(group), (entry) => (isWrapper(entry) ? unwrapped(entry) : [entry]));
+    const entries = unwrapped(shown);
+    return entries.length <= MOST_UNWRAPPED ? entries : this.runs.entries(shown);
   }
 
   private keyOf(child: Child): string {

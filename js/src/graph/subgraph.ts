@@ -29,7 +29,7 @@ export class Subgraph {
   private readonly links: Link[][];
   /** Per node, the drawn node that it is counted with: itself, or a consumer. -1 if there is none. */
   readonly holder: Int32Array;
-  private readonly isSimplified: boolean;
+  readonly isSimplified: boolean;
   /** Per passing node with no box, the value of a drawn node that comes through it. */
   private readonly origins = new Map<number, number>();
   /** One number per node, to use in place of a Map. Whoever sets any puts them back to -1. */

@@ -2,7 +2,7 @@
 
 import { getOrCreate } from "../graph/collections";
 import { isDark, mix, NEUTRAL } from "../scene/colors";
-import { FRAME_HEADER, ICON_ROOM, STACK_DEPTH, SUFFIX_GAP, titleFont, titleWidth } from "../scene/faces";
+import { FRAME_HEADER, ICON_ROOM, STACK_DEPTH, SUFFIX_GAP, showsSuffix, titleFont, titleWidth } from "../scene/faces";
 import { NOTE_PADDING } from "../scene/footprints";
 import { type Box, centreOf, chartHeight, type Point, type Rect, type Tag } from "../scene/scene";
 import { BODY, HEADING, LINE_HEIGHT, measure, SMALL, TINY } from "../scene/text";
@@ -29,7 +29,8 @@ export function colorsOf(box: Box, theme: Theme): Colors {
   if (!box.tint && box.shape === "terminal") {
     return { fill: theme.terminal, stroke: theme.terminal, ink: theme.terminalInk, muted: theme.terminalInk };
   }
-  if (!box.tint && box.shape !== "operator") return { fill: theme.card, stroke: theme.line, ink, muted };
+  if (!box.tint && box.shape !== "operator" && box.shape !== "group")
+    return { fill: theme.card, stroke: theme.line, ink, muted };
   const color = (theme.isDark && box.tint?.inDark) || (box.tint?.color ?? NEUTRAL);
   const isSolid = box.tint?.isSolid;
   if (!tintColors.has(theme)) tintColors.set(theme, new Map());
@@ -44,7 +45,14 @@ export function colorsOf(box: Box, theme: Theme): Colors {
 }
 
 export function radiusOf(box: Box): number {
-  return box.shape === "terminal" ? 12 : box.shape === "frame" || box.shape === "small" ? 9 : box.key ? 8 : 6;
+  if (box.shape === "junction") return box.height / 2;
+  return box.shape === "terminal"
+    ? 12
+    : box.shape === "frame" || box.shape === "small"
+      ? 9
+      : box.key && !box.isAtom
+        ? 8
+        : 6;
 }
 
 export function drawFrame(pen: Pen, box: Box, rect: Rect, depth: number, theme: Theme): void {
@@ -78,10 +86,12 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
   if (box.isStack) {
     for (const offset of [STACK_DEPTH, STACK_DEPTH / 2]) {
       const fill =
-        box.shape === "terminal" ? mix(theme.background, colors.fill, offset === STACK_DEPTH ? 0.2 : 0.45) : theme.card;
+        box.shape === "terminal"
+          ? mix(theme.background, colors.fill, offset === STACK_DEPTH ? 0.2 : 0.45)
+          : colors.fill;
       pen.rect({ x: x + offset, y: y + offset, width, height }, radius, {
         fill,
-        stroke: mix(theme.line, theme.background, 0.4),
+        stroke: mix(box.shape === "terminal" ? theme.line : colors.stroke, theme.background, 0.3),
       });
     }
   }
@@ -96,7 +106,7 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
   if (chart) drawChart(pen, chart, rect, colors);
   const top = y + (height - chartHeight(chart) - box.lines.length * LINE_HEIGHT - gap) / 2;
   const titleLeft = middle - titleWidth(box) / 2;
-  if (box.suffix) drawTitle(pen, box, titleLeft, top, colors.ink, colors.muted, scale);
+  if (showsSuffix(box)) drawTitle(pen, box, titleLeft, top, colors.ink, colors.muted, scale);
   else pen.text(box.title, middle, top, titleFont(box), box.shape === "small" ? colors.muted : colors.ink, "middle");
   if (box.status === "removed")
     pen.path({ stroke }, (path) => polyline(path, [titleLeft, top, titleLeft + titleWidth(box), top]));
@@ -115,7 +125,7 @@ export function drawBox(pen: Pen, box: Box, rect: Rect, scale: number, theme: Th
     );
   });
   const centre = box.isRecord ? top : y + height / 2;
-  if (box.shape === "group") drawTriangle(pen, x, centre, "closed", colors.muted);
+  if (box.shape === "group" && !box.isAtom) drawTriangle(pen, x, centre, "closed", colors.muted);
   if (box.callee !== null) {
     const right = x + width - 9;
     pen.path({ stroke: colors.muted, width: 1.2 }, (path) => {

@@ -82,10 +82,12 @@ export function drawHeader(pen: Pen, box: Box, rect: Rect, scale: number, theme:
   }
 }
 
-/** A small box with a larger one beside it, at the right of a closed group under the pointer. */
-export function drawBesideButton(pen: Pen, box: Box, isHovered: boolean, theme: Theme): void {
-  const [x, y] = [box.x + box.width - ICON_ROOM + 4, box.y + box.height / 2];
-  const color = isHovered && !box.tint?.isSolid ? theme.accent : colorsOf(box, theme).muted;
-  pen.rect({ x, y: y - 2, width: 4, height: 4 }, 1, { fill: color });
-  pen.rect({ x: x + 6.5, y: y - 5, width: 7, height: 10 }, 2, { stroke: color, width: 1.2 });
+/** On a closed group under the pointer: the triangle, and at its right a small box with a larger one beside it. */
+export function drawButtons(pen: Pen, box: Box, isBesideHovered: boolean, theme: Theme): void {
+  const [x, y] = [box.x + box.width - 16, box.y + box.height / 2];
+  const { muted } = colorsOf(box, theme);
+  if (box.isAtom) drawTriangle(pen, box.x - 3, y, "closed", muted);
+  const color = isBesideHovered && !box.tint?.isSolid ? theme.accent : muted;
+  pen.rect({ x, y: y - 2, width: 3.5, height: 4 }, 1, { fill: color });
+  pen.rect({ x: x + 5.5, y: y - 5, width: 6.5, height: 10 }, 2, { stroke: color, width: 1.2 });
 }

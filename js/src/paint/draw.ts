@@ -16,7 +16,7 @@ import {
   SMALL_TEXT_SCALE,
   TITLE_SCALE,
 } from "./boxes";
-import { drawBesideButton, drawCallout, drawHeader, drawTie } from "./callouts";
+import { drawButtons, drawCallout, drawHeader, drawTie } from "./callouts";
 import type { Emphasis } from "./emphasis";
 import type { Pen } from "./pen";
 import type { Theme } from "./theme";
@@ -223,7 +223,7 @@ function drawMarks(pen: Pen, scene: Scene, area: Rect, scale: number, { theme, e
   if (hover?.part === "box" || hover?.part === "toggle" || hover?.part === "beside") {
     ringAround([hover.box], 0, theme.accent, 1.2);
     const box = scene.boxes[hover.box];
-    if (box.shape === "group" && scale >= SMALL_TEXT_SCALE) drawBesideButton(pen, box, hover.part === "beside", theme);
+    if (box.shape === "group" && scale >= SMALL_TEXT_SCALE) drawButtons(pen, box, hover.part === "beside", theme);
   }
   const hitBoxes = ringAround(emphasis.hits.keys(), 1.5, theme.hit, 3);
   const isOfSelected = (panel: number) => {

@@ -19,10 +19,12 @@ export interface Board extends Size {
   ties: (Callout["tie"] | null)[];
 }
 
-const BEAM_LENGTH = 44;
+const BEAM_LENGTH = 36;
 const PANEL_GAP = 16;
 const LEADER_GAP = 9;
 const CORNER = 8;
+/** How much broader the left side may be than the right before the figure reads backwards. */
+const LEANING = 150;
 /** Above this scale a figure is easy to read, so that a tidier board beats a larger one. */
 const AMPLE_SCALE = 0.92;
 /** Every way to share this many of the overview's callouts between its two sides is tried. */
@@ -43,13 +45,14 @@ export function boardOf(panels: Panel[], room: Size): Board {
   for (const choice of range(0, 2 ** Math.min(MOST_TRIED, outermost.length))) {
     const onLeft = new Set(outermost.filter((_, at) => (choice >> (at % MOST_TRIED)) & 1));
     const board = beside(panels, onLeft);
-    // A beam should be short and level, and on the right if it is all the same.
+    // A beam should be short and level. The figure reads from the left, so the heavier side is the right.
     const detour = (panel: number) => {
-      const [x, top, , , edge, from, , to] = (board.ties[panel] as Callout["tie"]).points;
-      const slope = Math.abs((from + to) / 2 - top) / 4;
-      return Math.abs(edge - x) + slope + (onLeft.has(panel) ? 40 : 0);
+      const [x, top, , bottom, edge, end, , start] = (board.ties[panel] as Callout["tie"]).points;
+      return Math.abs(edge - x) + Math.abs(start + end - top - bottom) / 8 + (onLeft.has(panel) ? 40 : 0);
     };
-    const value = merit(board) * (1 - outermost.reduce((sum, panel) => sum + detour(panel), 0) / (8 * board.width));
+    const detours = outermost.reduce((sum, panel) => sum + detour(panel), 0);
+    const isBackwards = board.corners[0].x > board.width - board.corners[0].x - width + LEANING;
+    const value = merit(board) * (1 - detours / (20 * board.width)) * (isBackwards ? 0.9 : 1);
     if (value > most) [best, most] = [board, value];
   }
   return best;

@@ -10,6 +10,8 @@ export interface Camera extends Point {
 
 const MARGIN = 14;
 export const LEGIBLE_SCALE = 0.75;
+/** A figure with callouts is of little use in part. */
+const FIGURE_SCALE = 0.55;
 export const LARGEST_SCALE = 4;
 
 export function toScene(camera: Camera, { x, y }: Point): Point {
@@ -46,12 +48,13 @@ export function fitting(rect: Rect, viewport: Size): Camera {
 /** The whole scene if it can be read so; else its inputs, at a legible size. */
 export function firstView(scene: Scene, viewport: Size): Camera {
   const [whole, ...boxes] = scene.boxes;
-  if (!boxes.length || fittingScale(scene, viewport) >= LEGIBLE_SCALE) return fitting(whole, viewport);
+  const least = scene.panels.length ? FIGURE_SCALE : LEGIBLE_SCALE;
+  if (!boxes.length || fittingScale(scene, viewport) >= least) return fitting(whole, viewport);
   const [across, along, breadth] = scene.isHorizontal
     ? (["y", "x", "height"] as const)
     : (["x", "y", "width"] as const);
   const isNearlyWhole = fittingScale(scene, viewport) > 0.55;
-  const scale = clamp((viewport[breadth] - 2 * MARGIN) / scene[breadth], LEGIBLE_SCALE, isNearlyWhole ? 0.8 : 0.9);
+  const scale = clamp((viewport[breadth] - 2 * MARGIN) / scene[breadth], least, isNearlyWhole ? 0.8 : 0.9);
   const leaves = boxes.filter((box) => box.shape !== "frame");
   const inputs = scene.nets.map((net) => scene.boxes[net.source]).filter((box) => box.shape === "terminal");
   const start = (inputs.length ? inputs : leaves).reduce((a, b) => (b[along] < a[along] ? b : a));

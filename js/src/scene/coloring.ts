@@ -1,7 +1,7 @@
 // A colour for each closed item, the figure behind it, and the legend.
 
 import { isGroup } from "../graph/hierarchy";
-import { nodeOfItem } from "../graph/outline";
+import type { Item } from "../graph/outline";
 import { type Series, seriesOf } from "../graph/series";
 import type { Overlay } from "../graph/wire";
 import { byDtype, byLabels, byScope, bySource } from "./categories";
@@ -25,16 +25,22 @@ export function colorItems(sheet: Sheet, colorBy: string, overlay: Overlay | nul
 
 const closedItems = (sheet: Sheet) => sheet.items.filter((item) => !item.isOpen);
 
+function familyOf({ subgraph: { model, folding }, hierarchy }: Sheet, { members }: Item): string {
+  const [first] = members;
+  if (!isGroup(first))
+    return folding.isJoin(first) ? "" : hierarchy.labelOf.get(first)?.family || model.form(first).family;
+  if (first.kind === "fused") return model.form(first.owner).family;
+  const { family } = members.length > 1 && first.stack ? model.page.labels[first.stack.label] : first;
+  // A layer that is one operator and its projections, as Relay's batch norm is, has that operator's colour.
+  const operators = family ? [] : first.nodes.filter((node) => model.isOperator(node));
+  return operators.length === 1 ? model.form(operators[0]).family : family;
+}
+
 function byFamily(sheet: Sheet): Coloring {
-  const { model } = sheet.subgraph;
   const tints = new Map<number, Tint>();
   const shared = new Map(Object.entries(FAMILY_COLORS).map(([family, color]) => [family, { color, isSolid: false }]));
   for (const item of closedItems(sheet)) {
-    const [first] = item.members;
-    // A layer that is one operator and its projections, as Relay's batch norm is, has that operator's colour.
-    const operators = isGroup(first) ? first.nodes.filter((node) => model.isOperator(node)) : [nodeOfItem(item)];
-    const node = isGroup(first) && first.kind === "fused" ? first.owner : operators.length === 1 ? operators[0] : -1;
-    const tint = node >= 0 && shared.get(model.form(node).family);
+    const tint = shared.get(familyOf(sheet, item));
     if (tint) tints.set(item.index, tint);
   }
   return { tints, figures: new Map(), legend: null };

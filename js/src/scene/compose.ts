@@ -3,6 +3,7 @@
 
 import type { Stepping } from "../graph/callouts";
 import { getOrCreate } from "../graph/collections";
+import { LEGIBLE } from "../graph/first-screen";
 import { isGroup } from "../graph/hierarchy";
 import { type Item, nodeOfItem } from "../graph/outline";
 import type { Frame } from "../layout/level";
@@ -19,6 +20,7 @@ import {
   type Label,
   type Net,
   type Point,
+  type Rect,
   type Route,
   type Scene,
   type Size,
@@ -53,7 +55,13 @@ export interface Plan {
 /** Round a figure, in pixels. */
 const MARGIN = 16;
 /** A level stays straight while the figure can be shown this large. */
-const STRAIGHT_SCALE = 0.8;
+const STRAIGHT_SCALE = 0.85;
+/** A chain that can be read straight is wrapped only for this much more scale. */
+const WRAP_GAIN = 0.15;
+/** A U tells so much that it is kept down to this scale. */
+const U_SCALE = 0.6;
+/** About how far a beam reaches above and below its anchor. */
+const BEAM_SPREAD = 150;
 /** What a callout may take of the room's breadth, and an open group of its length. */
 const CALLOUT_SHARE = 0.6;
 const FRAME_SHARE = 0.75;
@@ -65,6 +73,7 @@ export class Composition {
   private readonly footprints: Footprint[] = [];
   private readonly arrangements: Arrangement[] = [];
   private readonly steppings = new Map<Item, Stepping>();
+  private readonly saidAfter = new Map<Line, Map<string, Item>>();
   /** As the layout sees it: the flow runs along its height. */
   private readonly room: Size;
 
@@ -106,9 +115,29 @@ export class Composition {
     const straight = planFor();
     if (!this.style.mayWrap) return straight;
     const taken = straight.board.width - straight.overview.layout.width;
-    const width = Math.max(straight.overview.layout.width, this.room.width / STRAIGHT_SCALE - taken);
+    const width = Math.max(straight.overview.layout.width, this.room.width / LEGIBLE - taken);
     const shaped = planFor({ width, height: this.room.height / STRAIGHT_SCALE });
-    return shaped.scale >= Math.min(STRAIGHT_SCALE, straight.scale) ? shaped : straight;
+    const isWorthIt =
+      shaped.overview.layout.shape === "u"
+        ? shaped.scale >= Math.min(U_SCALE, straight.scale)
+        : shaped.scale > straight.scale + (straight.scale < LEGIBLE ? 0 : WRAP_GAIN);
+    return isWorthIt ? shaped : straight;
+  }
+
+  /** Of the overview's `candidates`, the first with the fewest boxes between it and the side that `callout` is on. */
+  clearest(callouts: Item[], callout: Item, candidates: Item[]): Item {
+    const { overview, board } = this.fit(callouts);
+    this.arrangements[0] = overview;
+    const way = Math.sign(board.corners[callouts.indexOf(callout) + 1].x - board.corners[0].x);
+    const others = this.sheet.items
+      .filter((item) => !item.isOpen && !item.panel.anchor)
+      .map((item) => this.rectOf(item));
+    const crossings = candidates.map((candidate) => {
+      const { x, y, width } = this.rectOf(candidate);
+      const isBeyond = (other: Rect) => (way > 0 ? other.x >= x + width : other.x + other.width <= x);
+      return others.filter((other) => isBeyond(other) && Math.abs(other.y - y) < BEAM_SPREAD).length;
+    });
+    return candidates[crossings.indexOf(Math.min(...crossings))];
   }
 
   /** `plan` is for all the callouts. */
@@ -155,6 +184,12 @@ export class Composition {
     const { faces, isFull, isHorizontal } = this.style;
     const ports = this.wiring.ports[item.index];
     const texts = outputTexts(this.sheet.subgraph.model, ports, isFull);
+    // Branches that turn one input into one shape, as queries, keys and values do, say it once.
+    const [source] = ports.inputs;
+    const said =
+      source && !isFull && texts.length === 1 && getOrCreate(this.saidAfter, source, () => new Map<string, Item>());
+    if (said && getOrCreate(said, texts[0], () => item) !== item && said.get(texts[0])?.parent === item.parent)
+      texts[0] = "";
     return closedFootprint(this.faces[item.index], ports, texts, faces.chip(item), isHorizontal);
   }
 
@@ -184,8 +219,8 @@ export class Composition {
     const { occupants, pieces, stubs } = withStubs(this.sheet, item, ports, this.occupantsOf(item), isHorizontal);
     const stepping = getOrCreate(this.steppings, item, () => steppingOf(item));
     const room = {
-      width: (CALLOUT_SHARE * this.room.width) / STRAIGHT_SCALE,
-      height: this.room.height / STRAIGHT_SCALE,
+      width: (CALLOUT_SHARE * this.room.width) / LEGIBLE,
+      height: this.room.height / LEGIBLE,
     };
     const frame = calloutFrame(this.faces[item.index], stepping.count, isHorizontal);
     const arrangement = this.arrange(occupants, pieces, frame, room);
@@ -228,14 +263,8 @@ export class Composition {
 
   private panelOf(item: Item, panels: Item[]): Panel {
     const { width, height } = this.arrangements[item.index].layout;
-    const anchor = { x: 0, y: 0, width: 0, height: 0 };
-    if (!item.anchor) return { width, height, margin: 0, parent: 0, anchor };
-    ({ across: anchor.width, along: anchor.height } = this.footprints[item.anchor.index]);
-    for (let inner = item.anchor; inner !== inner.panel; inner = inner.parent as Item) {
-      const { x, y } = this.arrangements[(inner.parent as Item).index].layout;
-      anchor.x += x[this.positionOf(inner)];
-      anchor.y += y[this.positionOf(inner)];
-    }
+    if (!item.anchor) return { width, height, margin: 0, parent: 0, anchor: { x: 0, y: 0, width, height } };
+    const anchor = this.rectOf(item.anchor);
     const { marginAcross: margin, marginAlong } = this.footprints[item.index];
     return {
       width: width + margin,
@@ -244,6 +273,18 @@ export class Composition {
       parent: panels.indexOf(item.anchor.panel),
       anchor,
     };
+  }
+
+  /** Within its panel, on the layout's axes. */
+  private rectOf(item: Item): Rect {
+    const { across: width, along: height } = this.footprints[item.index];
+    const rect = { x: 0, y: 0, width, height };
+    for (let inner = item; inner !== inner.panel; inner = inner.parent as Item) {
+      const { x, y } = this.arrangements[(inner.parent as Item).index].layout;
+      rect.x += x[this.positionOf(inner)];
+      rect.y += y[this.positionOf(inner)];
+    }
+    return rect;
   }
 
   private calloutOf(item: Item, { kind, points }: Callout["tie"]): Callout {
@@ -310,6 +351,7 @@ export class Composition {
       lines: face.lines,
       isRecord: face.isRecord,
       isStack: face.isStack,
+      isAtom: face.isAtom,
       isFaint: face.isFaint,
       callee: face.callee,
       tint: face.tint,

@@ -149,8 +149,7 @@ export class Drafter {
       // Judged on the plain drawing, so that a change of colour or a note leaves the same groups open.
       const plain: State = { ...state, color_by: "family", detail: "compact", _notes: [] };
       const opened = firstScreen(outliner, (tried, items) => {
-        const { composition } = this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true);
-        return (callouts) => composition.fit(callouts).scale;
+        return this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true).composition;
       });
       latest.firstScreen = { key, opened };
     }

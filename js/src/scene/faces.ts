@@ -3,12 +3,13 @@
 import { maximum } from "../graph/collections";
 import { sumParams } from "../graph/figures";
 import { Role } from "../graph/folding";
-import { counted, nodeTitle, shapeText, shortCount, shorten, typeText } from "../graph/format";
+import { counted, nodeTitle, shortCount, shorten } from "../graph/format";
 import { type Group, type Hierarchy, isGroup } from "../graph/hierarchy";
 import type { Model } from "../graph/model";
 import { type Item, nodeOfItem } from "../graph/outline";
 import { rangeName } from "../graph/runs";
 import type { Coloring } from "./coloring";
+import { constantsOf, LONGEST_ROW, recordOf } from "./records";
 import { chartHeight, type Face, type Size } from "./scene";
 import type { Sheet } from "./sheet";
 import { type Font, HEADING, LINE_HEIGHT, measure, SMALL, TINY, TITLE } from "./text";
@@ -21,29 +22,35 @@ export const FRAME_HEADER = 26;
 export const STACK_DEPTH = 8;
 
 const LONGEST_TITLE = 40;
-const LONGEST_LINE = 32;
-const LONGEST_ROW = 52;
-const MOST_ROWS = 8;
+const LONGEST_LINE = 30;
+/** A longer name of an input or output has its start on a second line. */
+const LONGEST_TERMINAL = 22;
+const JUNCTION = 20;
 const MOST_COUNTED_IN_CHIP = 100;
 
 export function titleFont({ shape }: Face): Font {
   return shape === "small" ? TINY : shape === "frame" || shape === "terminal" ? HEADING : TITLE;
 }
 
+/** A closed box has its name below, and keeps its suffix for the tooltip. */
+export const showsSuffix = (face: Face) => face.suffix !== "" && (face.shape === "frame" || face.isRecord);
+
 export function titleWidth(face: Face): number {
-  return measure(face.title, titleFont(face)) + (face.suffix ? SUFFIX_GAP + measure(face.suffix, SMALL) : 0);
+  return measure(face.title, titleFont(face)) + (showsSuffix(face) ? SUFFIX_GAP + measure(face.suffix, SMALL) : 0);
 }
 
 /** The size of a closed box. */
 export function sizeOf(face: Face): Size {
+  if (face.shape === "junction") return { width: JUNCTION, height: JUNCTION };
   const text = Math.max(
     titleWidth(face),
     maximum(face.lines, (line) => measure(line, SMALL)),
   );
   const rows = face.lines.length * LINE_HEIGHT + (face.isRecord ? 6 : 0) + chartHeight(face.tint?.chart);
   if (face.shape === "small") return { width: even(Math.max(28, text + 16)), height: 18 + rows };
-  const padding = face.shape === "group" || face.callee !== null ? ICON_ROOM : 14;
-  const least = face.shape === "group" ? 130 : 68;
+  const hasIcon = (face.shape === "group" && !face.isAtom) || face.callee !== null;
+  const padding = hasIcon ? ICON_ROOM - 2 : face.shape === "group" ? 16 : 12;
+  const least = face.shape === "group" ? 96 : 68;
   return { width: even(Math.max(least, text + 2 * padding)), height: (face.shape === "terminal" ? 24 : 26) + rows };
 }
 
@@ -72,6 +79,7 @@ export class Faces {
       lines: [],
       isRecord: false,
       isStack: item.members.length > 1,
+      isAtom: false,
       isFaint: false,
       callee: null,
       tint: this.coloring.tints.get(item.index) ?? null,
@@ -83,10 +91,12 @@ export class Faces {
     else if (face.isStack) this.describeTerminals(face, item);
     else this.describeNode(face, first);
     face.title = shorten(face.title, LONGEST_TITLE + (face.isStack ? 12 : 0));
-    face.suffix = shorten(face.suffix, face.hasCaption ? LONGEST_ROW : 28);
+    face.suffix = shorten(face.suffix, face.hasCaption || !showsSuffix(face) ? LONGEST_ROW : 28);
     const figure = this.coloring.figures.get(item.index);
-    if (figure && item.isOpen) [face.suffix, face.hasCaption] = [figure, true];
+    if (figure && item.isOpen && !item.anchor) [face.suffix, face.hasCaption] = [figure, true];
     else if (figure && !face.lines.some((line) => line.endsWith(` · ${figure}`))) face.lines.push(figure);
+    const isBare = face.shape === "operator" && !face.lines.length;
+    if (isBare && this.sheet.subgraph.folding.isJoin(first as number)) [face.shape, face.title] = ["junction", "+"];
     return face;
   }
 
@@ -94,11 +104,15 @@ export class Faces {
   chip(item: Item): string {
     const node = nodeOfItem(item);
     const { model } = this;
-    const { folding, drawn } = this.sheet.subgraph;
+    const { subgraph } = this.sheet;
+    const { folding, drawn } = subgraph;
+    const isHidden = (other: number) =>
+      folding.role[other] === Role.Folded && !drawn[other] && !subgraph.isLeftOut(other);
     if (node < 0) return "";
     if (this.revealed.has(node)) return "fold";
-    if (!folding.predecessors(node).some((other) => folding.role[other] === Role.Folded && !drawn[other])) return "";
+    if (!folding.predecessors(node).some(isHidden)) return "";
     const hidden = folding.foldedBehind([node], MOST_COUNTED_IN_CHIP).filter((other) => !drawn[other]);
+    if (subgraph.isSimplified) return hidden.length >= MOST_COUNTED_IN_CHIP ? "99+" : `+${hidden.length}`;
     if (hidden.length === 1) return `+ ${shorten(nodeTitle(model, hidden[0]), 22)}`;
     const count = hidden.length >= MOST_COUNTED_IN_CHIP ? "99+" : `+ ${hidden.length}`;
     const params = sumParams(model, new Set(hidden.flatMap((other) => folding.predecessors(other))));
@@ -107,129 +121,111 @@ export class Faces {
   }
 
   private describeGroup(face: Face, item: Item, group: Group): void {
-    const { model } = this;
+    const { page } = this.model;
     const count = item.members.length;
-    face.title = face.isStack
-      ? `${rangeName(group.name, (item.members[count - 1] as Group).name)} × ${count}`
-      : group.name;
-    face.hasCaption = item.isOpen && group.caption !== "";
-    face.suffix = face.hasCaption ? group.caption : group.className;
-    face.status = model.page.marks[group.owner]?.status ?? null;
-    if (item.anchor) {
-      face.lines = [shorten(face.suffix, LONGEST_ROW)].filter(Boolean);
-      face.tint = this.coloring.tints.get(item.anchor.index) ?? null;
+    const { title, detail, isAtom } = count > 1 && group.stack ? page.labels[group.stack.label] : group;
+    const name = count > 1 ? rangeName(group.name, (item.members[count - 1] as Group).name) : group.name;
+    const times = count > 1 ? ` × ${count}` : "";
+    face.status = page.marks[group.owner]?.status ?? null;
+    if (item.isOpen && !item.anchor) {
+      face.title = (name || title || group.key) + times;
+      face.hasCaption = group.caption !== "";
+      face.suffix = group.caption || (name && title) || group.className;
+      return;
     }
-    if (item.isOpen) return;
+    face.title = (title || name || group.key) + times;
+    face.suffix = [group.className, count > 1 && group.stack?.likeness].filter(Boolean).join(" · ");
+    const aside = title ? unlessSaid(name, title) : group.className;
+    if (item.anchor) {
+      const about = [aside, detail || (title && group.className)].filter(Boolean);
+      face.lines = [shorten(group.caption || about.join(" · "), LONGEST_ROW)].filter(Boolean);
+      const { length } = item.anchor.members;
+      if (length > 1 && group.stack) face.lines.push(`× ${length}: ${group.stack.likeness}`);
+      const tint = this.coloring.tints.get(item.anchor.index);
+      face.tint = tint && !tint.isSolid ? { color: tint.color, isSolid: false } : null;
+      return;
+    }
     const held = this.sheet.held[item.index];
-    face.changes = held.filter((node) => model.page.marks[node]).length;
-    const operators = this.sheet.own(item).filter((node) => model.isOperator(node)).length;
-    const params = sumParams(model, held);
-    const each = face.isStack ? this.paramsOfEach(item) : 0;
-    if (group.caption) face.lines.push(shorten(group.caption, LONGEST_ROW));
-    else if (each) face.lines.push(`${counted(operators, "op")} · ${count} × ${shortCount(each)} params`);
-    else face.lines.push(counted(operators, "op") + (params ? ` · ${shortCount(params)} params` : ""));
+    face.isAtom = isAtom;
+    face.changes = held.filter((node) => page.marks[node]).length;
+    const parts = [aside, detail, isAtom ? "" : this.sizeText(item)];
+    face.lines = group.caption ? [shorten(group.caption, LONGEST_ROW)] : lineOf(parts);
   }
 
-  /** The parameters of one member, or 0 if the members share some and so differ. */
-  private paramsOfEach(stack: Item): number {
-    const sums = new Map(stack.members.map((member) => [member, 0]));
-    for (const node of this.sheet.held[stack.index]) {
-      const { params } = this.model.form(node);
-      if (!params) continue;
-      let member = this.hierarchy.groupOf[this.sheet.subgraph.holder[node]] as Group;
-      while (!sums.has(member)) member = member.parent as Group;
-      sums.set(member, (sums.get(member) as number) + params);
-    }
-    const distinct = new Set(sums.values());
-    return distinct.size === 1 ? [...distinct][0] : 0;
+  private sizeText(item: Item): string {
+    const params = sumParams(this.model, this.sheet.held[item.index]);
+    if (params) return `${shortCount(params)} params`;
+    return counted(this.sheet.own(item).filter((node) => this.model.isOperator(node)).length, "op");
   }
 
   private describeTerminals(face: Face, { members, isOpen }: Item): void {
     const [first, last] = [members[0], members[members.length - 1]].map((node) => this.model.name(node as number));
     if (!isOpen) face.shape = "terminal";
-    face.title = `${rangeName(first, last)} × ${members.length}`;
+    face.title = `${(!isOpen && commonStart(first, last)) || rangeName(first, last)} × ${members.length}`;
   }
 
   private describeNode(face: Face, node: number): void {
     const { model } = this;
-    const { kind, callee, attrs, literal, op } = model.form(node);
+    const { subgraph } = this.sheet;
+    const { kind, callee, literal, op, heading, detail, family } = model.form(node);
     const isTerminal = kind === "input" || kind === "output";
     const isSmall = kind === "tuple" || kind === "item" || (isTerminal && model.graph(node).owner >= 0);
     face.shape = isSmall ? "small" : isTerminal ? "terminal" : "operator";
     face.title = nodeTitle(model, node);
     face.callee = callee !== null && model.functions.has(callee) ? callee : null;
     face.status = model.page.marks[node]?.status ?? null;
-    face.isFaint = this.sheet.subgraph.folding.role[node] === Role.Folded;
-    if (isTerminal) return;
+    face.isFaint = subgraph.isSimplified
+      ? subgraph.folding.isHideable(node)
+      : subgraph.folding.role[node] === Role.Folded;
+    if (isTerminal) {
+      const cut = face.title.length > LONGEST_TERMINAL ? face.title.lastIndexOf(".") : -1;
+      const [start, end] = [face.title.slice(0, cut), face.title.slice(cut + 1)];
+      if (cut > 0 && end.length > 5 && !isSmall) [face.title, face.lines] = [end, [shorten(start, LONGEST_LINE)]];
+      return;
+    }
 
-    const activation = attrs.find(([name]) => name === "fused_activation_function")?.[1];
-    if (activation && activation !== "NONE") face.title += ` + ${activation}`;
-    const module = this.hierarchy.moduleName.get(node) ?? "";
-    const letters = (name: string) => name.toLowerCase().replaceAll("_", "");
-    if (!isSmall && letters(module) !== letters(face.title)) face.suffix = module;
+    const label = this.hierarchy.labelOf.get(node);
+    if (!this.isFull) face.title = label?.title || heading || face.title;
+    const name = isSmall ? "" : unlessSaid(this.hierarchy.moduleName.get(node) ?? "", face.title);
     const caption = model.page.nodeCaptions[node];
+    face.suffix = name;
     if (caption) face.lines.push(shorten(caption, LONGEST_ROW));
     if (kind === "constant") face.lines.push(shorten(literal || op, LONGEST_LINE));
     else if (this.isFull && !isSmall) {
-      face.lines.push(...this.record(node));
+      face.lines.push(...recordOf(subgraph, node));
       face.isRecord = face.lines.length > 0;
-    } else if (!isSmall) face.lines.push(...this.constantsLine(node));
+    } else if (!isSmall) {
+      const { weight, others } = constantsOf(subgraph, node);
+      // A bias, or a norm's scale, is as long as the shape on the line says.
+      const telling = weight || family === "normalization" ? [weight] : others;
+      face.lines.push(...lineOf(label?.detail ? [name, label.detail] : [name, detail, ...telling]));
+    }
   }
+}
 
-  /** Like `W 64×3×7×7 · B 64`: weights first, then literals, as far as they fit. */
-  private constantsLine(node: number): string[] {
-    const { model } = this;
-    const { folding, drawn } = this.sheet.subgraph;
-    const weights: string[] = [];
-    const computed: string[] = [];
-    const literals: string[] = [];
-    model.operands(node).forEach((operand, slot) => {
-      const value = folding.source(operand);
-      if (value < 0 || drawn[model.producer[value]] || folding.role[model.producer[value]] === Role.Drawn) return;
-      const { literal, params, flow } = model.form(model.producer[value]);
-      const { shape, dtype } = model.type(value);
-      const slotName = model.form(node).inputNames[slot];
-      // `x2` or a kernel's own parameter tells less than the end of the weight's name.
-      const role =
-        (/^(|x\d|other|[lr]hs|.*\..*)$/.test(slotName) && /(weight|bias)$/.exec(model.valueName(value))?.[0]) ||
-        slotName;
-      const isFolded = folding.role[model.producer[value]] === Role.Folded;
-      if (literal && !params) literals.push(shorten(role ? `${role} = ${literal}` : literal, LONGEST_LINE - 6));
-      else if (!isFolded || (dtype.includes("float") && /^[\d×]+$/.test(shape ?? ""))) {
-        const isMatrix =
-          (params > 0 || flow === "weight" || isFolded) && !weights.length && !computed.length && shape?.includes("×");
-        const isProduct = ["linear", "convolution", "embedding"].includes(model.form(node).family);
-        (isFolded ? computed : weights).push(
-          `${isMatrix && isProduct ? "W" : shorten(role || "const", 12)} ${shapeText(model, value)}`.trim(),
-        );
-      }
-    });
-    const isComputedWeight = computed[0]?.startsWith("W ");
-    const parts = [...(isComputedWeight ? [...computed, ...weights] : [...weights, ...computed]), ...literals].filter(
-      Boolean,
-    );
-    let shown = 1;
-    while (shown < parts.length && parts.slice(0, shown + 1).join(" · ").length <= LONGEST_LINE) shown++;
-    const rest = parts.length > shown ? ` · +${parts.length - shown}` : "";
-    return parts.length ? [parts.slice(0, shown).join(" · ") + rest] : [];
-  }
+/** A module that is only called what its box says needs no name. */
+function unlessSaid(name: string, title: string): string {
+  const letters = (text: string) => text.toLowerCase().replaceAll("_", "").replaceAll(" ", "");
+  return letters(title).includes(letters(name)) && Number.isNaN(Number(name)) ? "" : name;
+}
 
-  private record(node: number): string[] {
-    const { model } = this;
-    const { inputNames, outputNames, uniform, attrs } = model.form(node);
-    const operands = model.operands(node).flatMap((value, slot) => {
-      if (value < 0) return [];
-      const { literal, params } = model.form(model.producer[this.sheet.subgraph.folding.source(value)]);
-      return `${inputNames[slot] || `in${slot}`}: ${(!params && literal) || typeText(model, value)}`;
-    });
-    const results = model
-      .outputs(node)
-      .map((value, slot) => `→ ${outputNames[slot] || `out${slot}`}: ${typeText(model, value)}`);
-    const settings = [uniform, attrs].map((rows) => rows.map(([name, text]) => `${name}: ${text}`));
-    return [operands, results, ...settings].flatMap((rows) => {
-      const kept =
-        rows.length > MOST_ROWS ? [...rows.slice(0, MOST_ROWS - 1), `… ${rows.length - MOST_ROWS + 1} more`] : rows;
-      return kept.map((row) => shorten(row, LONGEST_ROW));
-    });
-  }
+/** One line, or none: the first part, and each of the others that still fits. */
+function lineOf(parts: string[]): string[] {
+  const [first, ...rest] = parts.flatMap((part) => part.split(" · ")).filter(Boolean);
+  const added = (line: string, part: string) =>
+    line.length + part.length + 3 <= LONGEST_LINE ? `${line}${part.startsWith("+ ") ? " " : " · "}${part}` : line;
+  return first ? [rest.reduce(added, cutShort(first))] : [];
+}
+
+/** A sum loses its last terms, and a name its middle. */
+function cutShort(text: string): string {
+  const end = text.length > LONGEST_LINE ? text.lastIndexOf(" + ", LONGEST_LINE - 4) : -1;
+  return end > 0 ? shorten(`${text.slice(0, end)} + …`, LONGEST_LINE) : shorten(text, LONGEST_LINE);
+}
+
+/** `past` for `past.0.key` and `past.23.value`. */
+export function commonStart(first: string, last: string): string {
+  const differs = [...first].findIndex((character, at) => character !== last[at]);
+  const start = first.slice(0, Math.max(0, differs));
+  return start.slice(0, Math.max(0, start.lastIndexOf("."), start.lastIndexOf("/")));
 }

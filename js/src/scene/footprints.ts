@@ -90,9 +90,8 @@ export function closedFootprint(
   const spacing = Math.max(isLabelled ? labelRoom : PORT_SPACING, Math.min(32, plain / (texts.length + 1)));
   const spread = Math.max(0, texts.length - 1) * spacing;
   const asideSpacing = isHorizontal && isLabelled ? labelRoom : PORT_SPACING;
-  const across = Math.ceil(
-    Math.max(plain, (ports.inputs.length + 1) * PORT_SPACING, spread + 2 * (asides * asideSpacing + PORT_SPACING)),
-  );
+  const inputRoom = face.shape === "junction" ? 0 : (ports.inputs.length + 1) * PORT_SPACING;
+  const across = Math.ceil(Math.max(plain, inputRoom, spread + 2 * (asides * asideSpacing + PORT_SPACING)));
   const along = isHorizontal ? Math.max(size.width, chipWidth) : size.height;
   const outputOffsets = ports.outputs.map((_, port) =>
     Math.round((across - spread) / 2 + (port - asides) * (port < asides ? asideSpacing : spacing)),
@@ -110,9 +109,9 @@ export function closedFootprint(
   texts.forEach((text, port) => {
     if (!text) return;
     const offset = outputOffsets[asides + port];
-    const [x, y] = isHorizontal ? [along + depth + LABEL_GAP, offset - 8] : [offset + LABEL_GAP, along + depth + 10];
+    const [x, y] = isHorizontal ? [along + depth + LABEL_GAP, offset - 8] : [offset + LABEL_GAP, along + depth + 9];
     footprint.labels.push({ x, y, text, net: asides + port });
-    footprint.marginAlong = Math.max(footprint.marginAlong, depth + (isHorizontal ? widths[port] + LABEL_GAP : 10));
+    footprint.marginAlong = Math.max(footprint.marginAlong, depth + (isHorizontal ? widths[port] + LABEL_GAP : 6));
     if (!isHorizontal) footprint.marginAcross = Math.max(footprint.marginAcross, x + widths[port] - across);
   });
   return footprint;

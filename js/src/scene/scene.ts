@@ -41,7 +41,7 @@ export interface Tint {
 export interface Face {
   shape: Shape;
   title: string;
-  /** Muted, after the title: a module's name or class. */
+  /** A module's name or class. A frame or a record shows it after the title. */
   suffix: string;
   /** The suffix is a caption, which a frame must find room for. */
   hasCaption: boolean;
@@ -49,6 +49,8 @@ export interface Face {
   /** Lines are rows of a table, set flush left. */
   isRecord: boolean;
   isStack: boolean;
+  /** A group that reads as one operator, and shows that it opens only under the pointer. */
+  isAtom: boolean;
   /** A folded node that is shown all the same. */
   isFaint: boolean;
   /** The function that a double-click opens. */

@@ -2,11 +2,12 @@
 // level: so a mask appears just above the box that uses it, and does not run down from the top.
 
 import { ancestry } from "../graph/callouts";
-import { maximum } from "../graph/collections";
+import { maximum, reach } from "../graph/collections";
 import { nodeTitle, shapeText, shorten } from "../graph/format";
 import type { Group } from "../graph/hierarchy";
 import type { Item } from "../graph/outline";
 import { FRAME } from "../layout/level";
+import { commonStart } from "./faces";
 import { bareFootprint } from "./footprints";
 import type { Occupant } from "./levels";
 import type { Sheet } from "./sheet";
@@ -25,25 +26,37 @@ const MOST_NAMES = 3;
 
 /** The level of a callout, with an occupant before the others for each entry, and one after them for each exit. */
 export function withStubs(sheet: Sheet, callout: Item, ports: Ports, inner: Occupant[], isHorizontal: boolean) {
-  const { model } = sheet.subgraph;
-  const names = (texts: string[]) => {
-    const distinct = [...new Set(texts)].map((text) => shorten(text, LONGEST_NAME));
-    return distinct.length > MOST_NAMES
-      ? [...distinct.slice(0, MOST_NAMES - 1), `${distinct.length - MOST_NAMES + 1} more`]
-      : distinct;
-  };
-  const entries = ports.inputs.map((line, port): Stub => {
-    const texts = port ? line.values.map((value) => nameOutside(sheet, callout, model.producer[value])) : [];
-    return { line, texts: port ? names(texts) : [shapeText(model, line.values[0])].filter(Boolean), position: port };
-  });
-  const last = maximum(ports.outputs, (line) => maximum(line.values, (value) => value));
-  const exits = ports.outputs.map((line, port): Stub => {
-    const users = line.values.flatMap((value) => sheet.subgraph.folding.users(value));
-    const outside = users.filter(
-      (user) => !ancestry(sheet.hierarchy.groupOf[user]).includes(callout.members[0] as Group),
+  const { subgraph } = sheet;
+  const { model } = subgraph;
+  const namesOf = (nodes: number[]) => {
+    const isTerminal = (node: number) => ["input", "output"].includes(model.form(node).kind);
+    const ends = nodes.filter(isTerminal).map((node) => model.name(node));
+    const shared = ends.length > 1 ? ends.reduce((start, name) => commonStart(`${start}.`, `${name}.`) || start) : "";
+    const others = nodes.filter((node) => !isTerminal(node)).map((node) => nameOutside(sheet, callout, node));
+    const isOneStart = ends.every((name) => name.startsWith(shared));
+    const names = [...new Set([...(shared && isOneStart ? [shared] : ends), ...others])].map((name) =>
+      shorten(name, LONGEST_NAME),
     );
-    const isMain = line.values.includes(last);
-    const texts = isMain ? [] : names(outside.map((user) => nameOutside(sheet, callout, user)));
+    return names.length > MOST_NAMES
+      ? [...names.slice(0, MOST_NAMES - 1), `${names.length - MOST_NAMES + 1} more`]
+      : names;
+  };
+  const sourcesOf = ({ values }: Line) => values.map((value) => model.producer[subgraph.origin(value)]);
+  const [main] = ports.inputs.length ? sourcesOf(ports.inputs[0]) : [];
+  const entries = ports.inputs.map((line, position): Stub => {
+    const isMain = sourcesOf(line).every((source) => source === main);
+    const texts = isMain ? [shapeText(model, line.values[0])].filter(Boolean) : namesOf(sourcesOf(line));
+    return { line, texts, position };
+  });
+  const last = maximum(ports.outputs.flatMap(sourcesOf), (source) => source);
+  const exits = ports.outputs.map((line, port): Stub => {
+    const isPassing = (node: number) => !subgraph.drawn[node] && subgraph.isLeftOut(node);
+    const first = line.values.flatMap((value) => subgraph.folding.users(value));
+    const users = [...reach(first, (node) => (isPassing(node) ? subgraph.folding.successors(node) : []))];
+    const isOutside = (node: number) => !ancestry(sheet.hierarchy.groupOf[node]).includes(callout.members[0] as Group);
+    const texts = sourcesOf(line).includes(last)
+      ? []
+      : namesOf(users.filter((node) => subgraph.drawn[node] && isOutside(node)));
     return { line, texts, position: entries.length + inner.length + port };
   });
 
@@ -75,6 +88,7 @@ export function withStubs(sheet: Sheet, callout: Item, ports: Ports, inner: Occu
 /** What a reader of the callout would call `node`: the largest named part that holds it and not the callout. */
 function nameOutside({ subgraph, hierarchy }: Sheet, callout: Item, node: number): string {
   const around = ancestry(callout.members[0] as Group);
-  const named = ancestry(hierarchy.groupOf[node]).find((group) => group.name && !around.includes(group));
-  return named?.name || hierarchy.moduleName.get(node) || nodeTitle(subgraph.model, node);
+  const part = ancestry(hierarchy.groupOf[node]).find((group) => !around.includes(group));
+  const own = hierarchy.labelOf.get(node)?.title || hierarchy.moduleName.get(node) || nodeTitle(subgraph.model, node);
+  return (part && ((part.isAtom && part.title) || part.name || part.title)) || own;
 }

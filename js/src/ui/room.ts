@@ -2,6 +2,7 @@
 
 import { clamp } from "../graph/collections";
 import type { State } from "../graph/state";
+import { LEGIBLE_SCALE } from "../scene/camera";
 import type { Size } from "../scene/scene";
 import type { Host } from "./host";
 import type { Shown } from "./shown";
@@ -42,8 +43,9 @@ export class Room {
     if (shown && state._fits_height) {
       const { scene } = shown;
       const hasPanel = state.selected.length > 0 || state._tour.length > 0 || state._tour_step >= 0;
+      const scale = clamp(this.stage.clientWidth / scene.width, LEGIBLE_SCALE, 1);
       const least = hasPanel ? LEAST_HEIGHT_WITH_DETAILS : LEAST_HEIGHT;
-      height = Math.min(height, clamp(Math.ceil(scene.height + 2 * MARGIN + this.#bars()), least, height));
+      height = Math.min(height, clamp(Math.ceil(scene.height * scale + 2 * MARGIN + this.#bars()), least, height));
     }
     this.root.style.height = `${height}px`;
   }
