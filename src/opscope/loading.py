@@ -51,6 +51,11 @@ def load(
 
 def completed(model: Model, fill_spans: bool | None = None) -> Model:
     """A model as a reader or a runner made it, with what is done for every format."""
+    while model._evidence:
+        # Most models have none, and need not wait for the import.
+        from opscope.structure.weights import assign_scopes
+
+        assign_scopes(model._evidence.pop())
     if fill_spans or (fill_spans is None and os.environ.get("OPSCOPE_SPANFILLING") != "0"):
         inherit_spans_and_scopes(model)
     return model

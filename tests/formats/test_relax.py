@@ -6,7 +6,7 @@ import pytest
 
 import opscope
 from opscope import OpscopeError
-from opscope.formats.tvm.layers.names import scopes_of_weights
+from opscope.structure.weights.names import scopes_of_flattened
 from tests.relayviz_support import assert_round_trip
 
 tvm = pytest.importorskip("tvm")
@@ -267,7 +267,7 @@ def test_saved_json_says_how_to_load_it():
     ],
 )
 def test_scopes_in_names(expected):
-    scopes = scopes_of_weights(expected)
+    scopes = scopes_of_flattened(expected)
     assert {name: "/".join(scopes[name]) if name in scopes else None for name in expected} == expected
 
 

@@ -59,7 +59,7 @@ export class Hierarchy {
   constructor(readonly subgraph: Subgraph) {
     const { model, graph } = subgraph;
     this.groupOf = new Array(model.size);
-    this.root = this.framed(model.groupsAround(graph.first)[0]);
+    this.root = this.framed(graph.root);
     for (const node of subgraph.nodes) this.add(node);
     this.arrange(this.root);
     this.index(this.root);

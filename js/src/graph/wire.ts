@@ -55,6 +55,8 @@ export interface WireGraph {
   /** Its nodes, nested ones included. */
   first: number;
   end: number;
+  /** Of a function: the number of the group round all of it. */
+  root: number;
   attrs: Row[];
 }
 

@@ -25,6 +25,8 @@ from opscope.ir.remarks import Remarks
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from opscope.ir.evidence import NamedWeights
+
 Kind = Literal["input", "output", "constant", "op", "call", "function", "control", "tuple", "item", "ref"]
 Dim = int | str | None
 Shape = tuple[Dim, ...]
@@ -235,6 +237,8 @@ class Model:
         self._source = source
         # The name of `main`, where it is not the function that the rule would pick.
         self._entry: str | None = None
+        # What the reader found of scopes, until `load` has used it.
+        self._evidence: list[NamedWeights] = []
         # What `structure_of` has found. Whoever changes a scope clears it.
         self._structure: Any = None
         self._remarks = Remarks()

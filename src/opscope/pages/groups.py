@@ -10,10 +10,13 @@ from opscope.structure import Group, Label, Stack
 _PASSING, _CHECKING, _STORED = 1, 2, 3
 
 
-def wire_groups(page: Page, node_number: Mapping[Node, int]) -> dict[str, Any]:
+def wire_groups(page: Page, node_number: Mapping[Node, int], graphs: list[dict[str, Any]]) -> dict[str, Any]:
     structure = page.structure
     groups = [group for each in structure.groups.values() for group in each]
     group_number: dict[Group | None, int] = {group: number for number, group in enumerate(groups)}
+    for graph in graphs:
+        if graph["owner"] < 0:
+            graph["root"] = group_number[structure.groups[graph["name"]][0]]
     labels = _Labels()
     stacks = [stack for group in groups for stack in group.stacks]
     rows = [_row(page, group, group_number, node_number, labels) for group in groups]

@@ -66,7 +66,7 @@ def _page(page: Page) -> dict[str, Any]:
         "forms": forms.forms,
         "spans": spans.rows,
         **columns,
-        **wire_groups(page, node_number),
+        **wire_groups(page, node_number, graphs),
         "quantization": {
             value_number[value]: _quantization_text(value.quantization)
             for value in values

@@ -15,6 +15,7 @@ from opscope.structure.flow import Flow, Role
 from opscope.structure.folded import place_folded_nodes
 from opscope.structure.framing import unframe_wrappers
 from opscope.structure.groups import Group, Label, Stack
+from opscope.structure.mending import mend_groups, mended_scopes
 from opscope.structure.named import Names
 from opscope.structure.placing import place_concepts
 from opscope.structure.plumbing import stored_weights
@@ -62,9 +63,10 @@ class Structure:
 
     def _add(self, function: Graph, pinned: Collection[Node], kept: Collection[Scope]) -> None:
         flow = Flow(self.model, function, pinned)
-        names = Names(flow, {})
+        names = Names(flow, mended_scopes(flow))
         tree = Tree(flow, names.tree(), kept)
         finder = Finder(tree)
+        mend_groups(tree, finder.forms)
         concepts = find_concepts(flow)
         place_concepts(tree, finder.forms, concepts)
         self.idle_params += sum(concept.routing.idle_params for concept in concepts if concept.routing)

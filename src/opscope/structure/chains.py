@@ -18,6 +18,7 @@ _NEVER = 1 << 30
 _FEWEST_LANDINGS = 3
 _MOST_CHAINS = 12
 _MOST_HELPERS = 32
+_MOST_STEPS_OFF_PATH = 3
 
 
 @dataclass(slots=True)
@@ -59,7 +60,9 @@ class Network:
         self._weights = [0] * shift
         for unit, feeders in zip(level.units, level.feeders, strict=True):
             is_left_out = unit is without or (isinstance(unit, Node) and unit.kind == "output")
-            is_input = isinstance(unit, Node) and unit.kind == "input"
+            is_input = isinstance(unit, Node) and (
+                unit.kind == "input" or (not tree.flow.inputs[unit] and tree.words[unit] == "fill")
+            )
             self.units.append(None if is_left_out or is_input else unit)
             self.feeders.append([] if is_left_out else [other + shift for other in feeders])
             self._weights.append(
@@ -189,22 +192,27 @@ class Network:
         self, chain: Chain, aside: list[int], before: dict[int, int], after: dict[int, int]
     ) -> None:
         step_of = {unit: after[unit] for unit in (*chain.steps, *chain.start_of)}
-        for unit in reversed(aside):
-            # On the way to a turn's result, which was gathered by an edge that is now cut.
-            users = self.users[unit]
-            if before[unit] >= 0 and (
-                all(user in step_of for user in users) if users else unit in self.tapped
-            ):
-                step_of[unit] = before[unit]
+        on_path = set(chain.steps)
         for unit in reversed(aside):
             served = {step_of.get(user) for user in self.users[unit]}
-            if unit not in step_of and len(served) == 1 and (step := served.pop()) is not None:
+            if not served and unit in self.tapped and self._is_near_path(unit, on_path) and before[unit] >= 0:
+                # A turn's result, which was gathered by an edge that is now cut.
+                step_of[unit] = before[unit]
+            elif len(served) == 1 and (step := served.pop()) is not None:
                 step_of[unit] = step
         for unit in aside:
             if unit in step_of:
                 chain.helpers.setdefault(step_of[unit], []).append(unit)
         # More than a few are a tower of their own.
         chain.helpers = {step: units for step, units in chain.helpers.items() if self._are_few(units)}
+
+    def _is_near_path(self, unit: int, on_path: set[int]) -> bool:
+        near = [unit]
+        for _ in range(_MOST_STEPS_OFF_PATH):
+            near = [feeder for other in near[:_MOST_HELPERS] for feeder in self.feeders[other]]
+            if not on_path.isdisjoint(near):
+                return True
+        return False
 
     def _are_few(self, units: list[int]) -> bool:
         are_blocks = sum(isinstance(unit := self.units[n], Group) and bool(unit.bypass) for n in units) > 1

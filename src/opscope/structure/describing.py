@@ -8,7 +8,7 @@ from opscope.operators.facts import family
 from opscope.operators.names import most_important
 from opscope.operators.primitives import ask
 from opscope.operators.titles import added, is_depthwise, title, wording
-from opscope.operators.vocabulary import NORMS
+from opscope.operators.vocabulary import ACTIVATIONS, NORMS
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Child, Group, Label
 from opscope.structure.tree import Tree
@@ -34,11 +34,14 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
         return
     steps = _steps(tree, group)
     words = [forms.word(step) for step in steps]
-    if len(steps) > _MOST_DESCRIBED or _holds_stack(group):
+    if not 0 < len(steps) <= _MOST_DESCRIBED or _holds_stack(group):
         heading = label.title or ("" if group.name else "Block")
         group.label = replace(label, title=heading, family=label.family or _family(tree, forms, group))
     elif not label.concept and not _EMBEDDINGS.isdisjoint(words) and _only_embeds(tree, forms, group):
         group.label = _as_embedding(words)
+    elif not label.concept and len(steps) <= _MOST_LISTED and (layer := _only_layer(forms, steps)):
+        tail = added(word for word in words[1:] if word in ACTIVATIONS | NORMS)
+        group.label = Label("", layer.title, tail or layer.detail, layer.family)
     elif sublayers := [step for step in steps if forms.word(step) in _SUBLAYERS]:
         group.label = _with_sublayers(tree, forms, group, steps, sublayers)
     elif label.concept in ("", "residual") and (kinds := _convolutions(tree, forms, steps)):
@@ -54,6 +57,13 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
 def _tells_all(only: Group) -> bool:
     """Such as a residual block with its first norm outside the skip, or a router with its softmax."""
     return bool(only.bypass) or only.label.concept in ("router", "experts")
+
+
+def _only_layer(forms: Forms, steps: list[Child]) -> Label | None:
+    """That of a layer which nothing follows but its norm or activation."""
+    first, *rest = steps
+    is_plain = all(forms.word(step) in ACTIVATIONS | NORMS for step in rest)
+    return first.label if isinstance(first, Group) and first.label.is_atom and is_plain else None
 
 
 def _only_embeds(tree: Tree, forms: Forms, group: Group) -> bool:

@@ -6,6 +6,7 @@ from enum import IntEnum
 from opscope.ir import Graph, Model, Node, Value
 from opscope.operators.facts import known_family
 from opscope.operators.parameters import is_parameter
+from opscope.operators.primitives import primitive
 from opscope.operators.table import CONTRACTIONS
 from opscope.operators.tables import table_of
 
@@ -49,6 +50,7 @@ class Flow:
         self.roles: dict[Node, Role] = {}
         self._aliases: dict[Value, Value] = {}
         self._table = table_of(model)
+        self._first_turns: set[Node] = set()
         self._bridge_fused_functions()
         self._assign_roles()
         self.nodes = [node for node in self.every_node if self.roles[node] is Role.DATA]
@@ -113,7 +115,11 @@ class Flow:
             if is_data:
                 data.add(node)
         for node in data:
-            if node.kind == "output":
+            if node in self._first_turns:
+                # Papers draw a loop's first state.
+                states = (value.producer for value in node.inputs[:1] if value)
+                roles.update((state, Role.DATA) for state in states if primitive(self.model, state) == "fill")
+            elif node.kind == "output":
                 roles.update((self.source(value).producer, Role.DATA) for value in node.inputs if value)
         # A function of constants alone would otherwise be a blank page.
         if not data:
@@ -142,10 +148,12 @@ class Flow:
             return any(
                 is_parameter(self.model, value.producer) for value in weights[:1] or _dequantized(node)
             )
-        return key not in self._table.lookups and any(
+        if key not in self._table.lookups and any(
             len(value.shape or ()) > 1 and sum(user.op == node.op for user in value.consumers[:3]) == 3
             for value in weights
-        )
+        ):
+            self._first_turns.add(node)
+        return node in self._first_turns
 
     def _link(self) -> None:
         inputs, users, aliases = self.inputs, self.users, self._aliases

@@ -14,7 +14,10 @@ from opscope.structure.tree import Block, Tree
 _LONGEST_PERIOD = 64
 _NEXT_OCCURRENCES = 6
 _MOST_PERIODS = 12
+# A longer fork may go round a whole repeat, as a gate goes round a scan.
+_LONGEST_LINK = 12
 _FEWEST_TURNS = 4
+_PICKS = ("slice", "gather")
 _TURN = Label("step", "Step")
 
 
@@ -75,8 +78,11 @@ class Repeats:
                 start = self._best_phase(start, end, run.period)
                 starts = range(start, end - run.period + 1, run.period)
                 blocks += [self._take(at, at + run.period, label) for at in starts]
-                for outwards in (range(start - 1, -1, -1), range(starts[-1] + run.period, len(self._links))):
-                    blocks += self._outer_turn(outwards, blocks[-1])
+                blocks += [
+                    self._take(at.start, at.stop, label)
+                    for at in self._outer_turns(start, end, run.period)
+                    if at
+                ]
                 patterns[tuple(self._tokens[start : start + run.period])] = label
         for pattern, label in list(patterns.items())[:_MOST_PERIODS]:
             for start, token in enumerate(self._tokens):
@@ -90,6 +96,7 @@ class Repeats:
         return blocks
 
     def _link_numbers(self, chain: Chain, forks: list[Fork]) -> Iterator[list[int]]:
+        forks = [fork for fork in forks if fork.end - fork.start <= _LONGEST_LINK]
         inner = {step for fork in forks for step in range(fork.start + 1, fork.end)}
         local = {step: fork.start for fork in forks for step in range(fork.start + 1, fork.end + 1)}
         numbers: list[int] = []
@@ -97,7 +104,11 @@ class Repeats:
             if self._network.units[unit] is None:
                 continue
             # What lies on a long skip belongs to neither of its ends.
-            numbers += (n for n in chain.branches.get(step, ()) if chain.start_of[n] >= local.get(step, step))
+            numbers += (
+                n
+                for n in chain.branches.get(step, ())
+                if chain.start_of[n] >= local.get(step, step) or self._network.word(n) in _PICKS
+            )
             numbers += (*chain.helpers.get(step, ()), unit)
             # Padding is a way to write the convolution that follows.
             if step not in inner and self._network.word(unit) != "pad":
@@ -147,7 +158,9 @@ class Repeats:
             return None
         is_tapped = any(not self._network.tapped.isdisjoint(link.numbers) for link in links)
         has_blocks = any(isinstance(unit, Group) and unit.label.concept in _BLOCKS for unit in units)
-        picks = any(forms.word(unit) in ("slice", "gather") for unit in units)
+        if has_blocks and any(map(forms.shrinks, units)) and period > 2:
+            return None
+        picks = any(forms.word(unit) in _PICKS for unit in units)
         if is_tapped and picks and not has_blocks and (end - start) // period >= _FEWEST_TURNS - 1:
             return _TURN
         return NO_LABEL if (is_crowded or has_blocks) and any(map(forms.contractions, units)) else None
@@ -160,7 +173,7 @@ class Repeats:
                 self._tree.words[node] for unit in first.units for node in getattr(unit, "nodes", [unit])
             )
             return (
-                2 * ((end - at) // period)
+                2 * ((end - at) // period + sum(map(bool, self._outer_turns(at, end, period))))
                 + 3 * any(word in ("softmax", "dot_product", "attention") for word in words)
                 + 1.5 * (closing in _BLOCKS or closing in ACTIVATIONS)
                 + (closing in ("add", "concat"))
@@ -168,17 +181,20 @@ class Repeats:
 
         return max(range(start, min(start + period, end - 2 * period + 1)), key=merit)
 
-    def _outer_turn(self, outwards: range, member: Block) -> list[Block]:
+    def _outer_turns(self, start: int, end: int, period: int) -> Iterator[range]:
         """A loop's first turn has its state from elsewhere and its last hands none on: their ways differ."""
-        units: list[Child] = []
-        passed: list[int] = []
-        for at in outwards:
-            if self._is_taken[at] or len(units) >= len(member.members):
-                break
-            units += self._links[at].units
-            passed.append(at)
-        is_alike = sorted(map(self._forms.of, units)) == sorted(map(self._forms.of, member.members))
-        return [self._take(min(passed), max(passed) + 1, member.label)] if is_alike else []
+        wanted = sorted(
+            self._forms.of(unit) for link in self._links[start : start + period] for unit in link.units
+        )
+        for outwards in (range(start - 1, -1, -1), range(end - (end - start) % period, len(self._links))):
+            forms: list[int] = []
+            passed: list[int] = []
+            for at in outwards:
+                if self._is_taken[at] or len(forms) >= len(wanted):
+                    break
+                forms += map(self._forms.of, self._links[at].units)
+                passed.append(at)
+            yield range(min(passed), max(passed) + 1) if sorted(forms) == wanted else range(0)
 
     def _take(self, start: int, end: int, label: Label) -> Block:
         self._is_taken[start:end] = [True] * (end - start)

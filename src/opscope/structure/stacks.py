@@ -147,7 +147,8 @@ def _likeness(members: list[Group], variants: list[int]) -> Likeness:
 
 def _common_label(members: list[Group]) -> Label:
     """What is true of all. If some have no skip, the others are no less what those are."""
-    plain = [member for member in members if not member.bypass] or members
+    skipless = [member for member in members if "residual" not in (member.label.concept, *member.label.tags)]
+    plain = skipless or [member for member in members if "projection" not in member.label.tags] or members
     title = Counter(member.label.title for member in plain).most_common(1)[0][0]
     label = next(member.label for member in plain if member.label.title == title)
     details = {member.label.detail for member in members}

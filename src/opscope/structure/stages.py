@@ -4,29 +4,29 @@ from dataclasses import replace
 
 from opscope.ir import Node
 from opscope.operators.primitives import uniform_attr
-from opscope.operators.vocabulary import ACTIVATIONS, NORMS
 from opscope.structure.chains import Chain, Network
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Child, Group, Label
 from opscope.structure.tree import Block, Tree
 
 _FEWEST_STAGES = 2
-_TAILS = ACTIVATIONS | NORMS
 
 
 def stage_blocks(tree: Tree, forms: Forms, network: Network, chain: Chain) -> list[Block]:
-    """None in a U, whose levels are told by their skips."""
+    """A long skip, as in a U or a pyramid, joins between two stages."""
     steps = [(at, unit) for at, step in enumerate(chain.steps) if (unit := network.units[step]) is not None]
-    if not any(forms.shrinks(unit) for _, unit in steps) or any(forms.enlarges(unit) for _, unit in steps):
+    if not any(forms.shrinks(unit) for _, unit in steps):
         return []
     stages: list[list[Child]] = [[]]
     for at, unit in steps:
         work = forms.contractions(unit)
         is_convolutional = any(tree.words[node] == "conv" for node in work)
-        is_pool = not work and forms.word(unit) in ("pool", "mean")
-        if forms.shrinks(unit) or is_pool or (work and not is_convolutional):
+        is_between = not work and (
+            forms.word(unit) in ("pool", "mean") or len(network.feeders[chain.steps[at]]) > 1
+        )
+        if forms.shrinks(unit) or forms.enlarges(unit) or is_between or (work and not is_convolutional):
             stages.append([])
-        if is_convolutional or (stages[-1] and forms.word(unit) in _TAILS):
+        if is_convolutional or (stages[-1] and not is_between and not work):
             stages[-1] += (*network.children(chain.helpers.get(at, ())), unit)
     stages = [units for units in stages if sum(len(forms.contractions(unit)) for unit in units) > 1]
     if len(stages) < _FEWEST_STAGES:

@@ -7,7 +7,7 @@ from typing import Any
 
 from opscope.ir import Model, Node, Scope, Value
 from opscope.ir.errors import UnknownNameError, WrongTypeError, printable, quoted, suggestion
-from opscope.ir.scopes import scope_path
+from opscope.ir.scopes import scope_from_path, scope_path, without_wrappers
 from opscope.structure import Group, Structure, structure_of
 
 _VISIT = re.compile(r"#\d+$")
@@ -220,7 +220,15 @@ class Subjects:
     def _known_paths(self, path: str, function: str) -> list[str]:
         if self.groups_named(path, function) or self._terminals(path):
             return [path]
-        if others := self._members_of_list(path, function) or self._around_stretch(path):
+        # A scope may have wrappers in it, which groups leave out.
+        unwrapped = scope_path(without_wrappers(scope_from_path(path)))
+        if not unwrapped and _dotted(path) in self._by_path:
+            return []
+        if (
+            others := self.groups_named(unwrapped, function)
+            or self._members_of_list(path, function)
+            or self._around_stretch(path)
+        ):
             return [group.id for group in others if group.parent]
         keys = [key.rsplit(".", _MOST_SUGGESTED_PARTS) for key in self._groups[function]]
         endings = {".".join(parts[cut:]) for parts in keys for cut in range(len(parts))}

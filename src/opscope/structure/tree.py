@@ -1,5 +1,6 @@
 """A function's groups while the passes work on them, and the one way in which a pass adds a group."""
 
+from bisect import insort
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
@@ -122,9 +123,24 @@ class Tree:
                 for step in child.children:
                     children.append(visit := replace(child, nodes=nodes_of(step), children=[step], stacks=[]))
                     self._adopt(visit)
+                    # The name was a weight's, and says nothing of the steps that have none.
+                    if not any(self._has_weight(node) for node in visit.nodes):
+                        visit.name = ""
             else:
                 children.append(child)
         group.children = children
+
+    def move(self, node: Node, into: Group) -> None:
+        """From a group into its child, as a new start of that."""
+        self.home[node].children.remove(node)
+        into.children.insert(0, node)
+        insort(into.nodes, node, key=self.flow.position.__getitem__)
+        self._adopt(into)
+
+    def _has_weight(self, node: Node) -> bool:
+        return any(
+            value is not None and value.shape and not self.flow.carries(value) for value in node.inputs
+        )
 
     def _feeders(self, group: Group) -> list[list[int]]:
         return feeders_of(self.flow, [nodes_of(child) for child in group.children])

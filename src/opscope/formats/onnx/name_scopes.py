@@ -3,14 +3,11 @@
 import re
 from collections import defaultdict
 
-from opscope.ir import Node, Scope, Value
-from opscope.ir.limits import MAX_NESTING
-from opscope.ir.scopes import scope_from_parts
+from opscope.ir import Node, Value
+from opscope.ir.scopes import scope_of_exported_path
 
 # onnxruntime appends the name of its pass to a node that it rewrote.
 _FUSION = re.compile(r"/[A-Za-z]+Fusion/")
-# TensorFlow's wrappers, and Caffe2's device.
-_WRAPPER = re.compile(r"(Stateful)?PartitionedCall(_\d+)?|import|gpu_\d+")
 # onnxruntime-genai names a constant after its value, under one of these.
 _CONSTANT_POOL = re.compile(r"/constant(s|_nodes)/")
 # A value that is named after the node which first gave it, before an optimizer replaced that node.
@@ -35,21 +32,10 @@ def scope_by_names(nodes: list[Node]) -> int:
             members[name.rpartition("/")[0]].append(node)
     first_calls = _first_calls(members)
     for path, held in members.items():
-        scope = scope_of_path(first_calls.get(path, path))
+        scope = scope_of_exported_path(first_calls.get(path, path))
         for node in held:
             node.scope, node._unscoped = scope, False
     return sum(node.kind != "constant" for held in members.values() for node in held)
-
-
-def scope_of_path(path: str) -> Scope:
-    parts: list[str] = []
-    previous = ""
-    for level in path.split("/")[:MAX_NESTING]:
-        if not _WRAPPER.fullmatch(level):
-            # TorchScript names a Sequential's child after its parent again: layer1/layer1.0.
-            parts += level.removeprefix(f"{previous}.").split(".")
-        previous = level
-    return scope_from_parts(parts)
 
 
 def _first_calls(members: dict[str, list[Node]]) -> dict[str, str]:

@@ -12,9 +12,9 @@ from opscope.formats.onnx.inference import infer_types
 from opscope.formats.onnx.messages import read_properties
 from opscope.formats.onnx.name_scopes import scope_by_names
 from opscope.formats.onnx.source import open_source
-from opscope.formats.onnx.weight_scopes import scope_by_weights
 from opscope.formats.options import Options
 from opscope.ir import Model, build_model
+from opscope.ir.evidence import NamedWeights
 
 _DESCRIPTIVE_FIELDS = ("ir_version", "producer_name", "producer_version", "domain", "model_version")
 
@@ -42,7 +42,8 @@ def _scope_by_names(model: Model) -> None:
     nodes = model.nodes()
     operators = sum(node.kind == "op" for node in nodes)
     if scope_by_names(nodes) < operators / 2:
-        scope_by_weights(model.main)
+        weights = [node for node in model.main.nodes if node.kind == "constant"]
+        model._evidence.append(NamedWeights(model.main, weights, "paths"))
 
 
 def _model_attrs(message: Any) -> dict[str, Any]:

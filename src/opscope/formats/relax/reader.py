@@ -12,8 +12,8 @@ from opscope.formats.relax.fields import class_of, is_a, plain_attrs
 from opscope.formats.relax.functions import FunctionReader
 from opscope.formats.relax.kernels import read_kernel
 from opscope.formats.relax.weights import weights_by_function
-from opscope.formats.tvm.layers import assign_scopes
 from opscope.ir import Graph, Model, Node, OpscopeError, build_model
+from opscope.ir.evidence import NamedWeights
 
 _IS_JSON = (
     "it is Relax saved as JSON, which only TVM can read. With the TVM version that saved it, run "
@@ -57,7 +57,7 @@ def read(source: Any, options: Options) -> Model:
     )
     for name in weights:
         graph = model.functions[name]
-        assign_scopes(graph, [node for node in graph.nodes if _is_weight(node)])
+        model._evidence.append(NamedWeights(graph, list(filter(_is_weight, graph.nodes)), "flattened"))
     return model
 
 

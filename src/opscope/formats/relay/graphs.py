@@ -9,7 +9,7 @@ from typing import Any
 
 from opscope.formats.relay import types
 from opscope.formats.relay.attributes import OPERAND_ROLES, complete_attrs
-from opscope.formats.relay.labels import label_fused_call, scope_by_weights
+from opscope.formats.relay.labels import label_fused_call, named_weights
 from opscope.formats.relay.params import bind_params
 from opscope.formats.relay.placement import Placement, Region
 from opscope.formats.relay.syntax import Block, Expr, ExprKind, Kernel, Module
@@ -72,8 +72,8 @@ def to_model(module: Module, name: str, params: Any) -> Model:
     for node in model.nodes():
         for value in node.outputs:
             value.name = value.name or node.id
-    for graph in model.functions.values():
-        scope_by_weights(graph)
+    unscoped = (graph for graph in model.functions.values() if not any(node.scope for node in graph.nodes))
+    model._evidence = list(map(named_weights, unscoped))
     return model
 
 

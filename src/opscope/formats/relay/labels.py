@@ -2,14 +2,13 @@
 
 from functools import reduce
 
-from opscope.formats.tvm.layers import assign_scopes
-from opscope.formats.tvm.layers.names import is_named_as_weight, scopes_of_weights
+from opscope.formats.tvm import is_named_as_weight
 from opscope.ir import Graph, Node
+from opscope.ir.evidence import NamedWeights
 from opscope.ir.model import walk
 from opscope.ir.scopes import common_scope
 
 _MOST_OPERATORS_NAMED = 4
-_FEWEST_BLOCKS = 2
 
 
 def label_fused_call(call: Node, body: Graph) -> None:
@@ -25,11 +24,6 @@ def label_fused_call(call: Node, body: Graph) -> None:
             call.scope, call._unscoped = reduce(common_scope, scopes), False
 
 
-def scope_by_weights(graph: Graph) -> None:
-    """Only where no span gives a scope, and the names tell blocks: a frame round each layer says little."""
-    if any(node.scope for node in graph.nodes):
-        return
+def named_weights(graph: Graph) -> NamedWeights:
     weights = [n for n in graph.nodes if n.kind in ("input", "constant") and is_named_as_weight(n.name)]
-    layers = scopes_of_weights(node.name for node in weights).values()
-    if len({layer[:-1] for layer in layers if len(layer) > 1}) >= _FEWEST_BLOCKS:
-        assign_scopes(graph, weights)
+    return NamedWeights(graph, weights, "flattened", needs_blocks=True)

@@ -1,8 +1,16 @@
 """What Relay and Relax share: their operators, how their objects are told apart, and passes."""
 
+import re
+
 from opscope.formats.record import is_from
 
 BINDING_ADVICE = "Bind them with load(mod, params)."
+_WEIGHT_NAME = re.compile(r"(weight|bias|gamma|beta|_param_|(moving|running)_(mean|var))\d*$")
+
+
+def is_named_as_weight(name: str) -> bool:
+    """TVM's own example networks, and a module printed without its params, take weights as plain inputs."""
+    return _WEIGHT_NAME.search(name) is not None
 
 
 def dialect_of(source: object) -> str | None:

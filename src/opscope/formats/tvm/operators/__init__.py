@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 
-from opscope.formats.tvm.layers.names import is_named_as_weight
+from opscope.formats.tvm import is_named_as_weight
 from opscope.formats.tvm.operators.attrs import ATTRS, layout
 from opscope.formats.tvm.operators.kernels import kernel_macs, nameless_script
 from opscope.formats.tvm.operators.primitives import TvmVocabulary

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from opscope.ir import Scope
-from opscope.ir.scopes import scope_from_parts, scope_from_path
+from opscope.ir.scopes import scope_from_parts, scope_from_path, scope_of_exported_path, without_wrappers
 
 # torch.export marks parameters, buffers and constants so.
 _EXPORT_PREFIX = re.compile(r"[pbc]_")
@@ -14,15 +14,31 @@ _TENSOR_NAME = re.compile(
 )
 # One letter is not a module: `c_attn` and `q_proj` stay whole, but `h_0` is a list and its index.
 _WORD = re.compile(r"(?:[a-zA-Z]_(?=[a-zA-Z]))?[^_]+")
-_WEIGHT_NAME = re.compile(r"(weight|bias|gamma|beta|_param_|(moving|running)_(mean|var))\d*$")
+_CAFFE2_WEIGHT = re.compile(r"(.+?)(?:[_/]bn(?:/sc)?)?_(?:w|b|s|rm|riv|scale|bias|mean|var)_0(?:__SHAPE)?")
+# res2_0_branch2a is the layer branch2a of block 0 of the stage res2.
+_STAGE_BLOCK_LAYER = re.compile(r"(?<![^/])([A-Za-z]+\d+)_(\d+)[_/](?=[A-Za-z])")
+_MODULE_WEIGHT = re.compile(r"([\w.]+)\.[A-Za-z]\w*")
+_TENSORFLOW_WEIGHT = re.compile(r"(.+?)/(?:\w+/ReadVariableOp.*|\w+(?:/read)?(?::0)?)")
+_LONGEST_NAME = 500
 
 
-def is_named_as_weight(name: str) -> bool:
-    """TVM's own example networks, and a module printed without its params, take weights as plain inputs."""
-    return _WEIGHT_NAME.search(name) is not None
+def scopes_in_any_spelling(names: list[str]) -> dict[str, Scope]:
+    scopes = {name: scope for name in names if (scope := scope_of_path_name(name))}
+    rest = scopes_of_flattened(name for name in names if name not in scopes and len(name) <= _LONGEST_NAME)
+    return scopes | {name: without_wrappers(scope) for name, scope in rest.items()}
 
 
-def scopes_of_weights(names: Iterable[str]) -> dict[str, Scope]:
+def scope_of_path_name(name: str) -> Scope:
+    """Empty if the name tells none."""
+    if len(name) > _LONGEST_NAME:
+        return ()
+    if caffe2 := _CAFFE2_WEIGHT.fullmatch(name):
+        return scope_of_exported_path(_STAGE_BLOCK_LAYER.sub(r"\1.\2/", caffe2[1]))
+    found = _MODULE_WEIGHT.fullmatch(name) or _TENSORFLOW_WEIGHT.fullmatch(name)
+    return scope_of_exported_path(found[1]) if found else ()
+
+
+def scopes_of_flattened(names: Iterable[str]) -> dict[str, Scope]:
     """The scope of each name that tells one."""
     names = list(names)
     prefix = 2 if all(_EXPORT_PREFIX.match(name) for name in names) else 0

@@ -1,4 +1,4 @@
-"""Scopes for a Relay or Relax function that has nothing to tell them but the names of its weights.
+"""Places the operators of a function between the layers that its weights name.
 
 An operator that applies a weight is an anchor, in that weight's scope. The others lie between layers:
 
@@ -13,28 +13,25 @@ Neither goes higher than what the anchors before and after it have in common.
 import math
 from functools import reduce
 
-from opscope.formats.tvm.layers.names import scopes_of_weights
 from opscope.ir import Graph, Node, Scope, Shape
 from opscope.ir.order import dependencies
 from opscope.ir.scopes import common_scope
 
 
-def assign_scopes(graph: Graph, weights: list[Node]) -> None:
-    """In place, on a built graph. Linear."""
+def scopes_of(graph: Graph, weights: list[Node], by_name: dict[str, Scope]) -> dict[Node, Scope]:
+    """`by_name` has the weights' own scopes. Linear."""
     producers = {node: [value.producer for value in dependencies(node)] for node in graph.nodes}
-    scopes, flow = _weights_and_anchors(weights, producers)
+    scopes, flow = _weights_and_anchors(weights, by_name, producers)
     anchors = {node: scopes[node] for node in flow if node in scopes}
     if anchors:
         scopes.update(_Flow(flow, anchors).scopes())
-    for node, scope in scopes.items():
-        node.scope, node._unscoped = scope, False
+    return scopes
 
 
 def _weights_and_anchors(
-    weights: list[Node], producers: dict[Node, list[Node]]
+    weights: list[Node], by_name: dict[str, Scope], producers: dict[Node, list[Node]]
 ) -> tuple[dict[Node, Scope], dict[Node, list[Node]]]:
     """The scopes that weights give, and the nodes that carry the input's data, with their sources."""
-    by_name = scopes_of_weights(node.name for node in weights)
     scopes = {node: by_name[node.name] for node in weights if node.name in by_name}
     is_weight = set(weights)
     flow: dict[Node, list[Node]] = {}
@@ -114,7 +111,7 @@ class _Flow:
     def _joins_branches(self, node: Node) -> bool:
         """A concatenation, or the tuple that it takes."""
         joins = self.consumers[node] if node.kind == "tuple" else [node]
-        return len(joins) == 1 and "concat" in (joins[0].callee or joins[0].op)
+        return len(joins) == 1 and "concat" in (joins[0].callee or joins[0].op).lower()
 
     def _fork_closes(self, node: Node) -> bool:
         consumers = self.consumers[node]
@@ -128,8 +125,10 @@ class _Flow:
 
 
 def _keeps_size(node: Node, source: Node) -> bool:
-    is_reshape = "reshape" in (node.callee or node.op)
-    return is_reshape or _size(node.outputs[0].shape) == _size(source.outputs[0].shape)
+    is_reshape = "reshape" in (node.callee or node.op).lower()
+    return is_reshape or [_size(it.shape) for it in node.outputs[:1]] == [
+        _size(it.shape) for it in source.outputs[:1]
+    ]
 
 
 def _size(shape: Shape | None) -> tuple[int, list[str]]:
