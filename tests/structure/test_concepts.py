@@ -334,6 +334,8 @@ def test_quantized_and_optimized_forms(tmp_path, way, is_optimized):
         sorted(detail for _, detail in said(found, "linear")) == ["32×32"] * 8 + ["32×48"] * 2 + ["48×32"] * 2
     )
     assert kinds(found).count("layernorm") == 4
+    if way == "QDQ" and not is_optimized:
+        assert {concept.nodes[-1].op for concept in found if concept.kind == "mlp"} == {"DequantizeLinear"}
 
 
 def test_relay():
@@ -349,6 +351,21 @@ def test_relay():
       multiply(%3, %4)
     }""")
     assert said(found, "conv") == [("Depthwise conv 3×3 / 2", "+ BatchNorm + SiLU")]
+
+
+def test_quantized_relay_layers_hold_their_conversions():
+    pool, conv = sorted(
+        concepts_of("""def @main(%x: Tensor[(1, 8, 9, 9), int8], %weight: Tensor[(4, 8, 3, 3), int8]) {
+      %0 = qnn.conv2d(%x, %weight, 0, 0, 0.5f, 0.5f, kernel_size=[3, 3], channels=4, out_dtype="int32");
+      %1 = qnn.requantize(%0, 0.25f, 0, 0.1f, 0, out_dtype="int8");
+      %2 = cast(%1, dtype="int32");
+      %3 = nn.avg_pool2d(%2, pool_size=[7, 7]) /* ty=Tensor[(1, 4, 1, 1), int32] */;
+      cast(%3, dtype="int8")
+    }"""),
+        key=lambda concept: concept.title,
+    )
+    assert [node.op for node in conv.nodes] == ["qnn.conv2d", "qnn.requantize"]
+    assert (pool.title, len(pool.nodes)) == ("AvgPool 7×7", 3)
 
 
 def test_tflite_with_activations_fused_into_other_operators():

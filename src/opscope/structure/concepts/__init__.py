@@ -4,7 +4,7 @@ Small things are found first and become single steps, in which the larger ones a
 """
 
 from opscope.operators.tables import table_of
-from opscope.structure.concepts import attention, experts, feedforward, formulas, layers, positions
+from opscope.structure.concepts import attention, experts, feedforward, formulas, layers, positions, quantized
 from opscope.structure.concepts.concept import Concept, Routing
 from opscope.structure.concepts.steps import Steps
 from opscope.structure.flow import Flow
@@ -18,12 +18,14 @@ _FINDERS = (
     layers.name_channel_norms,
     layers.find_convolutions,
     layers.find_activated_norms,
+    quantized.find_widened_pools,
     layers.find_lora,
     positions.find_rotary,
     positions.find_embeddings,
     attention.find_attention,
     feedforward.find_mlps,
     experts.find_experts,
+    quantized.add_conversions,
 )
 
 

@@ -37,8 +37,9 @@ _MOST_STEPS = 96
 def find_attention(steps: Steps) -> None:
     masks = Masks(steps)
     for product in find_dot_products(steps, masks):
-        _with_projections(steps, product)
-        masks.note_uses(product.masks)
+        adapting = masks.adapting(product.step, product.masks)
+        masks.note_uses([*product.masks, *(value for step in adapting for value in step.values)])
+        _with_projections(steps, product, adapting)
     for step in steps.having("attention"):
         if step.concept is None:
             _fused(steps, step, masks)
@@ -67,7 +68,7 @@ def _fused(steps: Steps, step: Step, masks: Masks) -> None:
     masks.note_uses(given)
 
 
-def _with_projections(steps: Steps, product: DotProduct) -> None:
+def _with_projections(steps: Steps, product: DotProduct, adapting: list[Step]) -> None:
     ending = _ending(product.step)
     parts = _projected([product.step, *ending])
     inside = set(parts)
@@ -84,7 +85,7 @@ def _with_projections(steps: Steps, product: DotProduct) -> None:
     is_cross = key is None or (key is not query and _kin(query.source).isdisjoint(_kin(key.source)))
     is_cross = is_cross and not heads.is_causal
     core = [*dict.fromkeys([query, key or query]), product.step]
-    steps.merge(parts, "attention", _concept(heads, is_cross), core, may_leak=True)
+    steps.merge([*parts, *adapting], "attention", _concept(heads, is_cross), core, may_leak=True)
 
 
 def _concept(heads: Heads, is_cross: bool | None) -> Concept:

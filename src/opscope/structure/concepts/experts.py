@@ -20,6 +20,7 @@ from opscope.structure.concepts.feedforward import GATES
 from opscope.structure.concepts.steps import Step, Steps, by_position
 
 _SCORING = frozenset({"softmax", "sigmoid", "add", "mul", "div", "where", "sqrt", "softplus", "log_softmax"})
+_ON_WEIGHTS = _SCORING | {"sum", "gather", "concat", "abs", "sub", "clip"}
 _LAYERS = ("linear", "mlp")
 _PRODUCTS = ("matmul", "einsum", "grouped_matmul")
 _MOST_MEETINGS = 6
@@ -77,7 +78,7 @@ def _spelled_out(steps: Steps, choice: Step) -> None:
     meetings = _until_they_meet(scores, choice, _MOST_STEPS_FOR_EACH * (count + 2))
     # Tokens may be weighted before the experts, and then the paths meet early.
     for mixed in islice(meetings, _MOST_MEETINGS):
-        router = _only_from(scores, mixed)
+        router = _routing(scores, choice, mixed)
         rest = [step for step in _with_own_sources(mixed, tokens) if step not in router]
         layers, weights = _expert_layers(steps, rest, count)
         if layers and choice in router:
@@ -164,17 +165,14 @@ def _goes_on(step: Step, found: list[Step]) -> bool:
     return user is not None and user.word in ("sum", "scatter") and step.word != "sum"
 
 
-def _only_from(scores: Step, mixed: list[Step]) -> dict[Step, None]:
+def _routing(scores: Step, choice: Step, mixed: list[Step]) -> dict[Step, None]:
+    """From the scores to the chosen experts and their weights. Sorting the tokens is the experts' work."""
     found = {scores: None}
     for step in mixed[1:]:
-        # Picking the chosen experts' weights is the experts' work.
-        picks = (
-            step.word in ("gather", "embedding")
-            and step.args[0] is None
-            and len(shape_of(step.values[0])) > 1
-        )
-        if not picks and all(arg is None or arg in found for arg in step.args):
-            found[step] = None
+        if all(arg is None or arg in found for arg in step.args):
+            is_weight = step.word in _ON_WEIGHTS and step.args[0] and "float" in step.node.outputs[0].dtype
+            if step.position <= choice.position or is_weight:
+                found[step] = None
     return found
 
 

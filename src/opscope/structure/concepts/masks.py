@@ -10,13 +10,14 @@ from opscope.operators.vocabulary import PLUMBING, Operand
 from opscope.structure.concepts.concept import Concept
 from opscope.structure.concepts.constants import shape_of
 from opscope.structure.concepts.side_inputs import name_side_inputs
-from opscope.structure.concepts.steps import Steps
+from opscope.structure.concepts.steps import Step, Steps
 
 _ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
 # They keep what an operand hides hidden. After an `or`, nothing is sure.
 _FIRST_ONLY = PLUMBING | {"slice", "triangle", "repeat", "clip"}
 _CARRIES = _FIRST_ONLY | {*_ORDERINGS, "and", "not", "where", "add", "sub", "mul", "equal", "minimum"}
 _BUILDS = _CARRIES | {"or", "compare", "gather", "scatter", "concat", "pad", "maximum"}
+_MOST_ADAPTING = 3
 _LARGEST_STORED_MASK = 1 << 20
 
 
@@ -53,6 +54,20 @@ class Masks:
 
     def note_uses(self, masks: Iterable[Operand]) -> None:
         self._used.update(node for node in self._producers(masks) if node in self._flow.position)
+
+    def adapting(self, product: Step, masks: list[Operand]) -> list[Step]:
+        """The few steps by which a layer fits a mask that all layers share to its own dot-product."""
+        found: list[Step] = []
+        for step, operand in zip(product.args, product.values, strict=True):
+            chain = [product]
+            while step is not None and operand in masks and step.word in _BUILDS and step.user is chain[-1]:
+                chain.append(step)
+                if len(chain) > _MOST_ADAPTING or any(arg and len(arg.users) > 1 for arg in step.args):
+                    break
+                step = step.source
+            shared = [arg for arg in chain[-1].args if arg and len(arg.users) > 1 and arg.word != "input"]
+            found += chain[1:] if shared else []
+        return found
 
     def name_builders(self) -> None:
         name_side_inputs(self._steps, self._used, _BUILDS, lambda: Concept("mask", "Mask", "shape"))

@@ -84,7 +84,11 @@ def find_rotary(steps: Steps) -> None:
     }
     named = len(steps.found)
     name_side_inputs(
-        steps, angles, _MAKES_ANGLES, lambda: Concept("rotary_angles", "Rotary angles", "embedding")
+        steps,
+        angles,
+        _MAKES_ANGLES,
+        lambda: Concept("rotary_angles", "Rotary angles", "embedding"),
+        as_one=True,
     )
     # A table of sines that is looked up is no embedding.
     tables = {node for concept in steps.found[named:] for node in concept.nodes}

@@ -10,19 +10,33 @@ from opscope.structure.flow import Flow
 
 
 def name_side_inputs(
-    steps: Steps, results: Collection[Node], words: Collection[str], concept: Callable[[], Concept]
+    steps: Steps,
+    results: Collection[Node],
+    words: Collection[str],
+    concept: Callable[[], Concept],
+    as_one: bool = False,
 ) -> None:
-    """`results` make what concepts have taken. Those built from the same input become one concept."""
+    """`results` are handed to concepts. What builds them is named `as_one`, or each connected part."""
     flow = steps.flow
     taken = {node for found in steps.found for node in found.nodes} if results else set()
+    # What each layer does to it in passing is that layer's own.
+    results = {_before_plumbing(steps, node) for node in results}
     candidates = _made_from_inputs(flow, results, words, taken)
     builders: set[Node] = set()
     for node in reversed(candidates):
-        if all(user in builders or (node in results and user in taken) for user in flow.users[node]):
+        others = (user for user in flow.users[node] if user not in builders)
+        if all(node in results and (user in taken or user in steps.plumbing) for user in others):
             builders.add(node)
-    for part in _connected(flow, [node for node in candidates if node in builders]):
-        if not all(node in steps.plumbing for node in part) and steps.record(made := concept(), part):
+    ordered = [node for node in candidates if node in builders]
+    for part in [ordered] if as_one else _connected(flow, ordered):
+        if not results.isdisjoint(part) and steps.record(made := concept(), part):
             made.core = made.nodes[-1:]
+
+
+def _before_plumbing(steps: Steps, node: Node) -> Node:
+    while node in steps.plumbing:
+        node = steps.flow.inputs[node][0]
+    return node
 
 
 def _made_from_inputs(
@@ -44,17 +58,12 @@ def _made_from_inputs(
 
 def _connected(flow: Flow, nodes: list[Node]) -> list[list[Node]]:
     left, parts = set(nodes), []
-    inputs: set[Node] = set()
     for first in nodes:
         if first in left:
             left.remove(first)
             parts.append(part := [first])
             for node in part:
-                near = [*flow.inputs[node], *flow.users[node]]
-                for source in flow.inputs[node]:
-                    if source.kind == "input" and source not in inputs:
-                        inputs.add(source)
-                        near += flow.users[source]
-                part += [other for other in dict.fromkeys(near) if other in left]
+                near = [other for other in (*flow.inputs[node], *flow.users[node]) if other in left]
+                part += near
                 left.difference_update(near)
     return parts

@@ -134,10 +134,13 @@ class Steps:
     def is_transposed(self, value: Operand) -> bool:
         return any(self.plumbing[node] == "transpose" for node in self.plumbing_before(value))
 
+    def share_graph(self, one: Node, other: Node) -> bool:
+        return self._homes.get(one) is self._homes.get(other)
+
     def follower(self, step: Step) -> Step | None:
         """The only user, if it is in the same graph and takes the result as it is laid out."""
         user = step.user
-        if user is None or (self._homes and self._homes.get(user.node) is not self._homes.get(step.node)):
+        if user is None or not self.share_graph(user.node, step.node):
             return None
         value = user.values[user.args.index(step)]
         return user if isinstance(value, Value) and self.view(value).producer is step.node else None
