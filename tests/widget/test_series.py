@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 import opscope
 from opscope import OpscopeError, examples
 from opscope.analysis.dims import assumed_dims
+from opscope.ir.remarks import Remarks
 from opscope.ir.text import attribute_text, short_bytes, short_number
 from opscope.pages.page import Page
 from opscope.pages.series import GroupReading, Series
@@ -193,11 +194,11 @@ class TestOverlay:
         ("fault", "name", "text"), [(math.nan, "NaN", "NaN"), (-math.inf, "infinite", "−∞")]
     )
     def test_nan_and_infinity_have_a_colour_of_their_own(self, view, reduce, fault, name, text):
-        view.overlay(per_layer(view, [1, 2, fault, 3]), reduce=reduce)
+        view.overlay(per_layer(view, [1, 2, fault, 3]) | {"tokens": 7}, reduce=reduce)
         stack, legend = stack_of(view), Drawing(view).legend
         assert stack["lines"][-1] == f"{text} in 1 of 4, first in layers.2"
         assert stack["tint"]["color"] == dict(legend["swatches"])[name]
-        assert legend["ramp"]["high"] == "3"
+        assert legend["ramp"]["high"] == "7"
 
     def test_the_largest_stands_out_most_in_both_themes(self, view):
         def brightness(color):
@@ -275,3 +276,21 @@ def test_a_shortened_list_holds_only_its_own_numbers(scale):
 def test_a_narrow_range_gets_the_digits_that_tell_its_ends_apart():
     ranges = [[0.9997, 1.0004], [-0.123456, 0.654321], [1000.25, 1000.75], [0.25, 0.25]]
     assert probe.call("ranges", ranges) == ["0.9997 1.0004", "−0.123 0.654", "1000.25 1000.75", "0.25 0.25"]
+
+
+def test_bars_on_a_log_scale_show_what_vanishes_along_a_stack(view):
+    readings = {node.id: norm for node, norm in per_layer(view, [1e-9, 1e-6, 1e-3, 1]).items()}
+    series = Series("gradient", "Gradient", readings, reduce="max", scale="log")
+    view._open([Page(view.model, series=[series], color_by="gradient")])
+    view.expanded = []
+    bars = stack_of(view)["tint"]["chart"]["bars"]
+    assert [bar["height"] for bar in bars] == pytest.approx([0.08, 1 / 3, 2 / 3, 1])
+    assert [bar["isExtreme"] for bar in bars] == [False, False, False, True]
+
+
+def test_a_model_with_frozen_weights_can_be_coloured_by_what_trains(view):
+    view.model._remarks = Remarks(
+        frozen=frozenset(node.id for node in opscope.find(view.model, "kind:constant scope:layers"))
+    )
+    other = opscope.show(view.model, color_by="trainable", expanded=[])
+    assert stack_of(other)["lines"][-1].startswith("0 trainable")

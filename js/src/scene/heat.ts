@@ -40,8 +40,10 @@ interface Measured {
 export function byNumbers(sheet: Sheet, series: Series): Coloring {
   const { about } = series;
   const measured = sheet.items.filter((item) => !item.isOpen).map((item) => measure(sheet, series, item));
-  const levels = measured.flatMap(({ level, members }) => [level, ...members.map(({ value }) => value)]);
-  const scale = new Scale(about, levels);
+  const scale = new Scale(
+    about,
+    measured.map(({ level }) => level),
+  );
   const tints = new Map<number, Tint>();
   const figures = openFigures(sheet, series);
   for (const { item, total, members, level } of measured) {
@@ -49,7 +51,7 @@ export function byNumbers(sheet: Sheet, series: Series): Coloring {
     const remark = stackRemark(about, members);
     if (text) figures.set(item.index, remark ? text + remark : text);
     if (level === null) continue;
-    const bars = members.length ? barsOf(members, scale) : undefined;
+    const bars = members.length ? barsOf(members, scale.ofMembers(members)) : undefined;
     tints.set(item.index, { ...solid(scale.color(level)), chart: bars && { kind: "bars", bars } });
   }
   return { tints, figures, legend: scale.legend() };
@@ -159,6 +161,15 @@ class Scale {
     this.isLogarithmic = about.scale === "auto" ? isWide : isAsked;
     this.low = isSigned ? -this.high : this.isLogarithmic ? positive[0] : 0;
     this.colors = isSigned ? DIVERGING : SEQUENTIAL;
+  }
+
+  /** A stack's bars have a range of their own, on the same kind of scale. */
+  ofMembers(members: Member[]): Scale {
+    const scale = this.isLogarithmic || this.about.scale === "log" ? "log" : "linear";
+    return new Scale(
+      { ...this.about, scale },
+      members.map(({ value }) => value),
+    );
   }
 
   /** From 0 to 1. */

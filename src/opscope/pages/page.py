@@ -58,6 +58,14 @@ class Page:
     # Pairs of (id on the previous page, id on this one), along which the selection is carried.
     carried: list[tuple[str, str]] = field(default_factory=list)
 
+    @property
+    def series_keys(self) -> list[str]:
+        """Those that `color_by` takes on this page, beside the ones that every page has."""
+        return [
+            *(["trainable"] if self.model._remarks.frozen else []),
+            *(series.key for series in self.series),
+        ]
+
     @cached_property
     def structure(self) -> Structure:
         """The model's own, unless marks or captions must stay in sight. Ask once the page is complete."""

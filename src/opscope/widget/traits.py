@@ -12,7 +12,7 @@ import anywidget
 import traitlets
 
 from opscope.export import engine
-from opscope.ir import Graph, Model, OpscopeError
+from opscope.ir import Graph, OpscopeError
 from opscope.ir.errors import UnknownNameError, printable, quoted, suggestion
 from opscope.pages import wire
 from opscope.pages.page import Page
@@ -60,7 +60,7 @@ class _Coloring(_Choice):
     """Also the key of any series that the view's pages have."""
 
     def validate(self, obj: Any, value: Any) -> str:
-        own = (series.key for page in getattr(obj, "_pages", ()) for series in page.series)
+        own = (key for page in getattr(obj, "_pages", ()) for key in page.series_keys)
         return self._chosen(value, list(dict.fromkeys([*self._choices, *own])))
 
 
@@ -156,7 +156,7 @@ class ViewTraits(anywidget.AnyWidget):
         document = wire.encode(pages)
         with self._at_once():
             self._pages = pages
-            self._use_model(pages[0].model)
+            self._use_page(pages[0])
             self._document = document
             self._expanded, self._revealed, self._notes, self._tour, self._tour_step = {}, [], [], [], -1
             self._callouts = {}
@@ -166,8 +166,9 @@ class ViewTraits(anywidget.AnyWidget):
             self._turn_to(pages[0].name if len(pages) > 1 else 0, "", [])
 
     def _turn_to(self, step: str | int, function: str, selected: list[str]) -> None:
-        model = self._pages[self._page_number(step)].model
-        self._use_model(model)
+        page = self._pages[self._page_number(step)]
+        model = page.model
+        self._use_page(page)
         self.set_trait("step", step)
         self.set_trait("function", function if function in model.functions else model.main.name)
         self.set_trait("selected", selected)
@@ -175,15 +176,12 @@ class ViewTraits(anywidget.AnyWidget):
     # The browser sends these together, and an observer of any of them must find the step's model in place.
     @traitlets.observe("step", "function", "selected", "_expanded")
     def _follow_step(self, _: Any = None) -> None:
-        page = self._pages[self._page_number(self.step)]
-        self._use_model(page.own_model or page.model)
+        self._use_page(self._pages[self._page_number(self.step)])
 
-    def _use_model(self, model: Model) -> None:
+    def _use_page(self, page: Page) -> None:
         """This comes first in a change, so that a linked view has the model before it hears of its parts."""
-        if model is not self.model:
-            self._subjects = Subjects(
-                model, next(page for page in self._pages if page.model is model).structure
-            )
+        if (model := page.own_model or page.model) is not self.model:
+            self._subjects = Subjects(page.model, page.structure)
             self.set_trait("model", model)
 
     def _assign_model(self, source: Any) -> None:

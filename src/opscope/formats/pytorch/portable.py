@@ -78,7 +78,7 @@ class Recipe:
         if isinstance(item, OpOverload | OpOverloadPacket):
             return _Operator(str(item))
         if isinstance(item, HigherOrderOperator):
-            return _Operator(f"higher_order.{item.name()}")
+            return _Operator(f"higher_order.{item.__name__}")
         if isinstance(item, fx.GraphModule):
             held = {node.target for node in item.graph.nodes if node.op in ("get_attr", "call_module")}
             members = {path: self.plain(reduce(getattr, path.split("."), item)) for path in held}
