@@ -1,12 +1,12 @@
-// The entry for Python's embedded engine (export/engine.py). Arguments and results travel as JSON.
+// The entry for Python's embedded engine (export/engine). Arguments and results travel as JSON.
 
 import { openBeside, stepTowards } from "./graph/callouts";
-import { search } from "./graph/query";
 import { opening, type State } from "./graph/state";
 import type { WirePage } from "./graph/wire";
 import { type FlatGraph, layoutFlat } from "./layout/flat";
-import { emphasisOf } from "./paint/emphasis";
-import { pictureOf } from "./paint/picture";
+import { figureOf } from "./paint/figure";
+import type { Framing } from "./paint/picture";
+import { withFont } from "./paint/svg-font";
 import { DARK, LIGHT } from "./paint/theme";
 import { Drafter } from "./scene/drafter";
 import type { Size } from "./scene/scene";
@@ -19,24 +19,12 @@ const PREVIEWED_START = 200;
 
 export function headless() {
   let drafter: Drafter;
-  let pages: WirePage[];
 
-  function picture(state: State, viewport?: Size) {
-    const scene = drafter.draw({ state, show: [] });
-    const folding = drafter.folding(state);
-    const emphasis = emphasisOf(scene, folding, state, search(folding.model, state.query).hits);
-    const drawn = pictureOf(
-      scene,
-      pages[scene.page],
-      { theme: state.theme === "dark" ? DARK : LIGHT, emphasis },
-      viewport,
-    );
-    return { ...drawn, ...pngScale(drawn) };
-  }
+  const figure = (state: State, framing: Framing) =>
+    figureOf(drafter, state, state.theme === "dark" ? DARK : LIGHT, framing);
 
   const calls = {
-    open(given: WirePage[]) {
-      pages = given;
+    open(pages: WirePage[]) {
       drafter = new Drafter(pages);
       return null;
     },
@@ -79,16 +67,21 @@ export function headless() {
         for (const group of own) if (stacked.some((item) => item.members.includes(group))) outliner.open(opened, group);
       }),
 
-    picture: (state: State) => picture(state),
+    svg: (state: State, size: Size | null) => withFont(figure(state, { size: size ?? undefined }).svg),
+
+    picture(state: State, size: Size | null) {
+      const drawn = figure(state, { size: size ?? undefined });
+      return { ...drawn, ...pngScale(drawn) };
+    },
 
     /** What a viewport first shows. With too many boxes to draw in a moment: the top level, or else its start. */
     preview(given: State, viewport: Size) {
       const isHeavy = (state: State) => drafter.countBoxes(state) > MOST_PREVIEWED_BOXES;
       const top = isHeavy(given) ? { ...given, _expanded: {}, _callouts: {}, _folding: true } : given;
-      if (!isHeavy(top)) return picture(top, viewport);
+      if (!isHeavy(top)) return figure(top, { viewport });
       const { model, nodes } = drafter.outliner(top).hierarchy.subgraph;
       const start = nodes.slice(0, PREVIEWED_START).map((node) => model.id(node));
-      return picture({ ...top, _near: { nodes: start, steps: 0 } }, viewport);
+      return figure({ ...top, _near: { nodes: start, steps: 0 } }, { viewport });
     },
   };
 

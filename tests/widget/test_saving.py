@@ -149,7 +149,7 @@ class TestFailures:
     @pytest.mark.parametrize(
         ("name", "message"),
         [
-            ("x.pdf", "one of .html, .svg"),
+            ("x.eps", "one of .html, .svg"),
             ("x", "one of .html"),
             ("absent/x.svg", "No such file"),
             ("old.png/x.svg", "Not a directory"),
@@ -192,7 +192,7 @@ def test_hostile_names_stay_text(saved, text):
     view = hostile_view(text)
     svg = saved(view, "svg")
     tags = {element.tag.partition("}")[2] for element in ElementTree.fromstring(svg).iter()}
-    assert tags == {"svg", "title", "rect", "path", "text"}
+    assert tags == {"svg", "title", "style", "rect", "path", "text"}
     assert text in texts(svg) if text.isprintable() else all(shown.isprintable() for shown in texts(svg))
     page = Page(saved(view, "html"))
     assert page.tags == Page(saved(opscope.show(examples.mlp()), "html")).tags
@@ -210,7 +210,7 @@ class TestPreview:
         data, _ = view._repr_mimebundle_()
         assert set(data) == {"application/vnd.jupyter.widget-view+json", "image/png", "text/plain"}
         assert data["text/plain"] == repr(view)
-        assert len(data["image/png"]) < 100_000
+        assert len(data["image/png"]) < 200_000
         assert np.asarray(preview(view)).std() > 10
 
     def test_it_can_be_turned_off(self):

@@ -52,17 +52,21 @@ export function bareFootprint(
   };
 }
 
+/** A bundle of many values may enter as many boxes. A line belongs to one drawing, so to one level of detail. */
+const shapesOfLines = new WeakMap<Line, string>();
+
 /**
  * What is written on each output but the side results. A shape that only repeats the one above it is left
  * out, unless `always`.
  */
 export function outputTexts(model: Model, { inputs, outputs }: Ports, always: boolean): string[] {
-  const shapeOf = ({ values }: Line) => {
+  const commonShape = ({ values }: Line) => {
     const shapes = new Set(
       values.map((value) => (model.type(value).shape === null && !always ? "" : shapeText(model, value))),
     );
     return shapes.size === 1 ? [...shapes][0] : "";
   };
+  const shapeOf = (line: Line) => shapesOfLines.get(line) ?? shapesOfLines.set(line, commonShape(line)).get(line);
   const main = outputs.filter((line) => !line.isAside);
   const arriving = always || main.length !== 1 || !inputs.length ? null : shapeOf(inputs[0]);
   return main.map((line) => {

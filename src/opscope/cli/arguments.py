@@ -2,17 +2,19 @@
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from opscope.cli import terminal
-from opscope.ir.errors import quoted, suggestion
+from opscope.ir.errors import OpscopeError, quoted, suggestion
 
 # Each is the flag and the keyword of `show` with that name.
 VIEW_OPTIONS = ("expanded", "callouts", "function", "query", "color_by", "direction", "detail", "theme")
 
-_DRAWINGS = (".html", ".svg", ".png")
+_PICTURES = (".svg", ".png", ".pdf")
+_DRAWINGS = (".html", *_PICTURES)
 _EXPORTS = (".dot", ".json")
 _SPELLINGS = {".htm": ".html", ".gv": ".dot"}
 
@@ -85,6 +87,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 def _check_output(parser: _Parser, arguments: argparse.Namespace) -> None:
     output, is_draw = arguments.output, arguments.command == "draw"
     is_styled = any(getattr(arguments, option, None) is not None for option in VIEW_OPTIONS)
+    if arguments.size and not (output and output.suffix.lower() in _PICTURES):
+        parser.error(f"--size needs -o with one of {', '.join(_PICTURES)}")
     if output is None:
         if is_styled and not is_draw:
             parser.error("the drawing options need -o FILE")
@@ -187,6 +191,7 @@ def _add_drawing(parser: _Parser, output_help: str) -> None:
         action="append",
         help="open this group beside its box; may be repeated",
     )
+    add("--size", metavar="WxH", type=_frame, help="arrange a picture to fill this, as in 1920x1080")
     add("--function", metavar="NAME", help="draw this function, not the main one")
     add("--query", metavar="SEARCH", help="highlight what this finds, as in 'op:Conv strides=2'")
     for flag, what, choices in (
@@ -196,6 +201,18 @@ def _add_drawing(parser: _Parser, output_help: str) -> None:
         ("--theme", "THEME", ("auto", "light", "dark")),
     ):
         add(flag, metavar=what, choices=choices, help=f"{choices[0]} (default), {', '.join(choices[1:])}")
+
+
+def _frame(word: str) -> tuple[int, int]:
+    from opscope.export.pictures import checked_size
+
+    sides = re.fullmatch(r"\s*([0-9]{1,9})\s*[x×,]\s*([0-9]{1,9})\s*", word, re.I)
+    if not sides:
+        raise argparse.ArgumentTypeError(f"{quoted(word)} is not a size in pixels, such as 1920x1080")
+    try:
+        return checked_size((int(sides[1]), int(sides[2])))
+    except OpscopeError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _path(word: str) -> Path:

@@ -20,7 +20,7 @@ def draw(arguments: Namespace) -> None:
     files.check_target(arguments.output, arguments.model)
     view = _view(arguments.model, arguments)
     path = arguments.output or files.temporary_page(arguments.model)
-    view.save(path)
+    view.save(path, arguments.size)
     _report(path)
     if not arguments.output and not open_in_browser(path):
         terminal.remark("no browser could be opened here. Open that file in one, or choose a file with -o")
@@ -59,7 +59,7 @@ def _cut(word: str, model: Model) -> Any:
 def _tell(result: object, arguments: Namespace, written: list[Path]) -> None:
     """Files come before any text, so that a reader who closes the pipe still gets them."""
     if arguments.output:
-        _view(result, arguments).save(arguments.output)
+        _view(result, arguments).save(arguments.output, arguments.size)
         written = [*written, arguments.output]
     terminal.say(repr(result))
     for path in written:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from opscope.formats.content import stem_of
 from opscope.ir import OpscopeError
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def check_target(target: Path | None, *models: Path, made: Path | None = None) -
 
 def temporary_page(model: Path) -> Path:
     """In a new folder that only this user can read. It stays, as the browser reads it after we exit."""
-    return Path(tempfile.mkdtemp(prefix="opscope-")) / f"{model.stem[:_LONGEST_STEM]}.html"
+    return Path(tempfile.mkdtemp(prefix="opscope-")) / f"{stem_of(model.name)[:_LONGEST_STEM]}.html"
 
 
 def write_stages(pipeline: "Split", folder: Path, model: Path) -> list[Path]:

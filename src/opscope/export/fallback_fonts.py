@@ -1,4 +1,4 @@
-"""Text for resvg that Inter may not cover.
+"""Text that Inter may not cover, for resvg and for Typst, which reads SVG with the same code.
 
 For one missing character, resvg sets the whole line in the first system font that has it, often a wide serif.
 A `tspan` with its own `y` is set alone, so the rest of the line stays in the font that it was measured with.

@@ -12,17 +12,23 @@ from opscope.export import engine, pictures
 from opscope.ir import Model, OpscopeError
 from opscope.ir.errors import printable, quoted
 
-SUFFIXES = (".html", ".svg", ".png", ".dot", ".json")
+SUFFIXES = (".html", ".svg", ".png", ".pdf", ".dot", ".json")
+_PICTURES = (".svg", ".png", ".pdf")
 
 
-def save(path: Path, model: Model, document: bytes, state: dict[str, Any]) -> None:
+def save(path: Path, model: Model, document: bytes, state: dict[str, Any], size: object = None) -> None:
+    frame = None if size is None else pictures.checked_size(size)
+    if frame and path.suffix.lower() not in _PICTURES:
+        raise OpscopeError(f"cannot save {quoted(path.name)} at a size: only {', '.join(_PICTURES)} have one")
     match path.suffix.lower():
         case ".html" | ".htm":
             content = html(model, document, state).encode()
         case ".svg":
-            content = pictures.svg(document, state)
+            content = pictures.svg(document, state, frame)
         case ".png":
-            content = pictures.png(document, state)
+            content = pictures.png(document, state, frame)
+        case ".pdf":
+            content = pictures.pdf(document, state, frame)
         case ".dot" | ".gv":
             from opscope.export.dot import to_dot
 

@@ -13,6 +13,9 @@ from opscope.ir import OpscopeError
 
 _FENCED = re.compile(r"(\s*)```.*(\n(?s:.*?))^```", re.M)
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL)
+_SUFFIX = re.compile(
+    r"(?<=.)(\.(onnx|ort|tflite|lite|circle|relay|pt2?|txt|json|keras|h5|mlir))?(\.gz)?$", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -86,3 +89,8 @@ def unpacked(data: bytes) -> bytes:
         return data.decode("utf-16").encode()
     except UnicodeDecodeError as error:
         raise OpscopeError(f"the UTF-16 text is damaged or cut off at byte {error.start}") from None
+
+
+def stem_of(name: str) -> str:
+    """A model's name less its file's suffix. Other dots stay, as in `llama-3.2.v1`."""
+    return _SUFFIX.sub("", name)

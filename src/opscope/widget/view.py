@@ -160,11 +160,14 @@ class GraphView(Displayed):
         with self._at_once():
             self._tour, self._tour_step = resolved, 0 if resolved or steps is None else -1
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the view as .html (interactive, offline), .svg or .png, or the model as .dot or .json."""
+    def save(self, path: str | os.PathLike[str], size: tuple[float, float] | None = None) -> None:
+        """Write the view as .html (interactive, offline), .svg, .png or .pdf, or the model as .dot or .json.
+
+        With `size`, a width and a height in pixels, a picture is arranged for that frame and fills it.
+        """
         if not isinstance(path, str | os.PathLike):
             raise WrongTypeError(f'save takes a path, such as "model.svg", not a {type(path).__name__}')
-        saving.save(Path(os.path.expanduser(path)), self.model, self._document, self._state())
+        saving.save(Path(os.path.expanduser(path)), self.model, self._document, self._state(), size)
 
     def _function_of(self, id: str) -> str:
         node = self.model[id]

@@ -71,6 +71,11 @@ class _Server:
                 import resvg_py
 
                 return bytes(resvg_py.svg_to_bytes(**json.loads(request.body)))
+            case "typeset":
+                import typst
+
+                options = json.loads(request.body)
+                return bytes(typst.compile(options.pop("source").encode(), **options))
             case name:
                 return self.entry(name, request.body.decode()).encode()
 

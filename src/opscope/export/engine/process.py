@@ -114,7 +114,9 @@ class Engine:
                 self._stop()
                 raise
         if answer.word == "failed":
-            raise OpscopeError(f"the drawing engine failed: {printable(answer.body.decode(), 1000)}")
+            # V8 goes on to quote the bundle.
+            reason = answer.body.decode().partition("\n")[0]
+            raise OpscopeError(f"the drawing engine failed: {printable(reason, 1000)}")
         return answer.body
 
     def _answer(self, request: Message, document: bytes | None) -> Message:
