@@ -17,7 +17,7 @@ export interface Level {
   /** 1 on a small round box whose inputs come in any order, and may enter its sides, across its own margin. */
   isJunction?: Uint8Array;
 
-  /** Box `b` has the input ports `firstInput[b]` up to `firstInput[b + 1]`. Each has one edge. */
+  /** Box `b` has the input ports `firstInput[b]` up to `firstInput[b + 1]`. Several forward edges at one port, or at one exit, are a bundle: they join. */
   firstInput: Int32Array;
   /** Per input port, its distance from the box's left side. NaN on all of a box's ports leaves it to the layout. */
   inputOffset: Float64Array;
@@ -52,11 +52,13 @@ export interface Frame {
   titleWidth: number;
   minWidth: number;
   minHeight: number;
+  /** A last box that gathers the results of the frames above it, and so belongs in the middle. */
+  hub?: number;
 }
 
 /** The top left corner is at 0, 0; with a frame, the size is the frame's. */
 export interface LevelLayout {
-  shape: "straight" | "wrapped" | "u";
+  shape: "straight" | "wrapped" | "u" | "towers";
   width: number;
   height: number;
   x: Float64Array;
@@ -69,12 +71,14 @@ export interface LevelLayout {
   points: Float64Array;
   /** In a U, 1 on the boxes that flow up: inputs at the bottom, and outputs and bottom margin at the top. */
   isTurned?: Uint8Array;
-  /** In a U, by box: the output that also leaves the middle of its right side, as a skip. */
+  /** In a U or towers, by box: the output that also leaves the middle of its right side. */
   sideExits?: Map<number, SideExit>;
+  /** In towers, the input that enters a frame through its left side, at its inlet's `sideY`. */
+  sideEntry?: { box: number; port: number };
 }
 
 export interface SideExit {
   port: number;
-  /** Where the room for the skip's label starts. */
-  labelX: number;
+  /** Where the room for its label starts, if it has any. */
+  labelX: number | null;
 }

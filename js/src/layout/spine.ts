@@ -4,6 +4,7 @@ import type { Flow } from "./flow";
 import type { Graph } from "./graph";
 import type { Layers } from "./layers";
 import { NONE } from "./lists";
+import { SMALL_JOG } from "./spacing";
 
 /** How far boxes whose way out is not below their way in may take the spine, beyond what the worst of them does. */
 const MOST_DRIFT = 40;
@@ -33,6 +34,11 @@ export function layOutSpine(
     else if (fanEnd[spine[i - 1]] !== NONE) wayIn[i] = straight[node] === NONE ? centre : lowerOffset[straight[node]];
     else wayIn[i] = lowerOffset[mainEdge[spine[i - 1]]];
     if (edge === NONE) break;
+    // A frame that is left by its middle is centred on the axis, and its way in makes the step.
+    if (i && Math.abs(wayOut - centre) <= SMALL_JOG && Math.abs(wayOut - wayIn[i]) > MOST_DRIFT) {
+      wayIn[i] = wayOut;
+      straight[node] = NONE;
+    }
     // Below a fork, the axis goes on from the port if one value feeds all the branches.
     drift[i] = (fanEnd[node] !== NONE && hasOneValue(graph, node) ? graph.sourceOffset[edge] : wayOut) - wayIn[i];
     total += drift[i];

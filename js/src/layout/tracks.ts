@@ -12,11 +12,12 @@ const NET_GAP = 9;
 /** Work that is quadratic in a channel's nets looks only this far. */
 const LOOKOUT = 24;
 
-/** Returns the number of tracks. */
-export function assignTracks(nets: Net[], straightX: number[]): number {
-  if (nets.length < 2) return nets.length;
-  const stacked = separate(leastCrossingOrder(nets), straightX);
-  let tracks = 0;
+/** Returns the number of tracks, with the first `reserved`, which it leaves free. */
+export function assignTracks(nets: Net[], straightX: number[], reserved = 0): number {
+  const stacked = nets.length < 2 ? nets : separate(leastCrossingOrder(nets), straightX);
+  for (const net of stacked) net.track = reserved;
+  if (nets.length < 2) return reserved + nets.length;
+  let tracks = reserved;
   const lieBelow = (net: Net, other: Net) => {
     net.track = Math.max(net.track, other.track + 1);
     tracks = Math.max(tracks, net.track);

@@ -2,12 +2,14 @@
 
 import { getOrCreate, maximum, range } from "../graph/collections";
 import { layoutLevel } from "../layout";
-import type { Frame, Level, LevelLayout } from "../layout/level";
+import { FRAME, type Frame, type Level, type LevelLayout } from "../layout/level";
 import { fitLevel, MOST_BOXES_TO_FIT } from "../layout/shapes";
+import { inletOf, sidePaths } from "../layout/shapes/inlets";
 import type { Leeway, Resolution } from "../layout/shapes/leeway";
+import { TRACK_GAP } from "../layout/spacing";
 import { FRAME_HEADER, ICON_ROOM, titleFont, titleWidth } from "./faces";
 import type { Footprint } from "./footprints";
-import { routesOf } from "./routes";
+import { routesOf, routeThrough } from "./routes";
 import type { Face, Label, Route, Size } from "./scene";
 import { LINE_HEIGHT, measure, SMALL } from "./text";
 import type { Piece, Ports } from "./wiring";
@@ -18,9 +20,12 @@ export interface Occupant {
   hasFreeInputOrder: boolean;
   /** A small round box, which lines may enter from the side. */
   isJunction?: boolean;
+  /** Of a frame. */
+  inside?: Arrangement;
 }
 
 export interface Arrangement {
+  level: Level;
   layout: LevelLayout;
   routes: Route[];
   isHorizontal: boolean;
@@ -28,17 +33,22 @@ export interface Arrangement {
 
 const FRAME_PADDING = 14;
 const LEAST_SKIP_LENGTH = 40;
+const MOST_TOWER_LINES = 200;
+const MOST_TOWER_ENTRIES = 8;
 const MOST_CACHED_BOXES = 300_000;
 
-export function frameFor(face: Face, { inputs, outputs }: Ports, isHorizontal: boolean): Frame {
+export function frameFor(face: Face, { inputs, outputs, pieces }: Ports, isHorizontal: boolean): Frame {
   // Rounded up, so that `layers.7` and `layers.17` mostly share a layout.
   const roomFor = (width: number) => 16 * Math.ceil((ICON_ROOM + width + 8) / 16);
   const [title, whole] = [
     face.hasCaption ? titleWidth(face) : measure(face.title, titleFont(face)),
     titleWidth(face),
   ].map(roomFor);
-  const ends = { entries: inputs.length, exits: outputs.length };
+  const hub = pieces.find(({ line, target }) => line.isRegionResult && target)?.targetBox;
+  const ends = { entries: inputs.length, exits: outputs.length, hub };
   const padding = { top: FRAME_PADDING, right: FRAME_PADDING, bottom: FRAME_PADDING, left: FRAME_PADDING };
+  // A second input may come in through the side, and fork there.
+  const left = FRAME_PADDING + (inputs.length > 1 ? TRACK_GAP : 0);
   return isHorizontal
     ? {
         ...ends,
@@ -47,7 +57,13 @@ export function frameFor(face: Face, { inputs, outputs }: Ports, isHorizontal: b
         minWidth: 0,
         minHeight: whole,
       }
-    : { ...ends, padding: { ...padding, top: FRAME_HEADER - 2 }, titleWidth: title, minWidth: title, minHeight: 0 };
+    : {
+        ...ends,
+        padding: { ...padding, left, top: FRAME_HEADER - 2 },
+        titleWidth: title,
+        minWidth: title,
+        minHeight: 0,
+      };
 }
 
 export class Arranger {
@@ -71,7 +87,7 @@ export class Arranger {
     }
     const arranged = (layout: LevelLayout): Arrangement => {
       this.cachedBoxes += occupants.length;
-      return { layout, routes: routesOf(level, layout, drawnWhole, isHorizontal), isHorizontal };
+      return { level, layout, routes: routesOf(level, layout, drawnWhole, isHorizontal), isHorizontal };
     };
     const straight = getOrCreate(this.cache, key, () => arranged(layoutLevel(level)));
     if (!room || occupants.length > MOST_BOXES_TO_FIT) return straight;
@@ -92,10 +108,18 @@ export function labelsOf({ layout, isHorizontal }: Arrangement, position: number
     );
   }
   const exit = layout.sideExits?.get(position);
-  if (!exit) return labels;
+  if (!exit || exit.labelX === null) return labels;
   const across = exit.labelX - layout.x[position];
   const onSkip = isHorizontal ? { x: along / 2 + 6, y: across + LINE_HEIGHT } : { x: across + 6, y: along / 2 - 8 };
   return labels.map((label) => (label.net === exit.port ? { ...label, ...onSkip } : label));
+}
+
+/** The routes within the frame at `position`, with those that `around` brings in through its side. */
+export function routesWithin(around: Arrangement | undefined, position: number, inside: Arrangement): Route[] {
+  const { level, layout, routes, isHorizontal } = inside;
+  const entry = around?.layout.sideEntry;
+  const paths = entry?.box === position ? sidePaths(level, layout, entry.port) : null;
+  return paths ? routes.map((route, edge) => routeThrough(paths.get(edge), isHorizontal) ?? route) : routes;
 }
 
 /** A note hangs from its box's top, whichever way the box flows. */
@@ -106,12 +130,19 @@ function overhangOf({ note, along }: Footprint, isHorizontal: boolean): number {
 function leewayOf(occupants: Occupant[], pieces: Piece[], room: Size, isHorizontal: boolean): Leeway {
   const footprints = occupants.map((occupant) => occupant.footprint);
   const labels = isHorizontal ? [] : footprints.flatMap((footprint) => footprint.labels);
+  const inletFor = ({ sourceBox, targetBox, targetPort }: Piece) => {
+    const inside = sourceBox !== FRAME && occupants[targetBox]?.inside;
+    const isSmall =
+      inside && inside.routes.length <= MOST_TOWER_LINES && inside.layout.entryX.length <= MOST_TOWER_ENTRIES;
+    return isSmall ? inletOf(inside.level, inside.layout, targetPort) : null;
+  };
   return {
     room: isHorizontal ? { width: room.height, height: room.width } : room,
     isClosed: footprints.map(({ inputOffsets }) => !inputOffsets),
     isRightFree: footprints.map(({ chip, note }) => !chip && !note),
     overhang: footprints.map((footprint) => overhangOf(footprint, isHorizontal)),
     resolution: pieces.map(({ line }) => resolutionOf(line.shape)),
+    inlets: pieces.map(inletFor),
     labelRoom: Math.max(LEAST_SKIP_LENGTH, maximum(labels, ({ text }) => measure(text, SMALL)) + 12),
   };
 }

@@ -2,7 +2,7 @@
 // route also keeps just the part that is new.
 
 import type { Level, LevelLayout } from "../layout/level";
-import type { Rect, Route } from "./scene";
+import type { Point, Rect, Route } from "./scene";
 
 export const CORNER_RADIUS = 7;
 
@@ -22,6 +22,11 @@ export function routesOf(level: Level, layout: LevelLayout, drawnWhole: boolean[
     const isAlone = isWhole || branches.get(portOf(edge)) === 1;
     return { points, unshared: isAlone ? points : newPart(points, drawnLength), bounds: boundsOfPoints(points) };
   });
+}
+
+export function routeThrough(path: Point[] | undefined, isHorizontal: boolean): Route | undefined {
+  const points = path?.flatMap(({ x, y }) => (isHorizontal ? [y, x] : [x, y]));
+  return points && { points, unshared: points, bounds: boundsOfPoints(points) };
 }
 
 /** It starts a little before it leaves the trunk, so that the fork is a curve. */

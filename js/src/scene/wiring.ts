@@ -8,6 +8,7 @@ import { type Item, nodeOfItem } from "../graph/outline";
 import type { Link } from "../graph/subgraph";
 import type { Status } from "../graph/wire";
 import { FRAME } from "../layout/level";
+import { type Bundle, Bundles } from "./bundles";
 import type { Sheet } from "./sheet";
 
 export interface Line {
@@ -23,6 +24,8 @@ export interface Line {
   uses: number;
   /** It is used in many places far apart, as a mask is. */
   isBroadcast: boolean;
+  /** It is a region's result, on its way to the region's owner. */
+  isRegionResult: boolean;
   /** A side result of a closed group, such as a cache, which leaves beside the main flow. */
   isAside?: boolean;
 }
@@ -60,19 +63,27 @@ interface Use {
 }
 
 /** Up to this many values between the same closed boxes keep their own lines. */
-const MOST_UNBUNDLED = 2;
+const MOST_UNMERGED = 2;
 
 export class Wiring {
   readonly ports: Ports[];
   private readonly taps: Map<Line, Tap>[] = [];
+  private readonly bundles: Bundles;
+  /** By a list of ports, the one that each bundle has in it. */
+  private readonly sharedPorts = new Map<Line[], Map<Bundle, number>>();
 
   constructor(private readonly sheet: Sheet) {
     this.ports = sheet.items.map(() => ({ inputs: [], outputs: [], pieces: [] }));
     const uses = this.findUses();
-    const bundleOf = this.bundle([...new Set(uses.map((use) => use.line))]);
+    const lines = [...new Set(uses.map((use) => use.line))];
+    const mergedInto = this.merge(lines);
+    this.bundles = new Bundles(
+      sheet.subgraph.model,
+      lines.filter((line) => (mergedInto.get(line) ?? line) === line),
+    );
     const arrived = new Map<Line, Set<Item>>();
     for (const { line: single, target, isBack, status } of uses) {
-      const line = bundleOf.get(single) ?? single;
+      const line = mergedInto.get(single) ?? single;
       if (target.anchor) {
         this.leave(line, target);
         continue;
@@ -105,6 +116,7 @@ export class Wiring {
         firstUser: node,
         uses: 0,
         isBroadcast: false,
+        isRegionResult: operand < 0,
       }));
       line.targets.add(destination);
       line.isBroadcast = ++line.uses > 2 && node - line.firstUser > (subgraph.graph.end - subgraph.graph.first) / 4;
@@ -131,12 +143,12 @@ export class Wiring {
     return uses;
   }
 
-  /** Gives each line its port, and returns the bundle of each line that joined one. */
-  private bundle(lines: Line[]): Map<Line, Line> {
-    const bundleOf = new Map<Line, Line>();
+  /** Gives each line its port, and merges those with the same ends. Returns what each merged line became. */
+  private merge(lines: Line[]): Map<Line, Line> {
+    const mergedInto = new Map<Line, Line>();
     for (const [source, leaving] of groupBy(lines, (line) => line.source)) {
       if (source.anchor) {
-        this.ports[source.index].inputs = this.bundleEntries(source, leaving, bundleOf);
+        this.ports[source.index].inputs = this.mergeEntries(source, leaving, mergedInto);
         continue;
       }
       leaving.sort((a, b) => a.values[0] - b.values[0]);
@@ -144,14 +156,13 @@ export class Wiring {
       const isClosed = nodeOfItem(source) < 0;
       // A stack of inputs is one line, whichever blocks its members go to.
       const isInputStack = isClosed && !isGroup(source.members[0]);
-      const destination = (line: Line) => String(Array.from(line.targets, (target) => target.index).sort());
-      for (const alike of isClosed && !isInputStack ? groupBy(leaving, destination).values() : [leaving]) {
-        const isBundle = isInputStack || (isClosed && alike.length > MOST_UNBUNDLED);
-        if (isBundle) {
+      for (const alike of isInputStack ? [leaving] : this.alikeLines(leaving, isClosed)) {
+        const isMerged = isInputStack || alike.length > 1;
+        if (isMerged) {
           alike[0].values = alike.map((line) => line.values[0]);
-          for (const line of alike) bundleOf.set(line, alike[0]);
+          for (const line of alike) mergedInto.set(line, alike[0]);
         }
-        for (const line of isBundle ? [alike[0]] : alike) outputs.push(line);
+        for (const line of isMerged ? [alike[0]] : alike) outputs.push(line);
       }
       if (isClosed && outputs.some((line) => !this.isResult(line))) {
         for (const line of outputs) line.isAside = this.isResult(line);
@@ -159,11 +170,29 @@ export class Wiring {
       }
       for (const [port, line] of outputs.entries()) line.port = port;
     }
-    return bundleOf;
+    return mergedInto;
+  }
+
+  /** The lines of one source, in sets that are drawn as one. */
+  private alikeLines(lines: Line[], isClosed: boolean): Line[][] {
+    if (lines.length === 1) return [lines];
+    const isToClosed = (line: Line) => [...line.targets].every((target) => nodeOfItem(target) < 0);
+    const destination = (line: Line) =>
+      isClosed || isToClosed(line) ? String(Array.from(line.targets, (target) => target.index).sort()) : line;
+    // Plumbing makes several values of one.
+    const origin = (line: Line) => (isToClosed(line) ? this.sheet.subgraph.origin(line.values[0]) : line);
+    return [...groupBy(lines, destination).values()].flatMap((alike) =>
+      alike.length > MOST_UNMERGED || this.areResults(alike) ? [alike] : [...groupBy(alike, origin).values()],
+    );
+  }
+
+  /** Whether they all go to a closed stack of outputs, as a layer's key and value do. */
+  private areResults(lines: Line[]): boolean {
+    return lines.every((line) => this.isResult(line) && [...line.targets].every(({ members }) => members.length > 1));
   }
 
   /** The entries of a callout, the main one first. Side inputs that feed the same closed boxes are one line. */
-  private bundleEntries(callout: Item, lines: Line[], bundleOf: Map<Line, Line>): Line[] {
+  private mergeEntries(callout: Item, lines: Line[], mergedInto: Map<Line, Line>): Line[] {
     const { model } = this.sheet.subgraph;
     // A block mostly gives back what it was given, in the same shape.
     const [result] = model.outputs((callout.members[0] as Group).nodes.at(-1) as number);
@@ -176,7 +205,7 @@ export class Wiring {
         : String(Array.from(line.targets, (target) => target.index).sort());
     const entries = [...groupBy([main, ...lines.filter((line) => line !== main)], destination).values()];
     return entries.map((alike, port) => {
-      for (const line of alike) bundleOf.set(line, alike[0]);
+      for (const line of alike) mergedInto.set(line, alike[0]);
       return Object.assign(alike[0], { port, values: alike.map((line) => line.values[0]) });
     });
   }
@@ -192,9 +221,25 @@ export class Wiring {
     if (!outputs.includes(line)) this.addPiece(callout, line, FRAME, outputs.push(line) - 1).target = callout;
   }
 
-  /** Bring `line` to a new input port of `item`. */
+  /** Bring `line` to an input port of `item`. */
   private connect(line: Line, item: Item): Piece {
-    return this.addPiece(item.parent as Item, line, item.position, this.ports[item.index].inputs.push(line) - 1);
+    const piece = this.addPiece(item.parent as Item, line, item.position, 0);
+    const bundle =
+      piece.isBack || (!item.isOpen && nodeOfItem(item) >= 0) ? undefined : this.bundles.entering(line, item);
+    piece.targetPort = this.portAmong(this.ports[item.index].inputs, line, bundle);
+    return piece;
+  }
+
+  /** A new port, unless the line's bundle has one. */
+  private portAmong(ports: Line[], line: Line, bundle: Bundle | undefined): number {
+    const add = () => ports.push(line) - 1;
+    return bundle
+      ? getOrCreate(
+          getOrCreate(this.sharedPorts, ports, () => new Map()),
+          bundle,
+          add,
+        )
+      : add();
   }
 
   private addPiece(level: Item, line: Line, targetBox: number, targetPort: number): Piece {
@@ -217,7 +262,7 @@ export class Wiring {
       }
       let frame = source;
       while (frame.parent !== level) frame = frame.parent as Item;
-      const exit = this.ports[frame.index].outputs.push(line) - 1;
+      const exit = this.portAmong(this.ports[frame.index].outputs, line, this.bundles.leaving(line, frame));
       return { sourceBox: frame.position, sourcePort: exit, previous: this.addPiece(frame, line, FRAME, exit) };
     });
   }

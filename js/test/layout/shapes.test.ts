@@ -23,6 +23,7 @@ function leewayOf(level: Level, room = LAPTOP, sizeOf = (box: number) => `size $
     isRightFree: Array.from(level.marginRight, (margin) => margin < 40),
     overhang: Array.from(level.marginBottom, (margin, box) => (margin > 15 && !level.isJunction?.[box] ? margin : 0)),
     resolution: Array.from(level.sourceBox, (box) => ({ rank: 4, size: sizeOf(box) })),
+    inlets: [],
     labelRoom: 60,
   };
 }

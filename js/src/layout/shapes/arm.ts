@@ -1,4 +1,4 @@
-// One part of a U, laid out top-down as a level of its own. It can then be stretched, turned and moved.
+// One part of a U, or one tower, laid out top-down as a level of its own. It can then be stretched, turned and moved.
 
 import { layoutLevel } from "../index";
 import { FRAME, type Level } from "../level";
@@ -138,7 +138,7 @@ function levelOf(whole: Level, plan: ArmPlan, standIns: number, local: Map<numbe
   const localOf = ({ box }: End) => local.get(box) ?? FRAME;
   // A box keeps only the inputs that arrive within the arm.
   const inputs = boxes.map((box) =>
-    edges.flatMap(({ target }) => (target.box === box ? target.port : [])).sort((a, b) => a - b),
+    [...new Set(edges.flatMap(({ target }) => (target.box === box ? target.port : [])))].sort((a, b) => a - b),
   );
   const outputs = boxes.map((box) => [
     ...whole.outputOffset.subarray(whole.firstOutput[box], whole.firstOutput[box + 1]),

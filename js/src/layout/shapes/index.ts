@@ -1,9 +1,10 @@
-// Chooses the shape in which a level fits its room: straight, wrapped into columns, or folded into a U.
+// Chooses the shape in which a level fits its room: straight, wrapped into columns, a U, or two towers.
 
 import type { Level, LevelLayout } from "../level";
 import { fold } from "./fold";
 import type { Leeway } from "./leeway";
 import { divisions } from "./nesting";
+import { towers } from "./towers";
 import { Wrapper } from "./wrap";
 
 /** More boxes than this are no figure in any shape, and the work here is quadratic in them. */
@@ -13,8 +14,10 @@ const MOST_EDGES = 3 * MOST_BOXES_TO_FIT;
 const LEAST_GAIN = 1.08;
 /** Below this scale the reader must scroll anyway, and one column is the easiest to scroll through. */
 const LEAST_SCALE = 0.4;
-/** A U says how the model is built, so it gives way only to columns that can be read when it cannot. */
+/** A U or towers say how the model is built, so they give way only to columns that can be read when they cannot. */
 const LEGIBLE_SCALE = 0.85;
+/** What the rows of a U give up of their gap, if it is too tall. */
+export const SQUEEZE = 6;
 
 export function fitLevel(level: Level, straight: LevelLayout, leeway: Leeway): LevelLayout {
   if (level.width.length < 2 || level.width.length > MOST_BOXES_TO_FIT || level.sourceBox.length > MOST_EDGES)
@@ -31,7 +34,12 @@ export function fitLevel(level: Level, straight: LevelLayout, leeway: Leeway): L
     if (scaleOf(wrapped) >= LEAST_SCALE) best = better(best, wrapped);
   }
 
-  const folds = divisions(level, leeway).flatMap((parts) => fold(level, leeway, parts) ?? []);
-  const u = folds.length ? folds.reduce(better) : null;
-  return !u || (scaleOf(u) < LEGIBLE_SCALE && scaleOf(best) > Math.max(LEGIBLE_SCALE, 1.3 * scaleOf(u))) ? best : u;
+  const folded = (spaced: Level) => divisions(spaced, leeway).flatMap((parts) => fold(spaced, leeway, parts) ?? []);
+  const folds = folded(level);
+  let telling = folds.length ? folds.reduce(better) : towers(level, leeway);
+  if (telling?.shape === "u" && telling.height > room.height)
+    telling = folded({ ...level, rowGap: Math.max(0, level.rowGap - SQUEEZE) }).reduce(better);
+  if (!telling) return best;
+  const isOutdone = scaleOf(telling) < LEGIBLE_SCALE && scaleOf(best) > Math.max(LEGIBLE_SCALE, 1.3 * scaleOf(telling));
+  return isOutdone ? best : telling;
 }

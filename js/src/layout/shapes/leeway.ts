@@ -1,5 +1,7 @@
 // What a level must know, beyond its own contract, to take another shape than the straight one.
 
+import type { Inlet } from "./inlets";
+
 export interface Leeway {
   /** What the level should fit in. A side may be infinite. */
   room: { width: number; height: number };
@@ -11,6 +13,8 @@ export interface Leeway {
   overhang: number[];
   /** Per edge. Skips that nest form a U if they carry values of different resolutions. */
   resolution: (Resolution | null)[];
+  /** Per edge from a box into a frame. */
+  inlets: (Inlet | null)[];
   /** The length that a skip needs for its label. */
   labelRoom: number;
 }

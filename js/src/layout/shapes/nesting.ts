@@ -1,8 +1,9 @@
 // Finds skip connections that nest, as a U-Net's and a feature pyramid's do, and where such a level can turn.
 
-import { FRAME, type Level } from "../level";
+import type { Level } from "../level";
 import { NONE } from "../lists";
 import type { Leeway } from "./leeway";
+import { ancestors, descendants, incomingEdges } from "./lineage";
 import { outputOf } from "./sketch";
 
 /** The parts of a U, from the left: the way down, the way up, and what follows, going down again. */
@@ -22,13 +23,9 @@ const MOST_TAILS = 3;
 
 /** Each way to divide the boxes among the parts of a U, the one with no tail first. None if skips do not nest. */
 export function divisions(level: Level, leeway: Leeway): number[][] {
-  const { sourceBox, targetBox } = level;
-  const incoming = Array.from(level.width, (): number[] => []);
-  for (const [edge, target] of targetBox.entries()) {
-    if (target === FRAME || sourceBox[edge] === FRAME) continue;
-    if (sourceBox[edge] >= target) return [];
-    incoming[target].push(edge);
-  }
+  const { sourceBox } = level;
+  const incoming = incomingEdges(level);
+  if (!incoming) return [];
   const sources = incoming.map((edges) => edges.map((edge) => sourceBox[edge]));
   const way = longestWay(sources);
   const nest = deepestNest(findSkips(level, incoming, way));
@@ -113,17 +110,4 @@ function isU(nest: Skip[], { resolution }: Leeway): boolean {
   const known = nest.flatMap(({ edge }) => resolution[edge] ?? []);
   const sizes = new Set(known.filter(({ rank, size }) => rank === known[0].rank && size !== "1").map((r) => r.size));
   return sizes.size >= 2 || sizes.size + nest.length - known.length >= 3 || nest.length >= 5;
-}
-
-function descendants(sources: number[][], isStart: (box: number) => boolean): boolean[] {
-  const found: boolean[] = [];
-  for (const [box, from] of sources.entries()) found[box] = isStart(box) || from.some((source) => found[source]);
-  return found;
-}
-
-function ancestors(sources: number[][], isStart: (box: number) => boolean): boolean[] {
-  const found = sources.map((_, box) => isStart(box));
-  for (let box = sources.length - 1; box >= 0; box--)
-    if (found[box]) for (const from of sources[box]) found[from] = true;
-  return found;
 }

@@ -1,4 +1,4 @@
-// The skips of a U, from its way down to its way up: where they leave and arrive, and the way between.
+// The lines from one arm across to the next, such as a U's skips: where they leave and arrive, and the way between.
 
 import type { Level } from "../level";
 import { ascending, type Net, newNet } from "../nets";
@@ -24,15 +24,9 @@ export interface Rung {
 const leavesAt = ({ start }: Rung) => start.path[start.path.length - 1];
 const arrivesAt = ({ end }: Rung) => end.path[0];
 
-/** `between` has the arm's edge for each skip that arrives between rows. The others arrive at a box's side. */
-export function attachRungs(
-  level: Level,
-  leeway: Leeway,
-  skips: number[],
-  [down, up]: Arm[],
-  between: Map<number, number>,
-): Rung[] {
-  const { sourceBox, targetBox, width, height } = level;
+/** Tells where each of `skips` leaves its arm: by its box's right side if it can, else below the box's row. */
+export function startsOf(level: Level, leeway: Leeway, skips: number[], down: Arm): (edge: number) => Stub {
+  const { sourceBox, width, height } = level;
   const starts = new Map<number, Stub>();
   const startOf = (edge: number): Stub => {
     const [box, value] = [sourceBox[edge], outputOf(level, edge)];
@@ -44,15 +38,30 @@ export function attachRungs(
     return { path: [port, down.addLane(row, port.x)], row, isAtSide: false };
   };
   for (const edge of skips) if (!starts.has(outputOf(level, edge))) starts.set(outputOf(level, edge), startOf(edge));
-  const startAt = (edge: number) => starts.get(outputOf(level, edge)) as Stub;
+  return (edge) => starts.get(outputOf(level, edge)) as Stub;
+}
+
+/** The end of a rung that arrives between two rows, as the arm's `edge`. */
+export function laneEnd(arm: Arm, edge: number): Stub {
+  const [row, [first, ...rest]] = [arm.rowOfStandIn(edge), arm.sketch.paths[edge]];
+  return { path: [arm.addLane(row, first.x), ...rest], row, isAtSide: false };
+}
+
+/** `between` has the arm's edge for each skip that arrives between rows. The others arrive at a box's side. */
+export function attachRungs(
+  level: Level,
+  leeway: Leeway,
+  skips: number[],
+  [down, up]: Arm[],
+  between: Map<number, number>,
+): Rung[] {
+  const { targetBox, height } = level;
+  const startAt = startsOf(level, leeway, skips, down);
   const fromTop = skips.toSorted((a, b) => (startAt(a).path.at(-1) as Spot).y - (startAt(b).path.at(-1) as Spot).y);
 
   const endOf = (edge: number): Stub => {
     const inner = between.get(edge);
-    if (inner !== undefined) {
-      const [row, [first, ...rest]] = [up.rowOfStandIn(inner), up.sketch.paths[inner]];
-      return { path: [up.addLane(row, first.x), ...rest], row, isAtSide: false };
-    }
+    if (inner !== undefined) return laneEnd(up, inner);
     const box = targetBox[edge];
     const alike = fromTop.filter((other) => targetBox[other] === box && !between.has(other));
     // The arm is still upside down, so the first of them is lowest.
