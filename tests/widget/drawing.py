@@ -167,7 +167,7 @@ def _assert_lines_are_whole(drawing):
 
 
 def _assert_lines_keep_clear(drawing):
-    """Of boxes, chips, notes and titles, and of each other: two values never run along one stretch."""
+    """Of boxes, chips, notes and titles, and of each other: only a bundle's values run along one stretch."""
     for frame, rects in _levels(drawing):
         wires = drawing.scene["wires"][frame["firstWire"] : frame["endWire"]]
         rows = {
@@ -175,6 +175,11 @@ def _assert_lines_keep_clear(drawing):
             for wire in wires
             for start, end in pairwise(drawing.points(wire).tolist())
         }
+        # The lines of a bundle share a port. They are of one type.
+        ends = {wire["net"]: set() for wire in wires}
+        for wire in wires:
+            kind = drawing.values[drawing.scene["nets"][wire["net"]]["values"][0]].type
+            ends[wire["net"]] |= {(kind, *point) for point in drawing.points(wire)[[0, -1]].tolist()}
         table = np.array(sorted(rows)).reshape(-1, 5)
         nets, segments = table[:, 0], table[:, 1:]
         (outer,) = _corners([frame])
@@ -185,7 +190,8 @@ def _assert_lines_keep_clear(drawing):
         for axis, widening in enumerate(([-1, 0, 1, 0], [0, -1, 0, 1])):
             parallel = segments[:, axis] == segments[:, axis + 2]
             strips, owners = segments[parallel] + widening, nets[parallel]
-            assert [strips[a] for a, b in _meetings(strips, strips) if owners[a] != owners[b]] == []
+            meeting = {(owners[a], owners[b]) for a, b in _meetings(strips, strips) if owners[a] != owners[b]}
+            assert [pair for pair in meeting if not ends[pair[0]] & ends[pair[1]]] == []
 
 
 def _assert_lines_are_the_operands(drawing):

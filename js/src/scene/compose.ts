@@ -11,7 +11,7 @@ import { type Board, boardOf, type Panel, scaleIn } from "./board";
 import { type Faces, ICON_ROOM, titleWidth } from "./faces";
 import { addNote, bareFootprint, closedFootprint, type Footprint, outputTexts } from "./footprints";
 import { calloutFrame } from "./headers";
-import { type Arrangement, type Arranger, frameFor, labelsOf, type Occupant } from "./levels";
+import { type Arrangement, type Arranger, frameFor, labelsOf, type Occupant, routesWithin } from "./levels";
 import {
   type Box,
   type Callout,
@@ -117,10 +117,9 @@ export class Composition {
     const taken = straight.board.width - straight.overview.layout.width;
     const width = Math.max(straight.overview.layout.width, this.room.width / LEGIBLE - taken);
     const shaped = planFor({ width, height: this.room.height / STRAIGHT_SCALE });
-    const isWorthIt =
-      shaped.overview.layout.shape === "u"
-        ? shaped.scale >= Math.min(U_SCALE, straight.scale)
-        : shaped.scale > straight.scale + (straight.scale < LEGIBLE ? 0 : WRAP_GAIN);
+    const isWorthIt = ["u", "towers"].includes(shaped.overview.layout.shape)
+      ? shaped.scale >= Math.min(U_SCALE, straight.scale)
+      : shaped.scale > straight.scale + (straight.scale < LEGIBLE ? 0 : WRAP_GAIN);
     return isWorthIt ? shaped : straight;
   }
 
@@ -161,9 +160,12 @@ export class Composition {
       const box = this.boxOf(item, corner, wires.length, (port) => netOf(lines[port]));
       if (panel) box.callout = this.calloutOf(item, board.ties[panel] as Callout["tie"]);
       boxes.push(box);
+      const inside = this.arrangements[item.index];
+      const around = item.parent && !item.anchor ? this.arrangements[item.parent.index] : undefined;
+      const routes = inside ? routesWithin(around, this.positionOf(item), inside) : [];
       ports.pieces.forEach(({ line, previous, target, isBack, status }, edge) => {
         const net = netOf(line);
-        const route = this.arrangements[item.index].routes[edge];
+        const route = routes[edge];
         nets[net].wires.push(wires.length);
         wires.push({
           net,
@@ -205,6 +207,9 @@ export class Composition {
     const isInnermost = item.children.every((child) => !child.isOpen);
     if (arrangement.layout.height * FRAME_SHARE > room.height && isInnermost)
       arrangement = this.arrange(occupants, ports.pieces, frame, room);
+    // In a room with no bounds nothing wraps, but towers still stand side by side.
+    else if (!isInnermost)
+      arrangement = this.arrange(occupants, ports.pieces, frame, { width: Infinity, height: Infinity });
     const { width, height, entryX, exitX } = arrangement.layout;
     this.arrangements[item.index] = arrangement;
     // The class is worth showing only where it costs no room.
@@ -247,6 +252,7 @@ export class Composition {
       inputs: this.wiring.ports[child.index].inputs.length,
       hasFreeInputOrder: !child.isOpen && nodeOfItem(child) < 0,
       isJunction: this.faces[child.index].shape === "junction",
+      inside: this.arrangements[child.index],
     }));
   }
 
