@@ -14,6 +14,7 @@ def _format(name: str, title: str, runner: Runner | None = None) -> Format:
         table=f"{__name__}.operators:TABLE",
         match_content=lambda content: certain_if(FORMAT_BY_IDENTIFIER.get(content.data[4:8]) == name),
         has_files=True,
+        infer_again=deferred(f"{__name__}.inference:infer_again"),
         runner=runner,
     )
 

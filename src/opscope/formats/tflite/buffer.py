@@ -62,6 +62,9 @@ class Buffer:
         """Bytes stored past the FlatBuffer, at `offset` from the start of the file."""
         return np.asarray(self.bytes[offset : offset + size])
 
+    def offset_of(self, view: NDArray[Any]) -> int:
+        return int(view.ctypes.data - self.bytes.ctypes.data)
+
     def text(self, raw: bytes | None) -> str:
         self.spend(len(raw or b""))
         return (raw or b"").decode(errors="replace")

@@ -1,6 +1,7 @@
 """A FlatBuffer to records. Weights stay views of the file."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,16 @@ from numpy.typing import NDArray
 
 from opscope.formats.tflite.buffer import BINDING_ERRORS, DAMAGED, Buffer
 from opscope.formats.tflite.options import builtin_options, flexible_options
-from opscope.formats.tflite.records import File, Operator, Signature, Subgraph, Tensor
+from opscope.formats.tflite.records import (
+    File,
+    Level,
+    Operator,
+    Signature,
+    Sparsity,
+    Stored,
+    Subgraph,
+    Tensor,
+)
 from opscope.formats.tflite.schema import Schema
 from opscope.ir import OpscopeError, Quantization
 from opscope.ir.errors import quoted
@@ -20,9 +30,9 @@ _BUILTIN_CODE_SLOT = 10
 _FIRST_REAL_OFFSET = 2
 
 
-def decode(data: bytes, schema: Schema) -> File:
+def decode(data: bytes, schema: Schema, folder: Path | None) -> File:
     try:
-        return _Decoder(Buffer(data), schema).file()
+        return _Decoder(Buffer(data), schema).file(folder)
     except BINDING_ERRORS as error:
         raise OpscopeError(f"{DAMAGED}: it points outside its {len(data):,} bytes") from error
 
@@ -36,8 +46,9 @@ class _Decoder:
         check_node_count(sum(subgraph.OperatorsLength() for subgraph in self._subgraphs))
         self._codes = [self._operator_code(code) for code in buffer.tables(root, "OperatorCodes")]
         self._contents = [self._content(stored) for stored in buffer.tables(root, "Buffers")]
+        self._external = self._external_buffers()
 
-    def file(self) -> File:
+    def file(self, folder: Path | None) -> File:
         buffer, root = self._buffer, self._root
         subgraphs = [self._subgraph(subgraph) for subgraph in self._subgraphs]
         signatures = [self._signature(signature) for signature in buffer.tables(root, "SignatureDefs")]
@@ -47,7 +58,7 @@ class _Decoder:
             if name == "min_runtime_version":
                 content = self._content_at(entry.Buffer(), f"the metadata {quoted(name)}")
                 attrs[name] = buffer.text(content.tobytes()).rstrip("\0")
-        return File(subgraphs, signatures, attrs)
+        return File(subgraphs, signatures, attrs, folder)
 
     def _operator_code(self, code: Any) -> tuple[str, bool]:
         # Not `BuiltinCode()`: the tflite package has changed that to ignore small codes.
@@ -73,9 +84,9 @@ class _Decoder:
     def _subgraph(self, subgraph: Any) -> Subgraph:
         buffer = self._buffer
         tables = list(buffer.tables(subgraph, "Tensors"))
-        tensors = [self._tensor(table) for table in tables]
+        tensors = [self._tensor(table, tables) for table in tables]
         # No dimensions mean a scalar or an unknown rank. Only newer converters set the flag that tells.
-        shapeless = [at for at, tensor in enumerate(tensors) if not tensor.shape and tensor.content is None]
+        shapeless = [at for at, tensor in enumerate(tensors) if not tensor.shape and tensor.stored is None]
         if shapeless and any(table.HasRank() for table in tables):
             for at in shapeless:
                 if not tables[at].HasRank():
@@ -88,25 +99,88 @@ class _Decoder:
             buffer.numbers(subgraph, "Outputs"),
         )
 
-    def _tensor(self, tensor: Any) -> Tensor:
+    def _tensor(self, tensor: Any, siblings: list[Any]) -> Tensor:
         buffer = self._buffer
         name, code = buffer.text(tensor.Name()), tensor.Type()
-        content = self._content_at(tensor.Buffer(), f"the tensor {quoted(name)}")
-        dims = [] if content.size else buffer.numbers(tensor, "ShapeSignature")
+        stored, quantization = self._stored(tensor, f"the tensor {quoted(name)}"), tensor.Quantization()
+        dims = [] if stored else buffer.numbers(tensor, "ShapeSignature")
         return Tensor(
             name,
             self._schema.enum("TensorType").get(code, f"type_{code}").lower(),
             tuple(None if dim < 0 else dim for dim in dims or buffer.numbers(tensor, "Shape")),
-            self._quantization(tensor.Quantization()),
+            self._quantization(quantization),
+            {} if quantization is None else self._blocks(quantization, siblings),
             tensor.IsVariable(),
-            content if content.size else None,
-            self._packing(tensor) if content.size else "",
+            stored,
         )
 
-    def _packing(self, tensor: Any) -> str:
-        if tensor.Sparsity() is not None:
-            return "sparse"
-        return "compressed" if hasattr(tensor, "CompressionType") and tensor.CompressionType() else ""
+    def _stored(self, tensor: Any, user: str) -> Stored | None:
+        # Circle has no external buffers, and TFLite no compression.
+        if id := self._external and tensor.ExternalBuffer():
+            if id not in self._external:
+                raise OpscopeError(f"{user} uses the external buffer {id}, which the file does not list")
+            stored = self._external[id]
+        elif (content := self._content_at(tensor.Buffer(), user)).size:
+            stored = Stored(self._buffer.offset_of(content), content.size, content)
+        else:
+            return None
+        if hasattr(tensor, "CompressionType") and tensor.CompressionType():
+            return replace(stored, packing="compressed")
+        sparsity = tensor.Sparsity()
+        return stored if sparsity is None else replace(stored, sparsity=self._sparsity(sparsity))
+
+    def _external_buffers(self) -> dict[int, Stored]:
+        buffer, root = self._buffer, self._root
+        if not hasattr(root, "ExternalBuffers"):
+            return {}
+        files = [buffer.text(group.Name()) for group in buffer.tables(root, "ExternalBufferGroups")]
+        found = {}
+        for entry in buffer.tables(root, "ExternalBuffers"):
+            packing = buffer.text(entry.Packing())
+            packing = "" if packing == "unpacked" else packing
+            found[entry.Id()] = Stored(
+                entry.Offset(), entry.Length(), None, files[entry.Group()], None, packing
+            )
+        return found
+
+    def _member(self, table: Any, field: str, union: str) -> Any:
+        """The table in a union, or None if it is absent or newer than the bindings."""
+        name = self._schema.enum(union).get(getattr(table, f"{field}Type")(), "NONE")
+        stored = None if name == "NONE" else getattr(table, field)()
+        if stored is None:
+            return None
+        member = self._schema.table(name)()
+        member.Init(stored.Bytes, stored.Pos)
+        return member
+
+    def _sparsity(self, table: Any) -> Sparsity:
+        buffer, levels = self._buffer, []
+        for level in buffer.tables(table, "DimMetadata"):
+            vectors = (
+                self._member(level, field, "SparseIndexVector") for field in ("ArraySegments", "ArrayIndices")
+            )
+            segments, indices = (
+                np.empty(0, int) if it is None else buffer.array(it, "Values") for it in vectors
+            )
+            is_dense = self._schema.enum("DimensionType").get(level.Format()) == "DENSE"
+            levels.append(Level(level.DenseSize(), None if is_dense else segments, indices))
+        return Sparsity(buffer.numbers(table, "TraversalOrder"), buffer.numbers(table, "BlockMap"), levels)
+
+    def _blocks(self, quantization: Any, tensors: list[Any]) -> dict[str, Any]:
+        details = self._member(quantization, "Details", "QuantizationDetails")
+        if not hasattr(details, "Scales"):
+            return {}
+        blocks: dict[str, Any] = {}
+        for field in self._schema.fields(type(details).__name__):
+            if field.is_vector:
+                item = self._buffer.numbers(details, field.accessor)
+            else:
+                item = getattr(details, field.accessor)()
+            if field.name not in ("scales", "zero_points"):
+                blocks |= {field.name: item} if item else {}
+            elif 0 <= item < len(tensors):
+                blocks[field.name] = self._buffer.text(tensors[item].Name())
+        return blocks
 
     def _quantization(self, table: Any) -> Quantization | None:
         scale = () if table is None else tuple(self._buffer.numbers(table, "Scale"))

@@ -6,7 +6,7 @@ from opscope.formats.tflite.links import callee_of, describe, function_indices, 
 from opscope.formats.tflite.names import scopes_of, source_path
 from opscope.formats.tflite.records import File, Operator, Signature, Subgraph, Tensor
 from opscope.formats.tflite.roles import operand_roles
-from opscope.formats.tflite.tensors import value_of
+from opscope.formats.tflite.tensors import constant_of, value_of
 from opscope.ir import Graph, Kind, Model, Node, OpscopeError, Scope, Span, Value
 from opscope.ir.builder import add_constant, add_input, add_output, build_model
 from opscope.ir.errors import quoted
@@ -95,11 +95,16 @@ class _GraphBuilder:
     def _read(self, index: int, user: str) -> Value:
         if index not in self._values:
             tensor = _tensor_at(self._subgraph, index, user)
-            if index in self._results and tensor.content is None and not tensor.is_variable:
+            if index in self._results and tensor.stored is None and not tensor.is_variable:
                 self._values[index] = self._awaited[index] = value_of(tensor)
             else:
-                self._values[index] = value = value_of(tensor, is_constant=True)
-                add_constant(self._graph, value, "Variable" if tensor.is_variable else "Constant")
+                self._values[index] = value = constant_of(tensor, self._file.folder)
+                # Such as the scratch memory of a compiled model.
+                is_empty = value._data is None and not tensor.is_variable
+                attrs = {"has_data": False} if is_empty else dict(tensor.blocks)
+                add_constant(
+                    self._graph, value, "Variable" if tensor.is_variable else "Constant", attrs=attrs
+                )
         return self._values[index]
 
     def _write(self, index: int, user: str) -> Value:

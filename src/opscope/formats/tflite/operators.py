@@ -5,13 +5,14 @@ from opscope.ir import Node
 from opscope.ir.floats import tidy
 from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas, uniform
-from opscope.operators.reading import Reading, fixed, require, size
+from opscope.operators.reading import Reading, UnknownError, fixed, require, size
 from opscope.operators.table import Formula, Rules, Table, by_name, families, words
 from opscope.operators.uniform import Padding, axis_in
 
 # StableHLO's operators are here without their prefix.
 _FAMILIES = families(
-    convolution="CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV CONV_3D CONV_3D_TRANSPOSE CONVOLUTION",
+    convolution="""CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV CONV_3D CONV_3D_TRANSPOSE CONVOLUTION
+        Convolution2DTransposeBias""",
     linear="FULLY_CONNECTED BATCH_MATMUL BCQ_FULLY_CONNECTED DOT_GENERAL LSH_PROJECTION",
     attention="ATTENTION",
     recurrent="""LSTM RNN GRU SVDF UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN
@@ -174,6 +175,8 @@ _MACS: dict[str, Formula] = by_name(
     {
         "CONV_2D DEPTHWISE_CONV_2D CONV_3D": lambda op: formulas.convolution(op, -1),
         "TRANSPOSE_CONV CONV_3D_TRANSPOSE": lambda op: formulas.transposed_convolution(op, -1, data=2),
+        # MediaPipe's own.
+        "Convolution2DTransposeBias": lambda op: formulas.transposed_convolution(op, -1),
         "FULLY_CONNECTED": _fully_connected,
         "BATCH_MATMUL": lambda op: formulas.matmul(
             op, 0, 1, op.flag("adj_x") or op.flag("adjoint_lhs"), op.flag("adj_y") or op.flag("adjoint_rhs")
@@ -184,6 +187,10 @@ _MACS: dict[str, Formula] = by_name(
         "GRU": lambda op: formulas.dense(op, (1, 3)),
     }
 )
+
+
+def _compiled_weights(op: Reading) -> Polynomial:
+    raise UnknownError("a compiler has compressed them")
 
 
 def _family_of_stablehlo(node: Node) -> str | None:
@@ -211,6 +218,9 @@ TABLE = Table(
             "SELECT SELECT_V2 RANGE ROPE PADV2 TFLite_Detection_PostProcess": (0, 1, 2),
             "POW GATHER": (1,),
             "GRU": (5,),
+            # Its commands.
+            "ethos-u": (0,),
         }
     ),
+    packed={"ethos-u": {1: _compiled_weights}},
 )

@@ -30,6 +30,9 @@ def builtin_options(operator: Any, buffer: Buffer, schema: Schema) -> dict[str, 
         for field in schema.fields(name):
             if field.name in ("composite_attributes", "custom_attributes"):
                 options[field.name] = _decoded(buffer.array(table, field.accessor), buffer)
+            elif field.name == "quant_spec":
+                if specification := _decoded(buffer.array(table, field.accessor), buffer):
+                    options[field.name] = specification
             elif field.is_vector:
                 options[field.name] = [
                     _plain(x, field, buffer) for x in buffer.numbers(table, field.accessor)

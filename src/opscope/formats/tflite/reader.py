@@ -24,7 +24,7 @@ def read(source: Any, options: Options) -> Model:
     from opscope.formats.tflite.decode import decode
     from opscope.formats.tflite.graphs import build
 
-    model = build(decode(source.data, schema), source.name, format)
+    model = build(decode(source.data, schema, source.folder), source.name, format)
     # For LiteRT to run.
     model._source = source.data
     return model

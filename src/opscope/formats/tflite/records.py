@@ -1,6 +1,7 @@
 """What a file says, as plain data. Indices are as stored, and not yet checked."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,46 @@ from opscope.ir import Quantization, Shape
 
 
 @dataclass(frozen=True, slots=True)
+class Level:
+    """One axis of a sparse tensor: whole, or with `indices` in a segment for each node of the level above."""
+
+    size: int
+    segments: NDArray[Any] | None
+    indices: NDArray[Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Sparsity:
+    traversal_order: list[int]
+    # The axis that each axis of a block lies along.
+    block_map: list[int]
+    levels: list[Level]
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """Where a tensor's bytes are. With a `file`, that is beside the model, and `content` is None."""
+
+    offset: int
+    size: int
+    content: NDArray[np.uint8] | None
+    file: str = ""
+    sparsity: Sparsity | None = None
+    # A form of the bytes that opscope does not unpack.
+    packing: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Tensor:
-    """`type` is the schema's name in lower case. `packing` names a sparse or compressed form of `content`."""
+    """`type` is the schema's name in lower case. `blocks` describes scales that are tensors themselves."""
 
     name: str
     type: str
     shape: Shape | None
     quantization: Quantization | None
+    blocks: dict[str, Any]
     is_variable: bool
-    content: NDArray[np.uint8] | None
-    packing: str
+    stored: Stored | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +86,4 @@ class File:
     subgraphs: list[Subgraph]
     signatures: list[Signature]
     attrs: dict[str, Any]
+    folder: Path | None

@@ -4,11 +4,14 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from opscope.formats.options import import_framework
 
 _PACKAGES = {"tflite": "tflite", "circle": "circle_schema"}
+# The `tflite` package stops at the schema of 2024. It serves on the systems that LiteRT is not built for.
+_NEWEST = "ai_edge_litert.schema_py_generated"
 _VECTOR_HELPER = re.compile("(AsNumpy|Length|IsNone)$")
 # The bindings give an enum field as a bare number, and do not say which enum it is of.
 _FIELDS_BY_ENUM = {
@@ -50,7 +53,10 @@ class Schema:
         self.fields = cache(self._fields)
 
     def table(self, name: str) -> Any:
-        return getattr(import_module(f"{self._package}.{name}"), name)
+        """LiteRT has all its bindings in one module, and the others have a module for each."""
+        return getattr(
+            import_module(self._package if self._package == _NEWEST else f"{self._package}.{name}"), name
+        )
 
     def _enum(self, name: str) -> dict[int, str]:
         return {code: label for label, code in vars(self.table(name)).items() if not label.startswith("_")}
@@ -71,6 +77,8 @@ class Schema:
 
 @cache
 def load_schema(format: str) -> Schema:
+    if format == "tflite" and find_spec(_NEWEST.partition(".")[0]):
+        return Schema(_NEWEST)
     package = import_framework(_PACKAGES[format], format)
     # circle_schema has a package for each version of the schema, and names the newest `circle`.
     return Schema((package.circle if format == "circle" else package).__name__)

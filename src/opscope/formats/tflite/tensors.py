@@ -3,44 +3,72 @@
 import math
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opscope.formats.tflite.records import Tensor
+from opscope.formats.beside import has_changed, read_beside, stamp_of
+from opscope.formats.tflite.records import Stored, Tensor
+from opscope.formats.tflite.sparse import dense_array
 from opscope.ir import OpscopeError, Value
-from opscope.ir.errors import quoted
+from opscope.ir.constants import ExternalData, StoredData
+from opscope.ir.errors import printable, quoted
+from opscope.ir.limits import MAX_DECOMPRESSED_BYTES
 
 _HANDLES = ("resource", "variant")
 _MOST_NUMPY_DIMENSIONS = 32
 
 
-def value_of(tensor: Tensor, is_constant: bool = False) -> Value:
+def value_of(tensor: Tensor) -> Value:
     if tensor.type in _HANDLES:
         return Value(tensor.name, type=tensor.type)
-    has_data = is_constant and (tensor.content is not None or 0 in (tensor.shape or ()))
-    data = partial(_array, tensor) if has_data else None
-    return Value(tensor.name, tensor.type, tensor.shape, data=data, quantization=tensor.quantization)
+    return Value(tensor.name, tensor.type, tensor.shape, quantization=tensor.quantization)
 
 
-def _array(tensor: Tensor) -> NDArray[Any]:
+def constant_of(tensor: Tensor, folder: Path | None) -> Value:
+    value, stored, read = value_of(tensor), tensor.stored, partial(_array, tensor, folder)
+    if stored is None or tensor.type in _HANDLES:
+        value._data = read if 0 in (value.shape or ()) else None
+        return value
+    value._data = data = StoredData(read, stored.size, (stored.file, stored.offset, stored.size))
+    if stored.content is None:
+        value._data = ExternalData(
+            data, partial(has_changed, folder, stored.file, stamp_of(folder, stored.file))
+        )
+    return value
+
+
+def _array(tensor: Tensor, folder: Path | None) -> NDArray[Any]:
     """The stored numbers: a quantized tensor is not scaled."""
     what = f"the data of {quoted(tensor.name)}"
-    if tensor.packing:
-        raise OpscopeError(f"{what} is stored in a {tensor.packing} form, which opscope does not unpack")
+    stored = tensor.stored or Stored(0, 0, np.empty(0, np.uint8))
+    if stored.packing:
+        raise OpscopeError(
+            f"{what} is stored in a {printable(stored.packing)} form, which opscope does not unpack"
+        )
     shape = tuple(dim for dim in tensor.shape or () if isinstance(dim, int))
     if shape != tensor.shape or len(shape) > _MOST_NUMPY_DIMENSIONS:
         raise OpscopeError(f"{what} has no shape that an array can have")
-    content = np.empty(0, np.uint8) if tensor.content is None else tensor.content
+    content = stored.content
+    if content is None:
+        read = read_beside(folder, stored.file, stored.offset, stored.size, quoted(tensor.name))
+        content = np.frombuffer(read, np.uint8)
     try:
-        return _elements(content, tensor.type, math.prod(shape)).reshape(shape)
+        elements = _elements(content, tensor.type, math.prod(shape))
+        if stored.sparsity is None:
+            return elements.reshape(shape)
+        if math.prod(shape) * elements.itemsize <= MAX_DECOMPRESSED_BYTES:
+            return dense_array(elements, shape, stored.sparsity)
     except TypeError:
         raise OpscopeError(f"{what} is {tensor.type}, which has no NumPy form") from None
-    except ValueError:
+    except (ValueError, LookupError):
+        form = "a sparse " if stored.sparsity else ""
         raise OpscopeError(
-            f"{what} is damaged: its {content.size:,} bytes are not {tensor.type}{list(shape)}"
+            f"{what} is damaged: its {content.size:,} bytes are not {form}{tensor.type}{list(shape)}"
         ) from None
+    raise OpscopeError(f"the sparse tensor {quoted(tensor.name)} is too large to make dense")
 
 
 def _elements(content: NDArray[np.uint8], type: str, count: int) -> NDArray[Any]:
@@ -48,13 +76,17 @@ def _elements(content: NDArray[np.uint8], type: str, count: int) -> NDArray[Any]
 
     if type == "string":
         return _strings(content.tobytes(), count)
-    if type in ("int4", "uint4"):
-        # Two to a byte, the first in the low half. ml_dtypes has one to a byte, also in the low half.
-        halves = np.stack([content & 0xF, content >> 4], axis=1).reshape(-1)
-        return np.asarray(halves[: halves.size - count % 2].view(getattr(ml_dtypes, type)))
+    if type in ("int2", "int4", "uint4"):
+        # Several to a byte, the first in the low bits. ml_dtypes has one to a byte, also in the low bits.
+        bits = int(type[-1])
+        parts = (content[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (2**bits - 1)).reshape(-1)
+        padding = parts.size - count if 0 <= parts.size - count < 8 // bits else 0
+        return np.asarray(parts[: parts.size - padding].view(getattr(ml_dtypes, type)))
     if type == "bool":
         return content.astype(bool)
-    return content.view(ml_dtypes.bfloat16 if type == "bfloat16" else np.dtype(type).newbyteorder("<"))
+    if type.startswith(("bfloat", "float8")):
+        return content.view(type)
+    return content.view(np.dtype(type).newbyteorder("<"))
 
 
 def _strings(content: bytes, count: int) -> NDArray[Any]:
