@@ -72,9 +72,9 @@ export function shapeText(model: Model, value: number): string {
 
 const shapeTexts = new WeakMap<ValueType, string>();
 
-function shortShape({ shape, dtype, text }: ValueType): string {
+function shortShape({ shape, label, dtype, text }: ValueType): string {
   if (shape === null) return dtype ? "" : shorten(text, 28);
-  const dims = abbreviate(shape).split("×");
+  const dims = (label ?? abbreviate(shape)).split("×");
   return shape ? shorten(dims.map((dim) => shorten(dim, 20)).join("×"), 44) : "scalar";
 }
 

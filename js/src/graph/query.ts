@@ -65,6 +65,7 @@ const glob = (text: string, anyOne = "\\?") =>
 const dotted = (path: string) => path.replaceAll("/", ".").replace(/^\.|\.$/g, "");
 const dimensions = (shape: string) =>
   abbreviate(shape)
+    .replace(/(?<=min|max)(\([^,]*),/g, "$1;")
     .replace(/[\s[\]()]/g, "")
     .replace(/,$/, "")
     .replaceAll(",", "×") || "scalar";

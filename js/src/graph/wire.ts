@@ -8,6 +8,9 @@ export interface ValueType {
   dtype: string;
   /** Like `batch×seq×768`; empty for a scalar and null where the rank is unknown. */
   shape: string | null;
+  /** Where the shape is too long for a line: the same with short names, and what those stand for. */
+  label?: string;
+  names?: Row[];
   /** As Python's `Value.type` gives it. */
   text: string;
 }

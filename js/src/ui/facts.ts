@@ -16,7 +16,8 @@ export function seriesRows(folding: Folding, nodes: number[], overlay: Overlay |
 }
 
 export function valueRows(folding: Folding, value: number): Row[] {
-  return listedRows(folding, null, (series) => series.readValue(value), false);
+  const names = folding.model.type(value).names ?? [];
+  return [...names, ...listedRows(folding, null, (series) => series.readValue(value), false)];
 }
 
 function listedRows(folding: Folding, overlay: Overlay | null, read: (series: Series) => Total, isExact: boolean) {

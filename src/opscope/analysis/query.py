@@ -8,8 +8,9 @@ from typing import Any
 from opscope import operators
 from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import WrongTypeError, printable
+from opscope.ir.notation import abbreviated, shape_text
 from opscope.ir.scopes import scope_path
-from opscope.ir.text import attribute_text, shape_text
+from opscope.ir.text import attribute_text
 from opscope.loading import load
 
 _Test = Callable[[Node], bool]
@@ -81,7 +82,8 @@ def _dotted(path: str) -> str:
 
 
 def _dimensions(shape: str) -> str:
-    short = re.sub("sequence(_length)?", "seq", shape.replace("batch_size", "batch"))
+    # The comma in `min(seq,512)` parts no dimensions.
+    short = re.sub(r"(?<=min|max)(\([^,]*),", r"\1;", abbreviated(shape))
     return re.sub(r"[\s\[\]()]", "", short).removesuffix(",").replace(",", "×") or "scalar"
 
 

@@ -40,6 +40,12 @@ class UsageError(Exception):
     """Words that the command does not take."""
 
 
+# A name, then a size, or a shape whose sizes are parted by x or by commas, in brackets or not.
+_SIZE_ENTRY = (
+    r"\s*([^=,\s][^=,]*)=\s*[\[(]?\s*([0-9]{1,30}(?:\s*[xX×,]\s*[0-9]{1,30})*)\s*(?:,?\s*[\])])?\s*(?:,|$)"
+)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, usage: str, description: str, epilog: str | None = None) -> None:
         super().__init__(
@@ -98,7 +104,7 @@ def _check_output(parser: _Parser, arguments: argparse.Namespace) -> None:
     suffixes = _DRAWINGS + _EXPORTS if is_draw else _DRAWINGS
     if suffix not in suffixes:
         parser.error(f"cannot write {quoted(str(output))}: the suffix must be one of {', '.join(suffixes)}")
-    if is_styled and suffix in _EXPORTS:
+    if suffix in _EXPORTS and (is_styled or arguments.dims):
         parser.error(f"a {suffix} file holds the whole model, and takes no drawing options")
 
 
@@ -107,6 +113,7 @@ def _draw_parser() -> _Parser:
     parser = _Parser("opscope", usage, _OVERVIEW, _EXAMPLES)
     _add_model(parser)
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
+    _add_dims(parser)
     _add_drawing(parser, f"write this file instead: {', '.join(_DRAWINGS + _EXPORTS)}")
     return parser
 
@@ -170,7 +177,7 @@ def _add_dims(parser: _Parser) -> None:
         type=_sizes,
         action="extend",
         default=[],
-        help="of symbolic dimensions, as in batch=1,sequence=128",
+        help="of symbols or inputs, as in batch=1,image=1x3x48x160",
     )
 
 
@@ -219,8 +226,9 @@ def _path(word: str) -> Path:
     return Path(os.path.expanduser(word))
 
 
-def _sizes(word: str) -> list[tuple[str, int]]:
-    pairs = [entry.rpartition("=") for entry in word.split(",")]
-    if not all(name.strip() and size.strip().isdecimal() for name, _, size in pairs):
-        raise argparse.ArgumentTypeError(f"expected sizes like batch=1,sequence=128, not {quoted(word)}")
-    return [(name.strip(), int(size)) for name, _, size in pairs]
+def _sizes(word: str) -> list[tuple[str, int | tuple[int, ...]]]:
+    if not re.fullmatch(f"(?:{_SIZE_ENTRY})+", word):
+        examples = "batch=1,sequence=128, or a shape like image=1x3x224x224"
+        raise argparse.ArgumentTypeError(f"expected sizes like {examples}, not {quoted(word)}")
+    entries = [(name.strip(), re.findall("[0-9]+", sizes)) for name, sizes in re.findall(_SIZE_ENTRY, word)]
+    return [(name, int(sizes[0]) if len(sizes) == 1 else tuple(map(int, sizes))) for name, sizes in entries]

@@ -6,6 +6,7 @@ from collections import Counter
 from textwrap import fill
 
 import opscope
+from opscope.analysis.dims import Dims
 from opscope.ir import Model, Value
 from opscope.ir.errors import printable, quoted
 
@@ -16,7 +17,7 @@ _WIDTH = 100
 _UNBREAKABLE_SPACE = "\xa0"
 
 
-def summary(model: Model, dims: dict[str, int]) -> str:
+def summary(model: Model, dims: Dims) -> str:
     sections = {
         "Inputs": _values(model.main.inputs),
         "Outputs": _values(model.main.outputs),

@@ -1,10 +1,9 @@
-"""Attributes, shapes and counts as text. The view shows this text, and `find` searches it."""
+"""Attributes and counts as text. The view shows this text, and `find` searches it."""
 
 from decimal import ROUND_HALF_UP, Context
 from typing import Any
 
 from opscope.ir.errors import shortened
-from opscope.ir.model import Value
 
 
 def attribute_text(item: Any, limit: int | None = None) -> str:
@@ -32,17 +31,6 @@ def _nested_text(item: Any, limit: int | None) -> str:
     if isinstance(item, int) and item.bit_length() > 1000:
         return hex(item)
     return str(item[:limit] if isinstance(item, str | bytes) else item)
-
-
-def shape_text(value: Value) -> str | None:
-    """Like `batch×seq×768`; empty for a scalar, and None where the rank is unknown."""
-    if value.shape is None:
-        return None
-    return "×".join("?" if dim is None else _bracketed(str(dim)) for dim in value.shape)
-
-
-def _bracketed(dim: str) -> str:
-    return f"({dim.replace(' ', '')})" if any(sign in dim[1:] for sign in "+-/") else dim
 
 
 def short_number(number: int) -> str:

@@ -9,9 +9,11 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from opscope import operators
+from opscope.analysis.dims import symbols_of
 from opscope.ir import Model, Node, Value
 from opscope.ir.constants import small_data
-from opscope.ir.text import attribute_text, shape_text
+from opscope.ir.notation import ShortNames, shape_text
+from opscope.ir.text import attribute_text
 from opscope.operators.table import CONTRACTIONS
 from opscope.operators.tables import table_of
 from opscope.operators.titles import named_role, shared_title, slot_roles, wording
@@ -57,6 +59,7 @@ class Forms:
         self.forms: list[dict[str, Any]] = []
         self.types: list[dict[str, Any]] = []
         self._model = model
+        self._short_names = ShortNames(lambda: set(symbols_of(model.nodes())))
         self._form_numbers: dict[Hashable, int] = {}
         self._type_numbers: dict[Hashable, int] = {}
         # All that a consumer's facts can depend on: the number of a value's type, or its producer's form.
@@ -108,6 +111,10 @@ class Forms:
         self.types.append(
             {"dtype": value.dtype, "shape": shape_text(value), "text": value.type[:_LONGEST_ATTRIBUTE]}
         )
+        if any(isinstance(dim, str) for dim in value.shape or ()):
+            label = self._short_names.label(value.shape or ())
+            if label.names:
+                self.types[-1] |= {"label": label.text, "names": rows(label.names)}
         return len(self.types) - 1
 
     def _own_facts(self, node: Node) -> _Own:

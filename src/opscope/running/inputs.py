@@ -12,7 +12,7 @@ from opscope.analysis.dims import assumed_dims, at_sizes, listed
 from opscope.formats.runner import Array
 from opscope.ir import Model, OpscopeError, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted, suggestion
-from opscope.ir.text import shape_text
+from opscope.ir.notation import shape_text
 from opscope.operators import primitive
 from opscope.operators.vocabulary import PLUMBING
 from opscope.running.summary import is_numeric, is_whole

@@ -95,6 +95,8 @@ def _checked_size(name: str, size: Any) -> int:
 
 def _checked_shape(name: str, value: Value, sizes: Any) -> tuple[int, ...]:
     described = f"the input {quoted(name)}" + (f" is {printable(value.type)}" if value.type else "")
+    if not _is_shape(sizes) and len(value.shape or ()) == 1:
+        sizes = [sizes]
     if not _is_shape(sizes):
         raise OpscopeError(f"{described}: give its whole shape, not {printable(repr(sizes))}")
     shape = tuple(_checked_size(name, size) for size in sizes)

@@ -7,7 +7,6 @@ from itertools import accumulate
 
 import numpy as np
 
-from opscope.formats.onnx.inference import dims
 from opscope.formats.onnx.inference.facts import (
     Facts,
     MisfitError,
@@ -20,7 +19,7 @@ from opscope.formats.onnx.inference.facts import (
 )
 from opscope.formats.onnx.inference.folding import FLOATS, FOLDED, INTEGERS, cast, folded
 from opscope.formats.onnx.types import dtype_name
-from opscope.ir import Dim, Shape
+from opscope.ir import Dim, Shape, dims
 from opscope.operators.table import by_name
 
 COMPARISONS = "Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor Not IsNaN IsInf"

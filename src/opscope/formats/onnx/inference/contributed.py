@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from opscope.formats.onnx.inference import arithmetic, dims, movement, windows
+from opscope.formats.onnx.inference import arithmetic, movement, windows
 from opscope.formats.onnx.inference.arithmetic import same
 from opscope.formats.onnx.inference.facts import NOTHING, Facts, NotKnownError, Operation, Rule, tensor
-from opscope.ir import Dim, Shape
+from opscope.ir import Dim, Shape, dims
 from opscope.operators.table import by_name
 
 

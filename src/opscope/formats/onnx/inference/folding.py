@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opscope.formats.onnx.inference import dims
-from opscope.ir import Dim
+from opscope.ir import Dim, dims
 
 FLOATS = ("float32", "float64")
 INTEGERS = ("int64", "int32", "bool")

@@ -14,10 +14,10 @@ import onnx
 import onnx_ir
 from onnx_shape_inference import OpUsageError, ShapeInferenceError, infer_symbolic_shapes
 
-from opscope.formats.onnx.inference.dims import LONGEST_EXPRESSION
 from opscope.formats.onnx.inference.facts import MAX_CONTENTS, MAX_RANK, RULE_ERRORS, Facts, tensor
 from opscope.formats.onnx.types import DTYPE_CODES, type_fields, type_proto
 from opscope.ir import Value
+from opscope.ir.dims import LONGEST_EXPRESSION
 from opscope.ir.errors import printable, quoted
 from opscope.ir.expressions import as_operand
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from opscope.formats.onnx.inference import dims
 from opscope.formats.onnx.inference.arithmetic import broadcast
 from opscope.formats.onnx.inference.facts import (
     Facts,
@@ -21,7 +20,7 @@ from opscope.formats.onnx.inference.facts import (
     tensor,
 )
 from opscope.formats.onnx.inference.folding import INTEGERS
-from opscope.ir import Dim
+from opscope.ir import Dim, dims
 
 # Exporters write a huge index, of no fixed size, for "to the end".
 _FAR = 10**9

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from opscope.formats.onnx.inference import dims, movement
+from opscope.formats.onnx.inference import movement
 from opscope.formats.onnx.inference.facts import MAX_CONTENTS, Facts, Operation, Rule, common, tensor
 from opscope.formats.onnx.types import dtype_name, element_fields, spell
-from opscope.ir import Dim
+from opscope.ir import Dim, dims
 
 
 def _sequence(members: Sequence[Facts]) -> Facts:

@@ -8,8 +8,10 @@ import re
 from functools import lru_cache
 
 from opscope.formats.onnx.inference.facts import Facts
+from opscope.formats.onnx.inference.folding import exact_fraction
 from opscope.formats.onnx.types import TypeFields, element_fields, spell
 from opscope.ir import Shape
+from opscope.ir.expressions import parsed
 
 # An input's dimension with no name is followed under one of these, which is never shown.
 _HIDDEN = "opscope_unnamed_"
@@ -33,12 +35,20 @@ def completed(inferred: Facts, stored: TypeFields) -> Facts:
             if not spelling or "[" in inferred.type
             else Facts(type=spelling, members=inferred.members)
         )
+    if shape is not None and (inferred.shape is None or None in inferred.shape):
+        shape = tuple(None if isinstance(dim, str) and _is_rounded(dim) else dim for dim in shape)
     if inferred.shape is not None and shape is not None and len(shape) == len(inferred.shape):
         shape = tuple(old if new is None else new for old, new in zip(shape, inferred.shape, strict=True))
     elif inferred.shape is not None:
         shape = inferred.shape
     dtype = dtype or inferred.dtype
     return inferred if (dtype, shape) == inferred[:2] else Facts(dtype, shape)
+
+
+def _is_rounded(dim: str) -> bool:
+    """PyTorch's `TruncToInt(0.7*ToFloat(s))` is in float64, and what it exports is in float32."""
+    factors = re.findall(r"\b[0-9]+\.[0-9]+", dim) if parsed(dim) else ()
+    return any(exact_fraction(float(factor)) is None for factor in factors)
 
 
 @lru_cache(maxsize=4096)

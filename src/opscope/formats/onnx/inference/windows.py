@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from opscope.formats.onnx.inference import dims
 from opscope.formats.onnx.inference.facts import Facts, MisfitError, Operation, Rule, agreed, tensor
 from opscope.formats.onnx.inference.folding import exact_fraction
-from opscope.ir import Dim, Shape
+from opscope.ir import Dim, Shape, dims
 from opscope.operators.table import by_name
 
 

@@ -19,7 +19,7 @@ class Quotient(NamedTuple):
     divisor: int
 
 
-class _Extreme(NamedTuple):
+class Extreme(NamedTuple):
     is_maximum: bool
     operands: list[Polynomial]
 
@@ -46,10 +46,10 @@ def _is_whole(tree: ast.expr) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _as_extreme(symbol: str) -> _Extreme | None:
+def as_extreme(symbol: str) -> Extreme | None:
     tree = parsed(symbol)
     if isinstance(tree, ast.Call) and len(tree.args) == 2 and function_name(tree) in ("min", "max"):
-        return _Extreme(function_name(tree) == "max", [polynomial_of(operand) for operand in tree.args])
+        return Extreme(function_name(tree) == "max", [polynomial_of(operand) for operand in tree.args])
     return None
 
 
@@ -66,7 +66,7 @@ def is_never_negative(size: Polynomial, steps: int = _MOST_STEPS) -> bool:
     if not steps:
         return False
     lone = {symbols[0]: factor for symbols, factor in terms.items() if len(symbols) == 1}
-    extremes = [(symbol, found) for symbol in lone if (found := _as_extreme(symbol))]
+    extremes = [(symbol, found) for symbol in lone if (found := as_extreme(symbol))]
     if extremes:
         # Where every operand must pass, nothing is lost by forking, so those go first.
         symbol, extreme = min(extremes, key=lambda it: it[1].is_maximum == (lone[it[0]] > 0))

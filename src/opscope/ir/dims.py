@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 
-from opscope.formats.onnx.inference.bounds import as_quotient, is_never_negative
-from opscope.ir import Dim
+from opscope.ir.bounds import as_extreme, as_quotient, is_never_negative
 from opscope.ir.expressions import as_operand
+from opscope.ir.model import Dim
 from opscope.ir.polynomial import Polynomial
 
 LONGEST_EXPRESSION = 160
@@ -104,6 +104,14 @@ def maximum(left: Dim, right: Dim) -> Dim:
 def _call(function: str, left: Dim, right: Dim) -> Dim:
     if left is None or right is None:
         return None
+    for outer, nested in ((left, right), (right, left)):
+        extreme = as_extreme(nested) if isinstance(nested, str) else None
+        if extreme and extreme.is_maximum == (function == "max"):
+            # `min(min(seq, 512), 3)` is `min(seq, 3)`.
+            choose, operands = maximum if extreme.is_maximum else minimum, [*map(_spelled, extreme.operands)]
+            for kept, dropped in (operands, operands[::-1]):
+                if is_at_most(*((dropped, outer) if extreme.is_maximum else (outer, dropped))):
+                    return choose(kept, outer)
     ordered = sorted((left, right), key=lambda dim: (isinstance(dim, int), str(dim)))
     return _short(f"{function}({', '.join(_sum_text(Polynomial.of(dim)) for dim in ordered)})")
 
