@@ -297,12 +297,19 @@ def test_unsorted_operators_and_a_tensor_written_twice():
     assert (third.inputs, model.main.outputs) == (second.outputs, third.outputs)
 
 
-@pytest.mark.parametrize(("format", "other"), [("tflite", "circle_schema"), ("circle", "tflite")])
-def test_each_format_needs_only_its_own_extra(format, other, tmp_path):
+@pytest.mark.parametrize(
+    ("format", "absent"),
+    [
+        ("tflite", ["circle_schema"]),
+        ("tflite", ["circle_schema", "ai_edge_litert"]),
+        ("circle", ["tflite", "ai_edge_litert"]),
+    ],
+)
+def test_each_format_needs_only_its_own_extra(format, absent, tmp_path):
     for name in FORMATS:
         (tmp_path / name).write_bytes(control_flow_file().bytes(name))
     (lacking,) = set(FORMATS) - {format}
-    script = f"import sys, opscope; sys.modules[{other!r}] = None; print(opscope.load({format!r}))"
+    script = f"import sys, opscope; sys.modules.update(dict.fromkeys({absent})); print(opscope.load({format!r}))"
     script += f"; opscope.load({lacking!r})"
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert f"({format})" in run.stdout
