@@ -113,6 +113,7 @@ def test_partly_typed_exports(shared, name):
         ),
         ('c = Concat <axis = 1> (x, x) y = Einsum <equation = "abc,adc->abd"> (c, x)', "float32[n, 2*h, h]"),
         ("y = com.microsoft.FastGelu (x)", "float32[n, h, 6]"),
+        ("y = Det (x)", "float32[n]"),
         ("y = NonZero (x)", "int64[3, ?]"),
         ("y = SequenceConstruct (x, x)", "sequence<float32[n, h, 6]>"),
         ("u = a.Mystery (x) y = Cast <to = 7> (u)", "int64"),
@@ -125,7 +126,7 @@ def test_symbolic_shapes(body, expected):
     )
 
 
-def test_placeholder_dimensions_are_unknown_and_stored_shapes_win():
+def test_placeholder_dimensions_are_unknown_and_a_stored_name_fills_a_gap():
     model = read("g (float[unk__12, 3] x) => (float[rows, unk__4] y) { y = Relu (x) }")
     assert (model.main.inputs[0].shape, model.main.outputs[0].shape) == ((None, 3), ("rows", 3))
 

@@ -76,6 +76,31 @@ def test_a_hugging_face_snapshot(tmp_path):
     assert (weight(folder / "m.onnx").data() == WEIGHT).all()
 
 
+@pytest.mark.parametrize(
+    ("target", "is_followed"),
+    [
+        (f"blobs/ab/{'ab' * 32}", True),
+        (f"blobs/ab/{'ab' * 32}.refs", False),
+        (f"blobs/cd/{'ab' * 32}", False),
+        (f"models--c--d/blobs/{'ab' * 32}", False),
+        ("notes", False),
+    ],
+)
+def test_the_blobs_that_hugging_face_repositories_share(tmp_path, target, is_followed):
+    repository = tmp_path / "models--a--b"
+    path = save_external(repository / "snapshots" / "1f" / "m.onnx", "m.onnx_data")
+    for folder in (repository / "blobs", (tmp_path / target).parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    (tmp_path / target).write_bytes(WEIGHT.tobytes())
+    (repository / "blobs" / "etag").symlink_to(f"../../{target}")
+    (path.parent / "m.onnx_data").symlink_to("../../blobs/etag")
+    if is_followed:
+        assert (weight(path).data() == WEIGHT).all()
+    else:
+        with pytest.raises(OpscopeError, match="outside the model's folder"):
+            weight(path).data()
+
+
 @pytest.mark.parametrize("offset", [4, -1, 10**30, "x"])
 def test_a_bad_offset(tmp_path, offset):
     (tmp_path / "data").write_bytes(WEIGHT.tobytes())

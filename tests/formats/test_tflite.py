@@ -309,8 +309,8 @@ def test_each_format_needs_only_its_own_extra(format, absent, tmp_path):
     for name in FORMATS:
         (tmp_path / name).write_bytes(control_flow_file().bytes(name))
     (lacking,) = set(FORMATS) - {format}
-    script = f"import sys, opscope; sys.modules.update(dict.fromkeys({absent})); print(opscope.load({format!r}))"
-    script += f"; opscope.load({lacking!r})"
+    script = f"import sys, opscope; sys.modules.update(dict.fromkeys({absent}))"
+    script += f"; print(opscope.load({format!r})); opscope.load({lacking!r})"
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert f"({format})" in run.stdout
     assert f"Install opscope's '{lacking}' extra" in run.stderr

@@ -94,6 +94,10 @@ NETWORKS = {
 }
 
 
+# What PyTorch cannot export: a network, and whether that is with dynamo.
+NOT_EXPORTABLE = {("gpt2", False), ("llama", False), ("chunked", True), ("swin", True)}
+
+
 def exported(name, dynamo, dynamic):
     """The model, and the feeds to run it on."""
     make, inputs = NETWORKS[name]

@@ -35,7 +35,8 @@ def _write_types(inference: Inference) -> set[str]:
     for value, facts in inference.infer().items():
         if value is None or facts is None:
             continue
-        if facts.shape != value.shape or facts.dtype != value.dtype or facts.type != value._type:
+        inferred, stored = facts[:3], (value.dtype, value.shape, value._type)
+        if inferred != stored:
             replaced.add(value.shape)
-            value.dtype, value.shape, value._type = shown(facts[:3], (value.dtype, value.shape, value._type))
+            value.dtype, value.shape, value._type = shown(inferred, stored)
     return {dim for shape in replaced for dim in shape or () if isinstance(dim, str)}

@@ -1,7 +1,6 @@
 """What a node's meaning depends on besides its operands: the opsets, and the attributes of the call."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from opscope.formats.onnx.messages import parse
@@ -12,11 +11,6 @@ class Context:
     opsets: dict[str, int]
     # Inside a function: the serialized attributes of this call, with the defaults, by name.
     bound: dict[str, bytes] | None = None
-
-    @cached_property
-    def version(self) -> str:
-        """The opsets as one key."""
-        return str(self.opsets)
 
     def attributes(self, message: Any) -> list[bytes]:
         """A node's serialized attributes. A reference gives way to its target, or goes if it has none."""

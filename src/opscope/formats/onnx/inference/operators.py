@@ -1,7 +1,7 @@
-"""The outputs of one operator from its operands, worked out once for each distinct case."""
+"""The outputs of one operator from its operands, by a rule of ours or by the library."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import onnx
 
@@ -13,7 +13,7 @@ from opscope.formats.onnx.messages import parse, parse_standard
 from opscope.formats.onnx.schemas import find_schema
 from opscope.formats.onnx.types import dtype_name
 from opscope.formats.onnx.weights import Weights
-from opscope.ir import Node, Value
+from opscope.ir import Node
 
 _RULES_BY_DOMAIN = {
     "": arithmetic.RULES | movement.RULES | sequences.RULES | windows.RULES,
@@ -47,27 +47,13 @@ class Outputs(NamedTuple):
 class Operators:
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self._known: dict[tuple[Any, ...], Outputs] = {}
-        self._interned: dict[Facts, Facts] = {}
         self._library_calls = 0
 
-    def interned(self, facts: Facts) -> Facts:
-        """The one object for equal facts. Operands must be such, as cases are told apart by their `id`."""
-        return self._interned.setdefault(facts, facts)
-
-    def outputs(self, node: Node, inputs: Operands, context: Context, trusts_stored: bool) -> Outputs:
-        attributes = context.attributes(node._origin) if node.attrs else ()
-        key = (node.op, node.domain, context.version, node.output_names, *map(id, inputs), *attributes)
-        known = self._known.get(key)
-        if known is None:
-            if rule := _RULES_BY_DOMAIN.get(node.domain, {}).get(node.op):
-                known = self._by_rule(rule, node, inputs, attributes, context)
-            elif trusts_stored and all(map(_is_whole, node.outputs)):
-                return Outputs([])
-            else:
-                known = Outputs(self._by_library(node, inputs, attributes, context))
-            known = self._known[key] = known._replace(facts=[self.interned(facts) for facts in known.facts])
-        return known
+    def outputs(self, node: Node, inputs: Operands, context: Context) -> Outputs:
+        attributes = context.attributes(node._origin)
+        if has_rule(node):
+            return self._by_rule(_RULES_BY_DOMAIN[node.domain][node.op], node, inputs, attributes, context)
+        return Outputs(self._by_library(node, inputs, attributes, context))
 
     def _by_rule(
         self, rule: Rule, node: Node, inputs: Operands, attributes: Sequence[bytes], context: Context
@@ -102,8 +88,8 @@ class Operators:
         return infer_node(proto, tuple(inputs), context.opsets)
 
 
-def _is_whole(value: Value) -> bool:
-    return bool(value._type) or (value.shape is not None and None not in value.shape)
+def has_rule(node: Node) -> bool:
+    return node.op in _RULES_BY_DOMAIN.get(node.domain, ())
 
 
 def not_omitted(node: Node, slots: Iterable[Facts]) -> list[Facts]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain, repeat
 from typing import Any
 
 from opscope.formats.onnx.attributes import constant_fields
@@ -9,7 +10,7 @@ from opscope.formats.onnx.graphs import function_key
 from opscope.formats.onnx.inference.context import Context
 from opscope.formats.onnx.inference.facts import MAX_RANK, NOTHING, Facts, common, is_small, tensor
 from opscope.formats.onnx.inference.folding import FLOATS, FOLDED, INTEGERS
-from opscope.formats.onnx.inference.operators import Operands, Operators, not_omitted
+from opscope.formats.onnx.inference.operators import Operands, Operators, Outputs, has_rule, not_omitted
 from opscope.formats.onnx.inference.stored import completed, with_hidden_names
 from opscope.formats.onnx.messages import parse
 from opscope.formats.onnx.source import Source
@@ -37,10 +38,13 @@ class Inference:
         self._visits_left = _VISITS_PER_NODE * len(model._nodes_by_id) + _SPARE_VISITS
         self._model = model
         self._weights = source.weights
-        # A stage has only some of its model's functions.
         self._definitions = {function_key(function): function for function in source.model.functions}
         self._operators = Operators(source.weights)
+        # For each set of opsets: what an operator gives, by its attributes and its operands' facts.
+        self._cases: dict[frozenset[tuple[str, int]], dict[tuple[Any, ...], Outputs]] = {}
+        self._facts: dict[Facts, Facts] = {}
         self._constants: dict[Any, Facts] = {}
+        self._completed: dict[tuple[Any, ...], Facts] = {}
         self._calls: dict[tuple[Any, ...], list[Facts]] = {}
 
     def infer(self) -> _Known:
@@ -64,7 +68,8 @@ class Inference:
             return []
         for value, argument in zip(graph.inputs, [*arguments, *[None] * len(graph.inputs)], strict=False):
             known[value] = self._with_stored(value, argument or NOTHING)
-        facts_of, constants, operators = known.get, self._constants, self._operators
+        facts_of, constants, attributes_of = known.get, self._constants, context.attributes
+        cases = self._cases.setdefault(frozenset(context.opsets.items()), {})
         for node in graph.nodes:
             kind, outputs = node.kind, node.outputs
             if kind == "constant":
@@ -73,26 +78,51 @@ class Inference:
                 continue
             if kind == "input" or not outputs:
                 continue
-            inputs = [facts_of(value, NOTHING) for value in node.inputs]
             if kind == "op":
-                found, misfit = operators.outputs(node, inputs, context, self._trusts_stored)
+                attributes = attributes_of(node._origin) if node.attrs else ()
+                case = (
+                    node.op,
+                    node.domain,
+                    node.output_names,
+                    *attributes,
+                    *map(id, map(facts_of, node.inputs)),
+                )
+                found, misfit = cases.get(case) or self._new_case(case, node, known, context)
                 if misfit:
                     self.misfits[node] = misfit
             elif kind == "call":
-                found = self._call(node, inputs, context, depth)
+                found = self._call(node, [*map(facts_of, node.inputs)], context, depth)
             else:
-                found = self._control(node, inputs, known, context, depth + 1)
-            for index, value in enumerate(outputs):
-                facts = found[index] if index < len(found) else NOTHING
+                found = self._control(node, [*map(facts_of, node.inputs)], known, context, depth + 1)
+            if len(outputs) == len(found) == 1:
+                value, facts = outputs[0], found[0]
                 is_settled = not value.dtype or (facts.shape == value.shape and facts.dtype == value.dtype)
-                known[value] = facts if is_settled and not value._type else self._with_stored(value, facts)
+                if is_settled and not value._type:
+                    known[value] = facts
+                    continue
+            for value, facts in zip(outputs, chain(found, repeat(NOTHING)), strict=False):
+                known[value] = self._with_stored(value, facts) if value.dtype or value._type else facts
         return [known.get(value) or NOTHING for value in graph.outputs]
 
+    def _new_case(self, case: tuple[Any, ...], node: Node, known: _Known, context: Context) -> Outputs:
+        if self._trusts_stored and not has_rule(node) and all(map(_is_whole, node.outputs)):
+            return Outputs([])
+        facts, misfit = self._operators.outputs(node, [*map(known.get, node.inputs)], context)
+        outputs = Outputs([*map(self._interned, facts)], misfit)
+        self._cases[frozenset(context.opsets.items())][case] = outputs
+        return outputs
+
+    def _interned(self, facts: Facts) -> Facts:
+        """The one object for equal facts, as cases are told apart by the `id` of their operands' facts."""
+        return self._facts.setdefault(facts, facts)
+
     def _with_stored(self, value: Value, inferred: Facts) -> Facts:
-        facts = completed(inferred, (value.dtype, value.shape, value._type))
-        if any(isinstance(old, int) and old != new for old, new in zip(value.shape or (), facts.shape or ())):  # noqa: B905
-            self._trusts_stored = False
-        return self._operators.interned(facts)
+        key = (inferred, value.dtype, value.shape, value._type)
+        if key not in self._completed:
+            self._completed[key] = facts = self._interned(completed(inferred, key[1:]))
+            sizes = zip(value.shape or (), facts.shape or (), strict=False)
+            self._trusts_stored &= not any(isinstance(old, int) and old != new for old, new in sizes)
+        return self._completed[key]
 
     def _constant(self, node: Node, context: Context) -> Facts:
         value = node.outputs[0]
@@ -109,9 +139,9 @@ class Inference:
             with suppress(OpscopeError):
                 array = data().ravel()
                 contents = (array.astype(int) if dtype == "bool" else array).tolist()
-                self._constants[data] = facts = self._operators.interned(tensor(dtype, shape or (), contents))
+                self._constants[data] = facts = self._interned(tensor(dtype, shape or (), contents))
                 return facts
-        return self._operators.interned(Facts(dtype, shape))
+        return self._interned(Facts(dtype, shape))
 
     def _call(self, node: Node, inputs: Operands, context: Context, depth: int) -> list[Facts]:
         function = self._model.functions[node.callee or ""]
@@ -145,7 +175,7 @@ class Inference:
                 found = []  # Its attributes do not fit its operands.
         else:
             found = self._loop(body, operands, known, context, depth)
-        return [self._operators.interned(facts) for facts in not_omitted(node, found)]
+        return [self._interned(facts) for facts in not_omitted(node, found)]
 
     def _branches(
         self, node: Node, operands: list[Facts], known: _Known, context: Context, depth: int
@@ -210,6 +240,10 @@ class Inference:
                 break
             state = widened
         return state, results[len(state) :]
+
+
+def _is_whole(value: Value) -> bool:
+    return bool(value._type) or (value.shape is not None and None not in value.shape)
 
 
 def _stacked(facts: Facts, length: Dim, axis: int) -> Facts:
