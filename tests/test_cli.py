@@ -173,7 +173,7 @@ def test_split_writes_stages_that_run():
 
 
 def test_weights_too_large_for_a_protobuf_go_beside_their_stage(monkeypatch):
-    monkeypatch.setattr(files, "_MOST_INLINE_BYTES", 100_000)
+    monkeypatch.setattr("opscope.formats.onnx.stage_files._MOST_INLINE_BYTES", 100_000)
     pipeline = opscope.split("mlp.onnx", stages=2)
     files.write_stages(pipeline, Path("out"), Path("mlp.onnx"))
     assert [path.name for path in Path("out").glob("*.data")] == ["stage0.onnx.data"]

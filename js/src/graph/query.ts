@@ -16,11 +16,14 @@ export interface Found {
 class QueryError extends Error {}
 
 const LONGEST_QUERY = 2000;
+// A word that is also tried as a shape, and one that is also tried as the name of a tensor.
+const SHAPE = /^\d+([x×]\d+)+$/i;
+const TENSOR_NAME = /[/:._\d]/;
 
 // An optional minus, an optional field or attribute test, then a regex, a quoted text, a list or a word.
 // Whatever is still being typed is taken as far as it goes.
 const TERM =
-  /(-?)(?:(op|name|scope|span|dtype|shape|kind|family):(?:\s+(?!-|\w+[:=]))?|([a-z_][\w.]*)\s*([!<>=]=|[<>=])\s*)?(?:\/((?:\\.|[^/\\])+)\/(?=\s|$)|["“]([^"”]*)["”]?|(\[[^\]]*\]?|\([^)]*\)?(?=\s|$)|\S*))/gi;
+  /(-?)(?:(op|name|scope|span|dtype|shape|kind|family|block):(?:\s+(?!-|\w+[:=]))?|([a-z_][\w.]*)\s*([!<>=]=|[<>=])\s*)?(?:\/((?:\\.|[^/\\])+)\/[gimsu]*(?=\s|$)|["“]([^"”]*)["”]?|(\[[^\]]*\]?|\([^)]*\)?(?=\s|$)|\S*))/gi;
 
 export function search(model: Model, query: string): Found {
   try {
@@ -38,11 +41,18 @@ function matching(model: Model, query: string): number[] {
     if (!text) return [];
     const test = attribute
       ? attributeTest(model, attribute, relation, text, regex)
-      : fieldTest(model, field.toLowerCase(), text, regex);
+      : !field && word && SHAPE.test(word)
+        ? either(fieldTest(model, "", text, regex), fieldTest(model, "shape", text, regex))
+        : fieldTest(model, field.toLowerCase(), text, regex);
     return minus ? (node: number) => !test(node) : test;
   });
   return tests.length ? range(0, model.size).filter((node) => tests.every((test) => test(node))) : [];
 }
+
+const either =
+  (first: Test, second: Test): Test =>
+  (node) =>
+    first(node) || second(node);
 
 function regexMatcher(source: string): Matcher {
   try {
@@ -114,8 +124,18 @@ function fieldTest(model: Model, field: string, text: string, regex: string | un
     case "kind":
     case "family":
       return any(whole, (node) => [model.form(node)[field]]);
+    case "block":
+      return any(`^${glob(text.replace(/[- ]/g, "_"))}$`, (node) =>
+        model.groupsAround(node).flatMap((group) => {
+          const { concept, tags } = model.page.labels[model.page.groups[group].label];
+          return concept ? [concept, ...tags] : tags;
+        }),
+      );
     default:
-      return any(anywhere, (node) => [op(node), model.form(node).callee ?? "", model.name(node), scopePath(node)]);
+      return any(anywhere, (node) => [
+        ...[op(node), model.form(node).callee ?? "", model.name(node), scopePath(node)],
+        ...(TENSOR_NAME.test(text) ? model.outputs(node).map((value) => model.valueName(value)) : []),
+      ]);
   }
 }
 

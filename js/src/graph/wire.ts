@@ -188,6 +188,8 @@ export interface WirePage {
   plumbing: number[];
   /** The nodes that add two streams of data. */
   joins: number[];
+  /** The parameters of the experts that one token does not meet. */
+  idleParams: number;
   spanOf: number[];
   /** One value per operand slot; -1 if omitted. */
   operands: number[];

@@ -102,6 +102,16 @@ export class Actions {
     });
   }
 
+  /** Draw what is hidden beside these nodes. Each then has a chip that hides it again. */
+  revealAround(nodes: number[]): void {
+    this.#when(({ scene, model, state }) => {
+      const ids = nodes.map((node) => model.id(node));
+      const _revealed = [...new Set([...state._revealed, ...ids])];
+      const keep = scene.boxes[scene.boxOf[nodes[0]]];
+      this.session.change({ _revealed, ...opening(state, scene, scene) }, { keep, nodes: ids }, ids);
+    });
+  }
+
   /** What a double-click or Enter does to a box. */
   activate(index: number, at?: Point): void {
     this.#when(({ scene }) => {

@@ -8,9 +8,11 @@ import { heldBy, nodesOfBox } from "../scene/queries";
 import type { Context, Part } from "./context";
 import { button, type Content, element, fill, refill, table, withAttributes } from "./dom";
 import { changeRows, contentRows, countedWith, ownName, seriesRows, uniformRows } from "./facts";
+import { besidePlumbing, originOf } from "./grouping";
 import { statisticsContent } from "./histogram";
 import type { Shown } from "./shown";
 
+const MOST_REVEALED = 500;
 const MOST_SLOTS = 60;
 const MOST_LINKS = 8;
 const MOST_WEIGHTS = 4;
@@ -75,13 +77,19 @@ export class Details implements Part {
     return [
       element("h3", "", box ? box.title : counted(nodes.length, "node")),
       box && element("p", "muted", shorten([box.suffix, box.key].filter(Boolean).join(" · "), LONGEST_NAME)),
-      this.#tools(shown, owner, toggle, beside),
+      box && element("p", "muted", originOf(model, box)),
+      this.#tools(shown, owner, toggle, beside, this.#plumbing(shown, nodes)),
       owner >= 0 && this.#cutConfig(shown, owner),
       section("Contents", table(contentRows(folding, nodes))),
       owner >= 0 && section("Attributes", table(model.form(owner).attrs)),
       section("Figures", table(seriesRows(folding, box ? heldBy(scene, only as number) : nodes, state._overlay, true))),
       !box && section("Nodes", this.#links(shown, nodes, "", MOST_SLOTS)),
     ];
+  }
+
+  #plumbing({ scene, folding, state }: Shown, nodes: number[]): Content {
+    const beside = state.simplify && nodes.length <= MOST_REVEALED ? besidePlumbing(scene, folding, nodes) : [];
+    return beside.length > 0 && button("Show plumbing", () => this.context.actions.revealAround(beside));
   }
 
   #ofNode(shown: Shown, node: number): Content[] {

@@ -117,6 +117,7 @@ export class Toolbar implements Part {
       { label: "Close all", aside: "C", run: () => actions.expand([]) },
       { label: "First screen", aside: "0", run: () => actions.reset() },
       null,
+      this.#option("Show plumbing", "simplify", false, true),
       this.#option("Show folded operators", "_folding", false, true),
       this.#option("Full records", "detail", "full", "compact"),
       this.#option("Left to right", "direction", "left-right", "top-down"),
@@ -161,8 +162,10 @@ function summaryOf(model: Model, functionName: string): string {
   const { first, end } = model.function(functionName);
   const nodes = range(first, end);
   const params = sumParams(model, nodes);
+  const active = params - model.page.idleParams;
   return (
     counted(nodes.filter((node) => model.isOperator(node)).length, "op") +
-    (params ? ` · ${shortCount(params)} params` : "")
+    (params ? ` · ${shortCount(params)} params` : "") +
+    (active < params && functionName === model.page.main ? `, ${shortCount(active)} active` : "")
   );
 }

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from opscope import operators
@@ -12,6 +13,7 @@ from opscope.ir.notation import abbreviated, shape_text
 from opscope.ir.scopes import scope_path
 from opscope.ir.text import attribute_text
 from opscope.loading import load
+from opscope.structure import Group, structure_of
 
 _Test = Callable[[Node], bool]
 _Matcher = Callable[[str], object]
@@ -20,13 +22,16 @@ _Matcher = Callable[[str], object]
 # Whatever is still being typed is taken as far as it goes.
 _TERM = re.compile(
     r"""(?P<minus>-?)
-    (?: (?P<field>op|name|scope|span|dtype|shape|kind|family) : (?:\s+(?!-|\w+[:=]))?
+    (?: (?P<field>op|name|scope|span|dtype|shape|kind|family|block) : (?:\s+(?!-|\w+[:=]))?
       | (?P<attribute>[a-z_][a-z0-9_.]*) \s* (?P<relation>[!<>=]=|[<>=]) \s* )?
-    (?: /(?P<regex>(?:\\.|[^/\\])+)/(?=\s|$)
+    (?: /(?P<regex>(?:\\.|[^/\\])+)/[gimsu]*(?=\s|$)
       | ["“](?P<quoted>[^"”]*)["”]?
       | (?P<word>\[[^\]]*\]? | \([^)]*\)?(?=\s|$) | \S*) )""",
     re.VERBOSE | re.IGNORECASE,
 )
+# A word that is also tried as a shape, and one that is also tried as the name of a tensor.
+_SHAPE = re.compile(r"\d+([x×]\d+)+", re.IGNORECASE)
+_TENSOR_NAME = re.compile(r"[/:._\d]")
 _LONGEST_QUERY = 2000
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _ORDERINGS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
@@ -36,7 +41,7 @@ def find(model: Any, query: str) -> list[Node]:
     """The nodes, of every function, that match each term of `query`: the search box's language.
 
     A term is a word, a `/regex/`, a field (`op:`, `name:`, `scope:`, `span:`, `dtype:`, `shape:`, `kind:`,
-    `family:`) or a test of an attribute (`strides=2`, `group>1`). A minus before it excludes.
+    `family:`, `block:`) or a test of an attribute (`strides=2`, `group>1`). A minus before it excludes.
     """
     if not isinstance(query, str):
         raise WrongTypeError(f'a query is a string, such as "op:Conv", not {type(query).__name__}')
@@ -58,7 +63,14 @@ def _text(term: re.Match[str]) -> str:
 def _test(model: Model, term: re.Match[str]) -> _Test:
     if term["attribute"]:
         return _attribute_test(model, term["attribute"], term["relation"], _text(term), term["regex"])
-    pattern, texts_of = _field(model, (term["field"] or "").lower(), _text(term))
+    if not term["field"] and term["word"] and _SHAPE.fullmatch(term["word"]):
+        tests = [_field_test(model, field, term) for field in ("", "shape")]
+        return lambda node: any(test(node) for test in tests)
+    return _field_test(model, (term["field"] or "").lower(), term)
+
+
+def _field_test(model: Model, field: str, term: re.Match[str]) -> _Test:
+    pattern, texts_of = _field(model, field, _text(term))
     matches = _regex(term["regex"] or pattern)
     return lambda node: any(map(matches, texts_of(node)))
 
@@ -121,8 +133,24 @@ def _field(model: Model, field: str, text: str) -> tuple[str, Callable[[Node], I
             return whole, lambda node: [node.kind]
         case "family":
             return whole, lambda node: [operators.family(model, node)]
+        case "block":
+            return f"^{_glob(text.replace('-', '_').replace(' ', '_'))}$", _concepts_around(model)
         case _:
-            return anywhere, lambda node: [node.op, node.callee or "", node.name, scope_path(node.scope)]
+            return anywhere, lambda node: [
+                *(node.op, node.callee or "", node.name, scope_path(node.scope)),
+                *(value.name for value in node.outputs if _TENSOR_NAME.search(text)),
+            ]
+
+
+def _concepts_around(model: Model) -> Callable[[Node], Iterable[str]]:
+    home = structure_of(model).home
+
+    @cache
+    def words(group: Group) -> set[str]:
+        own = {group.label.concept, *group.label.tags} - {""}
+        return own | words(group.parent) if group.parent else own
+
+    return lambda node: words(home[node])
 
 
 def _elements(text: str) -> list[str]:

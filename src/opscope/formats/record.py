@@ -7,6 +7,7 @@ pick one. What does the work is named with `deferred`, and imported when it is f
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -42,6 +43,8 @@ class Format:
     has_objects: bool = False
     # One stage of a split, as something that the framework runs.
     write_stage: Callable[[Model], Any] | None = None
+    # What to write for such a stage at a path. Unless a format says otherwise, its stages are text.
+    stage_bytes: Callable[[Any, Path], bytes] = lambda stage, path: stage.encode()
     # Works out every shape again, in place, from those of the inputs. Gives the nodes that cannot take their
     # operands, and why. Without it, sizes are only put in for their symbols.
     infer_again: Callable[[Model], dict[Node, str]] | None = None

@@ -38,6 +38,7 @@ def wire_groups(page: Page, node_number: Mapping[Node, int], graphs: list[dict[s
         "groupOf": [group_number[group] for group in map(structure.home.__getitem__, node_number)],
         "roles": list(map(int, map(structure.roles.__getitem__, node_number))),
         "plumbing": plumbing,
+        "idleParams": structure.idle_params,
         "joins": sorted(node_number[node] for node in structure.joins),
     }
 

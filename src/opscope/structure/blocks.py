@@ -11,7 +11,7 @@ from opscope.structure.groups import Child, Group
 from opscope.structure.parallel import parallel_blocks
 from opscope.structure.repeats import Repeats
 from opscope.structure.stacks import find_stacks
-from opscope.structure.stages import stage_blocks, tell_stage
+from opscope.structure.stages import lateral_blocks, stage_blocks, tell_stage
 from opscope.structure.tree import Block, Tree
 
 _FEWEST_UNITS = 2
@@ -59,13 +59,19 @@ class Finder:
         )
         is_crowded = len(tree.level(group).units) > ROOMY_LEVEL
         if group.kind in ("root", "scope") and not group.label.concept:
-            network = self._network(group)
-            stages = [
-                block for chain in network.chains()[:1] for block in stage_blocks(tree, forms, network, chain)
-            ]
-            for stage in tree.wrap(group, self._unnamed(stages)):
-                self._finish(stage, is_crowded)
-                tell_stage(stage, stage.label)
+            self._find_stages(group, is_crowded)
+
+    def _find_stages(self, group: Group, is_crowded: bool) -> None:
+        network = self._network(group)
+        chains = network.chains()
+        stages = [
+            block for chain in chains[:1] for block in stage_blocks(self.tree, self.forms, network, chain)
+        ]
+        laterals = lateral_blocks(self.forms, network, chains) if is_crowded else []
+        for made in self.tree.wrap(group, self._unnamed(stages) + laterals):
+            self._finish(made, is_crowded and made.label.concept == "stage")
+            if made.label.concept == "stage":
+                tell_stage(made, made.label)
 
     def _unnamed(self, stages: list[Block]) -> list[Block]:
         """A stage that is mostly one module already only tells that module so."""

@@ -18,7 +18,6 @@ _NEVER = 1 << 30
 _FEWEST_LANDINGS = 3
 _MOST_CHAINS = 12
 _MOST_HELPERS = 32
-_MOST_STEPS_OFF_PATH = 3
 
 
 @dataclass(slots=True)
@@ -192,10 +191,9 @@ class Network:
         self, chain: Chain, aside: list[int], before: dict[int, int], after: dict[int, int]
     ) -> None:
         step_of = {unit: after[unit] for unit in (*chain.steps, *chain.start_of)}
-        on_path = set(chain.steps)
         for unit in reversed(aside):
             served = {step_of.get(user) for user in self.users[unit]}
-            if not served and unit in self.tapped and self._is_near_path(unit, on_path) and before[unit] >= 0:
+            if not served and unit in self.tapped and before[unit] >= 0:
                 # A turn's result, which was gathered by an edge that is now cut.
                 step_of[unit] = before[unit]
             elif len(served) == 1 and (step := served.pop()) is not None:
@@ -203,20 +201,16 @@ class Network:
         for unit in aside:
             if unit in step_of:
                 chain.helpers.setdefault(step_of[unit], []).append(unit)
-        # More than a few are a tower of their own.
-        chain.helpers = {step: units for step, units in chain.helpers.items() if self._are_few(units)}
+        chain.helpers = {
+            step: units for step, units in chain.helpers.items() if self._only_help(units, before)
+        }
 
-    def _is_near_path(self, unit: int, on_path: set[int]) -> bool:
-        near = [unit]
-        for _ in range(_MOST_STEPS_OFF_PATH):
-            near = [feeder for other in near[:_MOST_HELPERS] for feeder in self.feeders[other]]
-            if not on_path.isdisjoint(near):
-                return True
-        return False
-
-    def _are_few(self, units: list[int]) -> bool:
-        are_blocks = sum(isinstance(unit := self.units[n], Group) and bool(unit.bypass) for n in units) > 1
-        return len(units) <= _MOST_HELPERS and not are_blocks
+    def _only_help(self, units: list[int], before: dict[int, int]) -> bool:
+        """More would be a tower that leads into the chain, or a head that leaves it."""
+        blocks = sum(bool(getattr(unit, "bypass", None)) for unit in self.children(units))
+        leaving = self.children(unit for unit in units if before[unit] >= 0)
+        work = sum(len(self._forms.contractions(unit)) for unit in leaving)
+        return len(units) <= _MOST_HELPERS and blocks < 2 and work < 2
 
 
 def _users_of(feeders: list[list[int]]) -> list[list[int]]:

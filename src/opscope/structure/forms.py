@@ -35,7 +35,7 @@ _SCALING = frozenset({"conv", "pool", "resize"})
 
 @cache
 def without_numbers(name: str) -> str:
-    return re.sub(r"\d+([a-z]\b)?", "#", name)
+    return re.sub(r"[._]?\d+([a-z]\b)?", "", name)
 
 
 class Forms:

@@ -55,7 +55,7 @@ def frame_sparingly(tree: Tree, group: Group) -> None:
         counts = [_box_count(tree, child) for child in optional]
         is_short = optional and _box_count(tree, group) + sum(counts) - len(optional) <= most
         for child, count in zip(optional, counts, strict=True):
-            child.is_framed = not is_short and count > 2
+            child.is_framed = not is_short and count > 1
 
 
 def _unframe_lone_stack(group: Group) -> None:

@@ -1,16 +1,19 @@
 """Where a file's names are missing or mislead, the scopes and names that the groups take instead."""
 
+from collections.abc import Iterator
+
 from opscope.ir import Node, Scope
 from opscope.ir.scopes import layer_of_path, without_wrappers, working_path
 from opscope.operators.names import family_of_compound_name
 from opscope.structure.flow import Flow, Role
 from opscope.structure.forms import Forms
-from opscope.structure.groups import Group
-from opscope.structure.tree import Tree
+from opscope.structure.groups import Group, Label
+from opscope.structure.tree import Block, Tree
 from opscope.structure.weights import scopes_for_groups
 
 # The keys under which libraries keep the one member of a dict of modules.
 _BLANK_NAMES = ("default",)
+_CONCAT = Label("concat", "Concat", family="shape", is_atom=True, is_recognised=True)
 
 
 def mended_scopes(flow: Flow) -> dict[Node, Scope]:
@@ -35,6 +38,7 @@ def mend_groups(tree: Tree, forms: Forms) -> None:
             _name_after_its_work(forms, group)
     for group in list(tree.root.walk()):
         _adopt_pools(tree, group)
+        tree.wrap(group, _packed_concats(tree, group))
 
 
 def _name_after_its_work(forms: Forms, group: Group) -> None:
@@ -46,6 +50,14 @@ def _name_after_its_work(forms: Forms, group: Group) -> None:
         and family_of_compound_name(group.name) in ("activation", "normalization")
     ):
         group.name = "".join(layer_of_path(working_path(work[0].span.name))[-1:]) or group.name
+
+
+def _packed_concats(tree: Tree, group: Group) -> Iterator[Block]:
+    """Where a concat takes one tuple, the two are one step."""
+    for node in group.children:
+        users = tree.flow.users[node] if isinstance(node, Node) and node.kind == "tuple" else []
+        if len(users) == 1 and tree.words[users[0]] == "concat" and tree.home[users[0]] is group:
+            yield Block([node, users[0]], _CONCAT)
 
 
 def _adopt_pools(tree: Tree, group: Group) -> None:

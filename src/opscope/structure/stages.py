@@ -10,6 +10,7 @@ from opscope.structure.groups import Child, Group, Label
 from opscope.structure.tree import Block, Tree
 
 _FEWEST_STAGES = 2
+_LATERAL = Label("lateral", "Side branch", family="convolution")
 
 
 def stage_blocks(tree: Tree, forms: Forms, network: Network, chain: Chain) -> list[Block]:
@@ -35,6 +36,15 @@ def stage_blocks(tree: Tree, forms: Forms, network: Network, chain: Chain) -> li
         Block(units, Label("stage", f"Stage {number}", _resolution(tree, forms, units), "convolution"))
         for number, units in enumerate(stages, start=1)
     ]
+
+
+def lateral_blocks(forms: Forms, network: Network, chains: list[Chain]) -> list[Block]:
+    """In a pyramid, each row of layers that leaves the main way, as one block."""
+    if not chains or not any(map(forms.enlarges, network.children(chains[0].steps))):
+        return []
+    rows = (chain.steps for chain in chains[1:] if not chain.skips)
+    plain = (network.children(row) for row in rows if all(len(network.users[unit]) == 1 for unit in row[:-1]))
+    return [Block(units, _LATERAL) for units in plain if len(units) > 1 and forms.word(units[0]) == "conv"]
 
 
 def tell_stage(group: Group, stage: Label) -> None:

@@ -52,4 +52,5 @@ FORMAT = Format(
     infer_again=deferred(f"{__name__}.inference:infer_again"),
     replaced_symbols=lambda model: model._source.replaced_symbols if model._source else (),
     write_stage=deferred(f"{__name__}.stages:write_stage"),
+    stage_bytes=deferred(f"{__name__}.stage_files:stage_bytes"),
 )
