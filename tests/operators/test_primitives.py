@@ -62,6 +62,7 @@ def test_pools():
     model = relax_model(lambda op, x: op.nn.max_pool2d(x, (3, 3), (2, 2)), IMAGE)
     assert told(model) == ("pool", "nn.max_pool2d", "MaxPool 3×3 / 2", "")
     assert told(onnx_model("GlobalAveragePool", IMAGE))[2] == "Global AvgPool"
+    assert told(onnx_model("AveragePool", IMAGE, kernel_shape=[9, 9]))[2] == "Global AvgPool"
     assert (
         told(torch_model(lambda torch, x: torch.nn.functional.adaptive_avg_pool2d(x, 1), IMAGE))[2]
         == "Global AvgPool"

@@ -359,13 +359,13 @@ def test_quantized_relay_layers_hold_their_conversions():
       %0 = qnn.conv2d(%x, %weight, 0, 0, 0.5f, 0.5f, kernel_size=[3, 3], channels=4, out_dtype="int32");
       %1 = qnn.requantize(%0, 0.25f, 0, 0.1f, 0, out_dtype="int8");
       %2 = cast(%1, dtype="int32");
-      %3 = nn.avg_pool2d(%2, pool_size=[7, 7]) /* ty=Tensor[(1, 4, 1, 1), int32] */;
+      %3 = nn.avg_pool2d(%2, pool_size=[2, 2]) /* ty=Tensor[(1, 4, 6, 6), int32] */;
       cast(%3, dtype="int8")
     }"""),
         key=lambda concept: concept.title,
     )
     assert [node.op for node in conv.nodes] == ["qnn.conv2d", "qnn.requantize"]
-    assert (pool.title, len(pool.nodes)) == ("AvgPool 7×7", 3)
+    assert (pool.title, len(pool.nodes)) == ("AvgPool 2×2", 3)
 
 
 def test_tflite_with_activations_fused_into_other_operators():

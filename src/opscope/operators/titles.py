@@ -50,6 +50,13 @@ NAMES = {
     "concat": "Concat",
     "add": "Add",
     "mul": "Mul",
+    "sub": "Sub",
+    "div": "Div",
+    "sum": "Sum",
+    "topk": "Top-k",
+    "slice": "Slice",
+    "split": "Split",
+    "pad": "Pad",
     "mean": "Mean",
     "resize": "Resize",
 }
@@ -143,7 +150,13 @@ def _pool_heading(model: Model, node: Node) -> str:
         return f"Global {name}" if sizes and set(sizes) == {1} else f"Adaptive {name}"
     if "global" in spelling:
         return f"Global {name}"
-    return name + _sliding(model, node, uniform_attr(model, node, "Window size"))
+    window, data = uniform_attr(model, node, "Window size"), next(iter(node.inputs), None)
+    shape = data.shape if data is not None else None
+    if window and shape and max(window) > 1 and window in (list(shape[2:]), list(shape[1:-1])):
+        result = node.outputs[0].shape if node.outputs else None
+        if result and sum(size != 1 for size in result[1:]) < 2:
+            return f"Global {name}"
+    return name + _sliding(model, node, window)
 
 
 def _sliding(model: Model, node: Node, window: list[int] | None) -> str:

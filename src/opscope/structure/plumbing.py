@@ -19,7 +19,9 @@ def passing_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
             source, dtype = node.inputs[0], node.outputs[0].dtype
             is_passing = source is not None and source.dtype == dtype != ""
         elif word == "quantize":
-            is_passing = all(words[user] == "dequantize" for user in users[node])
+            # One that finds its own scale is undone inside the layer that follows.
+            is_dynamic = len(node.outputs) > 1
+            is_passing = is_dynamic or all(words[user] == "dequantize" for user in users[node])
         elif word == "dequantize":
             is_passing = any(source in found for source in inputs[node])
         elif node.kind == "item":

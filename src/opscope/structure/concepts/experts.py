@@ -48,7 +48,7 @@ def _concept(routing: Routing, detail: str) -> Concept:
 
 
 def _router(scoring: str, chosen: int) -> Concept:
-    return Concept("router", "Router", "linear", f"{scoring}, top {chosen}".removeprefix(", "), is_atom=False)
+    return Concept("router", "Router", "linear", f"{scoring}, top {chosen}".removeprefix(", "))
 
 
 def _params(steps: Steps, weights: list[Node]) -> int:

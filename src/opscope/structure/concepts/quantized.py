@@ -45,12 +45,12 @@ def add_conversions(steps: Steps) -> None:
             for concept in holders[node]:
                 gained[concept].append(node)
 
-    converting = [node for node, word in steps.plumbing.items() if word in _CONVERTING]
+    # Dynamic quantization, which gives a scale too, serves whichever layers follow.
+    converting = [it for it, word in steps.plumbing.items() if word in _CONVERTING and len(it.outputs) == 1]
     for node in converting:
         source, *others = flow.inputs[node]
         is_result = steps.plumbing[node] == "quantize" or steps.plumbing.get(source) == "quantize"
-        # Dynamic quantization, which gives a scale too, prepares for the next layer.
-        if not others and is_result and len(node.outputs) == 1 and len(flow.users[source]) == 1:
+        if not others and is_result and len(flow.users[source]) == 1:
             join(node, source)
     for node in reversed(converting):
         users = flow.users[node]
