@@ -105,6 +105,15 @@ def test_other_arithmetic_gets_no_name(format, name):
     assert concepts_in(format, Formula(NEAR_FORMULAS[name], w=(32,)), (2, 6, 32)) == []
 
 
+@in_two_formats
+def test_a_formula_leaves_out_what_comes_before_it_and_changes_little(format):
+    shifted = Formula(lambda it, x: (y := x + 0.001) * y.sigmoid())
+    scaled = Formula(lambda it, x: (y := x * 8) / root_mean_square(y))
+    for module in (shifted, scaled):
+        [concept] = concepts_in(format, module, TOKENS)
+        assert concept.nodes[0].inputs[0].producer.kind == "op"
+
+
 @in_all_formats
 def test_a_linear_layer_holds_its_bias(format):
     [concept] = concepts_in(format, nn.Linear(32, 48), TOKENS)

@@ -95,7 +95,9 @@ export class Subgraph {
       const origin = this.origin(value);
       if (value < 0 || !drawn[model.producer[origin]]) continue;
       // The line shows the shape that arrives, and is the origin's own where that is the same.
-      const isChanged = origin !== value && model.typeIndex(origin) !== model.typeIndex(value);
+      // A dynamically quantized tensor and its scale are one line, which is the origin's too.
+      const isOnlyResult = origin !== value && model.outputs(model.producer[value]).length === 1;
+      const isChanged = isOnlyResult && model.typeIndex(origin) !== model.typeIndex(value);
       links.push({ from: model.producer[origin], value: isChanged ? value : origin, operand });
     }
     if (!model.hasRegions(node)) return links;

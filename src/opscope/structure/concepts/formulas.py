@@ -96,10 +96,10 @@ def _find_around(steps: Steps, anchor: Step) -> None:
 
 def _try(steps: Steps, anchor: Step, end: Step) -> bool:
     found = [_expression([], end)]
-    # Without its first subtraction, a LayerNorm is an RMSNorm, so the widest is tried first.
-    while (last := found[-1]) and len(found) < 3 and (last.start is anchor or last.start.word in _AFFINE):
+    while (last := found[-1]) and len(found) < 3 and _may_belong(last.start, anchor, end):
         found.append(_expression(last.steps, last.start))
-    for expression in reversed(found):
+    # Without its first subtraction, a LayerNorm is an RMSNorm, so the widest is tried first.
+    for expression in found if end is anchor else reversed(found):
         if expression is None or anchor not in expression.steps:
             continue
         parts = expression.steps[::-1]
@@ -111,6 +111,13 @@ def _try(steps: Steps, anchor: Step, end: Step) -> bool:
                 break
             parts.append(after)
     return False
+
+
+def _may_belong(before: Step, anchor: Step, end: Step) -> bool:
+    """A norm ignores a scale before it, and an activation a tiny shift, so agreeing is not enough."""
+    if end is anchor:
+        return before.word in _AFFINE
+    return before is anchor or (before.word == "sub" and None not in before.args)
 
 
 def _expression(later: list[Step], end: Step) -> _Expression | None:
