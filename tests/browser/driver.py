@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 ACCENT, HIT = "#2563eb", "#f0a800"
 
-_UNTIL_STILL = """async (root) => {
+UNTIL_STILL = """async (root) => {
     const canvas = root.querySelector("canvas");
     const deadline = performance.now() + 60000;
     for (let still = 0; still < 2; ) {
@@ -36,7 +36,7 @@ class View:
 
     def drawn(self):
         """The texts, boxes and lines of the canvas once it is at rest, in the page's coordinates."""
-        frame = self.root.evaluate(_UNTIL_STILL)
+        frame = self.root.evaluate(UNTIL_STILL)
         left, top = frame["canvas"]["x"], frame["canvas"]["y"]
 
         def placed(kind):

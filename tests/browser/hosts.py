@@ -31,12 +31,16 @@ _JUPYTER_SETTINGS = {
 }
 
 
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
 @contextmanager
 def serving(folder, module, *arguments, **variables):
     """Runs `python -m module`, and gives its address once it listens."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     folders = {name: folder / ".private" / name for name in _FOLDERS}
     for private in folders.values():
         private.mkdir(parents=True)
@@ -73,6 +77,22 @@ def _listens(port):
 @contextmanager
 def jupyter(page, folder, module, route):
     """A new notebook in JupyterLab or Notebook 7, with its kernel ready."""
+    with jupyter_server(folder, module, route) as address:
+        open_notebook(page, address)
+        yield Notebook(page)
+        page.close()
+
+
+def open_notebook(page, address):
+    page.goto(address)
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+    )
+
+
+@contextmanager
+def jupyter_server(folder, module, route):
+    """Gives the address of an empty notebook."""
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     nbformat.write(nbformat.v4.new_notebook(metadata=kernel), folder / "test.ipynb")
     settings = folder / ".settings"
@@ -93,18 +113,16 @@ def jupyter(page, folder, module, route):
     with serving(
         folder, module, *arguments, JUPYTER_TOKEN=token, JUPYTERLAB_SETTINGS_DIR=settings
     ) as address:
-        page.goto(f"{address}/{route}/test.ipynb?token={token}")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-        )
-        yield Notebook(page)
-        page.close()
+        yield f"{address}/{route}/test.ipynb?token={token}"
 
 
 class Notebook:
     def __init__(self, page):
         self.page = page
-        self.views = page.locator(".jp-Notebook .opscope")
+
+    @property
+    def views(self):
+        return self.page.locator(".jp-Notebook .opscope")
 
     def command(self, name, **arguments):
         self.page.evaluate(
@@ -115,6 +133,10 @@ class Notebook:
     def run(self, *sources):
         """Replaces the notebook's cells, runs them, and gives the first view."""
         self.page.mouse.move(0, 0)
+        self.run_cells(*sources)
+        return self.view(0)
+
+    def run_cells(self, *sources):
         self.page.evaluate(
             """(sources) => {
                 const cells = jupyterapp.shell.currentWidget.model.sharedModel;
@@ -126,7 +148,6 @@ class Notebook:
         self.command("notebook:run-all-cells")
         errors = [output for cell in self.cells() for output in cell["outputs"] if "ename" in output]
         assert not errors, errors[0]["evalue"]
-        return self.view(0)
 
     def view(self, index):
         return View(self.views.nth(index))

@@ -23,10 +23,8 @@ async function save(
   if (!shown) return;
   const { title } = shown.model.page;
   if (suffix === "html") {
-    const box = framer.isAtOverview ? null : framer.gaze()?.box;
-    const _focus = box
-      ? { nodes: [shown.model.id(box.key ? box.firstNode : box.node)], serial: 1, scale: surface.camera.scale }
-      : null;
+    const gaze = framer.isAtOverview ? null : framer.gaze();
+    const _focus = gaze && { nodes: [shown.model.id(gaze.node)], serial: 1, scale: surface.camera.scale };
     const page = savedPage(title, base64Of(host.document()), { ...host.state(), _focus });
     return download(surface.stage, title, suffix, new Blob([page], { type: "text/html" }));
   }

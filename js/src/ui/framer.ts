@@ -31,6 +31,8 @@ const LEAST_WATCHED = 120;
 /** What the reader is looking at. */
 export interface Gaze {
   box: Box;
+  /** The node by which it is found again: in a closed group, one that is selected if there is one. */
+  node: number;
   isSelected: boolean;
 }
 
@@ -60,7 +62,9 @@ export class Framer {
     const chosen = [cursor > 0 ? [cursor] : [], chosenBoxes(shown)].map(nearestUnder);
     const selected = chosen.find((box) => box && isInSight(camera, box, area));
     const box = selected ?? nearestUnder([0]);
-    return box ? { box, isSelected: Boolean(selected) } : null;
+    if (!box) return null;
+    const held = shown.model.nodesOf(shown.state.selected).find((node) => scene.boxes[scene.boxOf[node]] === box);
+    return { box, node: held ?? (box.key ? box.firstNode : box.node), isSelected: Boolean(selected) };
   }
 
   /** The first box of the drawing that is in sight, else its very first, or -1. */
@@ -215,7 +219,7 @@ export class Framer {
   #keepGaze(before: Scene, now: Shown, gaze: Gaze): void {
     const { lens } = this;
     const [{ scene }, { camera }, area] = [now, lens, this.#watched()];
-    const index = counterpart(scene, gaze.box);
+    const index = scene.boxOf[gaze.node];
     const target = scene.boxes[index > 0 ? (leavesUnder(scene, index)[0] ?? index) : -1];
     if (!target) return this.#restart();
     if (lens.framing) {
@@ -243,7 +247,7 @@ export class Framer {
     const wasWhole = isWithin(camera, before.boxes[0], this.#last?.clear ?? area);
     const movesCallouts = !at && String(before.callouts) !== String(scene.callouts);
     const fitsWhole = fittingScale(scene, area) >= Math.min(LEGIBLE_SCALE, camera.scale);
-    if (wasWhole && movesCallouts && fitsWhole && !isWithin(pinned, scene.boxes[0], area)) return this.#restart();
+    if (wasWhole && movesCallouts && fitsWhole && !isWithin(pinned, scene.boxes[0], area)) return this.fit();
     const together = boundsOf([target, ...(panel ? [scene.boxes[panel]] : boxesOfNodes(now, nodes))]);
     lens.moveTo(this.#revealing(showingWhole(pinned, together, area, screen), scene, panel ?? index));
   }
