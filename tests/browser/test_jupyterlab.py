@@ -10,7 +10,7 @@ from tests.browser.hosts import jupyter
 
 IMPORTS = "import ipywidgets, opscope\nfrom opscope import examples"
 MLP = "view = opscope.show('mlp.onnx', height=520)\nview"
-TRANSFORMER = "view = opscope.show(examples.transformer(), preview=False)\nview"
+TRANSFORMER = "view = opscope.show(examples.transformer(), expanded=['layers.0'], preview=False)\nview"
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +29,12 @@ def expect_workers(lab, count):
 def test_an_onnx_file_draws_with_tooltips_on_nodes_and_edges(lab):
     view = lab.run(MLP)
     assert view.box_count() == 8
-    view.hover("Gemm")
+    view.hover("Linear")
     for fact in ("fc1.Gemm", "batch×784", "128×784", "batch×128", "transB", "source"):
         expect(view.tooltip).to_contain_text(fact)
-    view.hover_line_below("Relu")
+    view.hover_line_below("ReLU")
     expect(view.tooltip).to_contain_text("float32 batch×128")
-    expect(view.tooltip).to_contain_text("1 Gemm")
+    expect(view.tooltip).to_contain_text("1 Linear")
     lab.page.mouse.move(0, 0)
     expect(view.tooltip).to_be_hidden()
 
@@ -68,16 +68,16 @@ def test_the_selection_goes_both_ways_and_is_observed(lab):
     lab.execute("seen = []\nview.observe(lambda change: seen.append(change.new), 'selected')")
     view.click("Softmax")
     lab.expect("[node.op for node in view.selected_nodes]", ["Softmax"])
-    view.shift_click("Relu")
+    view.shift_click("ReLU")
     lab.expect("seen", [["Softmax"], ["Softmax", "Relu"]])
     lab.execute("view.selected = ['fc2.Gemm']")
     expect(view.details).to_contain_text("fc2.Gemm")
-    assert view.ringed() == ["Gemm"]
+    assert view.ringed() == ["Linear"]
 
 
 def test_the_kernel_gives_a_weights_statistics(lab):
     view = lab.run(MLP)
-    view.click("Gemm", 2)
+    view.click("Linear", 2)
     expect(view.details.get_by_role("img", name="Histogram")).to_have_count(2)
     expect(view.details).to_contain_text("0 of 640")
     largest = lab.value("float(view.model['fc3.Gemm'].inputs[1].data().max())")
@@ -92,7 +92,7 @@ ipywidgets.link((left, 'selected'), (right, 'selected'))
 ipywidgets.link((text, 'value'), (left, 'query'))
 ipywidgets.VBox([text, ipywidgets.HBox([left, right])])""")
     right = lab.view(1)
-    left.click("Gemm")
+    left.click("Linear")
     expect(right.details).to_contain_text("fc1.Gemm")
     one, other = left.root.bounding_box(), right.root.bounding_box()
     assert one["y"] == other["y"]
@@ -128,7 +128,7 @@ def test_a_new_model_redraws_in_place(lab):
 def test_two_views_share_a_widget_and_closing_frees_their_workers(lab):
     first = lab.run("view = opscope.show('mlp.onnx', height=400)\nview", "view")
     second = lab.view(1)
-    second.click("Gemm")
+    second.click("Linear")
     expect(first.details).to_contain_text("fc1.Gemm")
     expect_workers(lab, 2)
     lab.command("notebook:clear-cell-output")
@@ -142,18 +142,18 @@ def test_two_views_share_a_widget_and_closing_frees_their_workers(lab):
 
 def test_focus_centres_a_hidden_node_and_expand_opens_a_group(lab):
     view = lab.run(TRANSFORMER)
-    assert "Gelu" not in view.texts()
+    assert "GELU" not in view.texts()
     lab.execute("view.focus('layers.2.mlp.Gelu')")
-    eventually(lab.page, lambda: "Gelu" in view.texts(), True)
-    found = view.find("Gelu")
+    eventually(lab.page, lambda: "GELU" in view.texts(), True)
+    found = view.find("GELU")
     assert (found.x, found.y) == pytest.approx(view.centre(), abs=3)
     lab.execute("view.expand('layers.3.attention')")
-    eventually(lab.page, lambda: "query" in view.texts(), True)
+    eventually(lab.page, lambda: any(text.startswith("query") for text in view.texts()), True)
 
 
 def test_changes_by_hand_reach_python(lab):
     view = lab.run(TRANSFORMER)
-    view.double_click("mlp")
+    view.double_click("MLP")
     lab.expect("'layers.0.mlp' in view.expanded", True)
     view.search.click()
     lab.page.keyboard.type("op:Gelu")
@@ -189,7 +189,7 @@ def test_the_theme_follows_the_host(lab):
 
 def test_keys_stay_in_the_view_except_to_save_and_to_run(lab):
     view = lab.run(MLP, "pass")
-    view.click("Relu")
+    view.click("ReLU")
     # In a notebook these move to, delete, add, cut and convert cells.
     for key in ("ArrowDown", "d", "d", "a", "x", "m"):
         lab.page.keyboard.press(key)
@@ -200,11 +200,46 @@ def test_keys_stay_in_the_view_except_to_save_and_to_run(lab):
     expect(view.root.get_by_role("menu")).to_be_visible()
     lab.page.keyboard.press("Escape")
 
-    view.click("Relu")
+    view.click("ReLU")
     lab.page.keyboard.press("ControlOrMeta+s")
     lab.page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty")
     lab.page.keyboard.press("Shift+Enter")
     lab.page.wait_for_function("jupyterapp.shell.currentWidget.content.activeCellIndex === 1")
+
+
+@pytest.mark.parametrize("is_full_screen", [False, True])
+def test_the_whole_view_holds_the_focus_until_escape_returns_to_the_cell(lab, is_full_screen):
+    source = "view = opscope.show(examples.resnet(), expanded='all', height=500, preview=False)\nview"
+    view = lab.run(source, "pass")
+    keyboard = lab.page.keyboard
+    view.click("image")
+    if is_full_screen:
+        view.choose("View", "Full screen")
+    for part in (view.details.get_by_role("heading").first, view.part("minimap"), view.part("crumbs")):
+        part.click()
+        for is_on in ("true", "false"):
+            keyboard.press("d")
+            expect(view.button("Downstream")).to_have_attribute("aria-pressed", is_on)
+    for key in ("0", "0", "Escape", "Escape", *["Escape"] * is_full_screen):
+        keyboard.press(key)
+        view.drawn()
+        if is_full_screen and key == "Escape" and not lab.value("view.selected"):
+            lab.page.evaluate("document.fullscreenElement && document.exitFullscreen()")
+    expect(lab.page.get_by_role("dialog")).to_have_count(0)
+    expect(lab.page.locator(".jp-mod-commandMode .jp-Cell").first).to_be_focused()
+    keyboard.press("b")
+    lab.page.wait_for_function("jupyterapp.shell.currentWidget.model.cells.length === 3")
+    assert [cell["source"] for cell in lab.cells()] == [source, "", "pass"]
+
+
+def test_the_wheel_goes_on_to_the_notebook_over_the_details(lab):
+    view = lab.run(MLP, "print('line\\n' * 60)")
+    view.canvas.scroll_into_view_if_needed()
+    view.click("pixels")
+    view.details.hover()
+    top = view.canvas.bounding_box()["y"]
+    lab.page.mouse.wheel(0, 60)
+    eventually(lab.page, lambda: round(top - view.canvas.bounding_box()["y"]), 60)
 
 
 def test_slow_work_shows_progress(lab):
@@ -277,7 +312,7 @@ def test_a_cell_that_runs_again_frees_its_model_and_the_view_that_it_shows_works
         lab.command("notebook:run-cell")
     assert lab.value("len(models)") == 1
     view = lab.view(0)
-    view.click("fc3")
+    view.click("Linear", 2)
     expect(view.details.get_by_role("img", name="Histogram")).to_have_count(2)
     lab.command("notebook:delete-cell")
     lab.run("pass")

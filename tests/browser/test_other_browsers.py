@@ -95,7 +95,7 @@ def from_disk(page, tmp_path):
 def test_a_page_from_disk_draws_and_answers_the_pointer_and_the_keys(page, from_disk):
     view = from_disk(opscope.show(examples.mlp(), expanded="all"))
     assert {"pixels", "Softmax", "probabilities"} <= set(view.texts())
-    view.point_at("fc1")
+    view.point_at("Linear")
     view.expect("tooltip", "128×784")
     view.point_at("Softmax", clicks=1)
     view.expect("details", "axis")
@@ -133,9 +133,9 @@ def test_a_live_jupyterlab(page, lab):
     source = "import opscope\nview = opscope.show(opscope.examples.mlp(), height=560, expanded='all')\nview"
     notebook.run_cells(source, "pass")
     view = View(page)
-    view.point_at("fc1")
+    view.point_at("Linear")
     view.expect("tooltip", "128×784")
-    view.point_at("fc1", clicks=1)
+    view.point_at("Linear", clicks=1)
     notebook.expect("view.selected", ["fc1.Gemm"])
     page.wait_for_function("document.querySelector('.opscope-histogram')")
     view.click("button", "Upstream")

@@ -1,5 +1,6 @@
-"""The widget in Notebook 7 and in marimo, each with a real kernel."""
+"""The widget in Notebook 7, marimo and Voilà, each with a real kernel."""
 
+import nbformat
 from playwright.sync_api import expect
 
 from tests.browser.driver import View
@@ -27,9 +28,9 @@ def _(mo, view):
 
 
 def hover_and_click(view):
-    view.hover("Gemm")
+    view.hover("Linear")
     expect(view.tooltip).to_contain_text("128×784")
-    view.click("Gemm")
+    view.click("Linear")
     expect(view.details.get_by_role("img", name="Histogram").first).to_be_visible()
 
 
@@ -64,4 +65,22 @@ def test_marimo(new_page, tmp_path):
         view.expect_theme("light")
         page.emulate_media(color_scheme="dark")
         view.expect_theme("dark")
+        page.close()
+
+
+def test_voila(new_page, tmp_path):
+    # The same text in two cells is two cells.
+    shows = ["opscope.show(opscope.examples.mlp(), height=520)"] * 2
+    cells = [nbformat.v4.new_code_cell(source) for source in ("import opscope", *shows)]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "test.ipynb")
+    with serving(tmp_path, "voila", "test.ipynb", "--no-browser", "--Voila.ip=127.0.0.1", "--theme=dark") as address:
+        page = new_page()
+        page.goto(address)
+        expect(page.locator(".opscope")).to_have_count(2)
+        view = View(page.locator(".opscope").first)
+        hover_and_click(view)
+        view.expect_theme("dark")
+        expect(page.locator(".opscope-picture")).to_have_count(2)
+        expect(page.locator(".opscope-picture:visible")).to_have_count(0)
         page.close()
