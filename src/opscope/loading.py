@@ -5,6 +5,7 @@ from typing import Any
 
 from opscope import formats
 from opscope.formats.options import Options
+from opscope.formats.record import is_from
 from opscope.ir import Model
 from opscope.ir.collector import collector_paused
 from opscope.ir.copying import copy_model
@@ -31,10 +32,12 @@ def load(
 
     The format comes from the content unless `format` names it. Nodes with no span or scope take their
     consumers', unless `fill_spans` is False, or is None with OPSCOPE_SPANFILLING=0.
-    A Model is returned as it is, or as a filled copy with `fill_spans=True`.
+    A Model is returned as it is, or as a filled copy with `fill_spans=True`. A view gives its model.
     """
     if trace not in _TRACES:
         raise OpscopeError(f"trace is {' or '.join(map(quoted, _TRACES))}, not {quoted(str(trace))}")
+    if is_from(source, "opscope") and isinstance(getattr(source, "model", None), Model):
+        source = source.model
     if isinstance(source, Model):
         if not fill_spans:
             return source

@@ -64,7 +64,9 @@ def hosted(new_page):
         view = opscope.show(examples.mlp(), **{"height": 700, "expanded": "all"} | traits)
         state = view._state() | {"_mark": view._mark}
         given = {"module": view._esm, "state": state, "document": base64.b64encode(view._document).decode()}
-        inner = "<!doctype html><meta charset=utf-8>" + page + RENDER % json.dumps(given).replace("<", "\\u003c")
+        inner = (
+            "<!doctype html><meta charset=utf-8>" + page + RENDER % json.dumps(given).replace("<", "\\u003c")
+        )
         frame = f'<iframe sandbox="{sandbox}" src="{INNER}" width="1000" height="740"></iframe><p style="height:900px">'
         tab = new_page(height=height, color_scheme=color_scheme)
         pages.append(tab)
@@ -107,7 +109,9 @@ def test_it_draws_and_keeps_its_keys_and_its_wheel(hosted, host):
 def test_vs_code_hears_of_an_export(hosted):
     view = hosted(**VS_CODE)
     view.choose("Export", "SVG")
-    view.expect(lambda: [(name, ">Softmax<" in text) for name, text in heard(view, "files")], [("MLP.svg", True)])
+    view.expect(
+        lambda: [(name, ">Softmax<" in text) for name, text in heard(view, "files")], [("MLP.svg", True)]
+    )
 
 
 def test_colab_downloads_an_export(hosted):

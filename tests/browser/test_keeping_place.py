@@ -44,7 +44,12 @@ def go_to(view, query):
 def test_a_hit_stays_in_view_through_every_change(saved, tmp_path):
     view = saved(opscope.show(tower(), expanded=["block0", "block1", "block2"]), height=600)
     go_to(view, "op:Op4x12")
-    for menu, item in (("Colour", "dtype"), ("View", "Full records"), ("View", "Open all"), ("View", "Left to right")):
+    for menu, item in (
+        ("Colour", "dtype"),
+        ("View", "Full records"),
+        ("View", "Open all"),
+        ("View", "Left to right"),
+    ):
         view.choose(menu, item)
         assert_in_view(view, "Op4x12")
     for name in ("Only nearby", *["More steps"] * 3, "Show all"):
@@ -60,7 +65,9 @@ def test_a_page_opens_where_the_reader_or_the_selection_was(saved, tmp_path):
     view = saved(opscope.show(tower(), expanded="all", selected=["Op4x12"]), height=600)
     assert_in_view(view, "Op4x12")
     view.press("Escape", *["Alt+ArrowUp"] * 12, "+")
-    middle = min(view.drawn().texts, key=lambda it: abs(it.y - view.centre()[1]) + 999 * ("Op" not in it.text))
+    middle = min(
+        view.drawn().texts, key=lambda it: abs(it.y - view.centre()[1]) + 999 * ("Op" not in it.text)
+    )
     again = assert_in_view(saved(export(view, "HTML", tmp_path), height=600), middle.text)
     assert again.scale == pytest.approx(middle.scale)
 
@@ -138,7 +145,12 @@ def picture_of(view):
 
 def test_a_tours_step_looks_the_same_however_one_reaches_it(saved, tmp_path):
     shown = opscope.show(tower(), expanded=[])
-    steps = ["One.", {"text": "Two.", "nodes": "Op3x7"}, {"text": "Three.", "expand": ["block1", "block5"]}, "Four."]
+    steps = [
+        "One.",
+        {"text": "Two.", "nodes": "Op3x7"},
+        {"text": "Three.", "expand": ["block1", "block5"]},
+        "Four.",
+    ]
     shown.tour(steps)
     view = saved(shown, height=600)
     forwards = [picture_of(view)]

@@ -74,7 +74,9 @@ def test_voila(new_page, tmp_path):
     cells = [nbformat.v4.new_code_cell(source) for source in ("import opscope", *shows)]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "test.ipynb")
-    with serving(tmp_path, "voila", "test.ipynb", "--no-browser", "--Voila.ip=127.0.0.1", "--theme=dark") as address:
+    with serving(
+        tmp_path, "voila", "test.ipynb", "--no-browser", "--Voila.ip=127.0.0.1", "--theme=dark"
+    ) as address:
         page = new_page()
         page.goto(address)
         expect(page.locator(".opscope")).to_have_count(2)

@@ -35,7 +35,9 @@ def script(tmp_path_factory):
 def test_what_the_reader_was_looking_at_stays_in_view(script, tmp_path, name):
     view = opscope.show(SOURCES[name](), theme="light", preview=False)
     file = tmp_path / "view.json"
-    file.write_text(json.dumps({"document": base64.b64encode(view._document).decode(), "state": view._state()}))
+    file.write_text(
+        json.dumps({"document": base64.b64encode(view._document).decode(), "state": view._state()})
+    )
     runs, seed = os.environ.get("OPSCOPE_CAMERA_RUNS", "40"), os.environ.get("OPSCOPE_CAMERA_SEED", "1")
     ran = subprocess.run(["node", script, file, runs, seed], capture_output=True, encoding="utf-8")
     assert ran.returncode == 0, ran.stderr

@@ -226,3 +226,14 @@ class TestTour:
         with pytest.raises(OpscopeError, match=f"step 2 of the tour: .*{message}"):
             view.tour(["fine", step])
         assert view._tour_step == -1
+
+
+def test_functions_that_take_a_model_take_a_view():
+    view = opscope.show(examples.mlp())
+    assert opscope.load(view) is opscope.show(view).model is view.model
+    for function in (opscope.cost, opscope.call_graph, opscope.to_dot, opscope.to_relayviz, opscope.layout):
+        assert str(function(view)) == str(function(view.model))
+    assert opscope.find(view, "op:Relu") == opscope.find(view.model, "op:Relu")
+    assert len(opscope.to_networkx(view)) == len(opscope.fill_spans(view)) == len(view.model)
+    assert len(opscope.split(view, 2).stages) == 2
+    assert not opscope.diff(view, view.model).changed
