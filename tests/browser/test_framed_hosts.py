@@ -1,7 +1,7 @@
 """The widget in pages that impose the rules of VS Code and of Colab, and the signs of other hosts' themes.
 
 Neither host runs here. VS Code's rules are from its source (webview/browser/pre/index.html and
-webviewPreloads.ts). Colab's page is not public: its rules are those of its output frames and its widget manager.
+webviewPreloads.ts). Colab's page is not public: its rules are those of its output frames.
 """
 
 import base64
@@ -14,7 +14,7 @@ import opscope
 from opscope import examples
 from tests.browser.driver import View
 
-# Playwright answers for both, and nothing connects to them. Their origins differ, as a host's and its frame's do.
+# Playwright answers for both, and nothing connects to them. Their origins differ, as in Colab.
 OUTER, INNER = "http://127.0.0.1:8001/", "http://127.0.0.1:8002/"
 # The frame's coordinates are then the page's.
 FLUSH = "<!doctype html><style>body { margin: 0 } iframe { border: 0 }</style>"
@@ -67,7 +67,7 @@ def hosted(new_page):
         inner = (
             "<!doctype html><meta charset=utf-8>" + page + RENDER % json.dumps(given).replace("<", "\\u003c")
         )
-        frame = f'<iframe sandbox="{sandbox}" src="{INNER}" width="1000" height="740"></iframe><p style="height:900px">'
+        frame = f'<iframe sandbox="{sandbox}" src="{INNER}" width="1000" height="740"></iframe>'
         tab = new_page(height=height, color_scheme=color_scheme)
         pages.append(tab)
         tab.route(INNER, lambda route: route.fulfill(body=inner, content_type="text/html"))

@@ -1,4 +1,4 @@
-"""What the reader was looking at stays in view, in a saved page. tests/widget/test_camera_rule.py tries far more."""
+"""What the reader was looking at stays in view, in a saved page. See also widget/test_camera_rule.py."""
 
 import networkx as nx
 import pytest

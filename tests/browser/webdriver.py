@@ -26,7 +26,7 @@ _EVALUATE = """
 
 
 class Page:
-    """`run` takes a script that ends by calling its last argument, and `perform` takes WebDriver's actions."""
+    """`run` takes a script that ends by calling its last argument, and `perform` WebDriver's actions."""
 
     def __init__(self, goto, run, perform):
         self.goto, self._run, self._perform = goto, run, perform
