@@ -129,7 +129,8 @@ def test_tooltips_and_arrow_keys_keep_to_what_a_low_window_shows(hosted, host):
     bounds = view.tooltip.bounding_box()
     assert 0 <= bounds["y"] < bounds["y"] + bounds["height"] <= 400
     assert view.find("probabilities").y > 400
-    view.press(*["ArrowDown"] * 8)
+    view.click("pixels")
+    view.press(*["ArrowDown"] * 7)
     assert view.ringed() == ["probabilities"]
     assert 50 < view.find("probabilities").y < 390
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import opscope
 from opscope import examples
+from tests.browser.driver import HIT
 from tests.browser.test_files import export
 
 
@@ -181,3 +182,12 @@ def test_a_step_is_legible_with_its_text_and_its_note_whole(saved, width):
     for box in (view.box("Softmax"), view.box(first_line)):
         assert 0 <= box.x < box.x + box.width <= width
         assert view.canvas.bounding_box()["y"] <= box.y < box.y + box.height <= card["y"]
+
+
+def test_a_hit_inside_a_chip_is_revealed_while_the_search_lasts(saved):
+    view = saved(opscope.show(examples.compiler_passes()["simplified"], expanded="all"))
+    count = view.box_count()
+    view.search.fill("op:sqrt")
+    assert {title.lower() for title in view.ringed(HIT)} == {"sqrt"}
+    view.search.press("Escape")
+    assert view.box_count() == count

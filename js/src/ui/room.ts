@@ -30,8 +30,13 @@ export class Room {
     const { clientWidth: width, clientHeight } = this.stage;
     if (!width || !clientHeight) return undefined;
     const isFilling = this.host.ownsPage || this.root.matches(":fullscreen");
+    // A slide limits the height.
+    const tallest = Math.min(
+      this.host.state().height,
+      Number.parseFloat(getComputedStyle(this.root).maxHeight) || Infinity,
+    );
     // The legend's row counts as room, so that a change of colour leaves the same groups open.
-    const height = (isFilling ? clientHeight : this.host.state().height - this.#bars()) + this.legend.offsetHeight;
+    const height = (isFilling ? clientHeight : tallest - this.#bars()) + this.legend.offsetHeight;
     const rounded = (length: number) => GRAIN * Math.max(1, Math.round(length / GRAIN));
     return { width: rounded(width), height: rounded(height * (width < PHONE_WIDTH ? PHONE_SCREENS : 1)) };
   }

@@ -4,7 +4,7 @@
 import type { Folding } from "../graph/folding";
 import type { Model } from "../graph/model";
 import { type Found, search } from "../graph/query";
-import { opening, type State } from "../graph/state";
+import { opening, pageIndex, type State } from "../graph/state";
 import type { WirePage } from "../graph/wire";
 import { emphasisOf, withCut } from "../paint/emphasis";
 import { MOST_WRAPPED_BOXES, roomOf } from "../scene/drafter";
@@ -22,6 +22,8 @@ export interface SessionListener {
   onShown(now: Shown, before: Shown | null, intent: Intent | null): void;
   onFailure(error: unknown): void;
 }
+
+const MOST_REVEALED_HITS = 12;
 
 const isSameSize = (a: Size, b?: Size) => a.width === b?.width && a.height === b.height;
 
@@ -117,7 +119,7 @@ export class Session {
   async #catchUp(): Promise<void> {
     const isNew = this.#loaded?.document !== this.host.document();
     const loaded = this.#load();
-    const state = this.host.state();
+    const state = await this.#withHitsRevealed(loaded);
     let { intent, show } = this.#pending;
     this.#pending = { intent: null, show: [] };
     if (state._focus && state._focus.serial !== this.#focusSerial) {
@@ -141,6 +143,17 @@ export class Session {
     const before = this.shown;
     this.shown = this.#assemble(pages, loaded.folding(pages, scene.page), scene, this.host.state());
     this.listener.onShown(this.shown, before, intent);
+  }
+
+  /** The present state, with the hits of a narrow search out of their chips for as long as it lasts. */
+  async #withHitsRevealed(loaded: Loaded): Promise<State> {
+    const pages = this.host.state().query ? await loaded.pages : null;
+    const state = this.host.state();
+    if (!pages) return state;
+    const folding = loaded.folding(pages, pageIndex(pages, state.step));
+    const { hits } = this.hitsOf(folding.model, state.query);
+    const hidden = hits.length > MOST_REVEALED_HITS ? [] : hits.filter((node) => folding.isHideable(node));
+    return { ...state, _revealed: [...new Set([...state._revealed, ...hidden.map((node) => folding.model.id(node))])] };
   }
 
   #load(): Loaded {

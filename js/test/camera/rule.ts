@@ -48,7 +48,10 @@ async function keepsThePlace(reader: Reader, change: () => void, mayDropNodes = 
   const now = new Set(nodesInSight(reader));
   if (watched !== undefined && holderOf(reader, watched)) assert(now.has(watched), "the selection left the view");
   if (hadMoved && seen.length && !mayDropNodes)
-    assert(seen.some((node) => now.has(node)), "all that was in view has left it");
+    assert(
+      seen.some((node) => now.has(node)),
+      "all that was in view has left it",
+    );
   assert(now.size, "the canvas is blank");
 }
 
@@ -57,7 +60,11 @@ async function showsTheBox(reader: Reader, act: () => void, find: (box: Box) => 
   act();
   await reader.rest();
   const boxes = reader.shown.scene.boxes.filter(find);
-  if (boxes.length) assert(boxes.some((box) => shareSeen(reader, box) > (box.shape === "frame" ? 0.6 : 0.97)), "the box is out of view");
+  if (boxes.length)
+    assert(
+      boxes.some((box) => shareSeen(reader, box) > (box.shape === "frame" ? 0.6 : 0.97)),
+      "the box is out of view",
+    );
   assert(nodesInSight(reader).length, "the canvas is blank");
 }
 
@@ -71,7 +78,8 @@ const ACTIONS: Record<string, (reader: Reader, choice: number) => unknown> = {
   deselect: (reader) => reader.update({ selected: [] }),
   colour: (it) => keepsThePlace(it, () => it.update({ color_by: other(it.state.color_by, "macs", "family") })),
   detail: (it) => keepsThePlace(it, () => it.update({ detail: other(it.state.detail, "full", "compact") })),
-  direction: (it) => keepsThePlace(it, () => it.update({ direction: other(it.state.direction, "left-right", "top-down") })),
+  direction: (it) =>
+    keepsThePlace(it, () => it.update({ direction: other(it.state.direction, "left-right", "top-down") })),
   folding: (it) => keepsThePlace(it, () => it.update({ _folding: !it.state._folding })),
   openAll: (reader) => keepsThePlace(reader, () => reader.actions.expand("all")),
   closeAll: (reader) => keepsThePlace(reader, () => reader.actions.expand([])),
@@ -106,27 +114,44 @@ const ACTIONS: Record<string, (reader: Reader, choice: number) => unknown> = {
     const index = pick(reader, choice, (box) => box.key && !box.callout && shareSeen(reader, box) > 0);
     if (!index) return;
     const { key } = reader.shown.scene.boxes[index];
-    await showsTheBox(reader, () => reader.actions.toggle(index), (box) => box.key === key);
+    await showsTheBox(
+      reader,
+      () => reader.actions.toggle(index),
+      (box) => box.key === key,
+    );
   },
 
   async closeFromInside(reader) {
     const { scene } = reader.shown;
     const frame = scene.boxes[scene.boxes[reader.session.cursor()]?.parent];
-    if (frame?.key) await showsTheBox(reader, () => reader.actions.leave(), (box) => box.key === frame.key);
+    if (frame?.key)
+      await showsTheBox(
+        reader,
+        () => reader.actions.leave(),
+        (box) => box.key === frame.key,
+      );
   },
 
   async beside(reader, choice) {
     const index = pick(reader, choice, (box) => box.shape === "group" && isWhole(reader, box));
     if (!index) return;
     const { key } = reader.shown.scene.boxes[index];
-    await showsTheBox(reader, () => reader.actions.toggleBeside(index), (box) => box.key === key && box.callout !== null);
+    await showsTheBox(
+      reader,
+      () => reader.actions.toggleBeside(index),
+      (box) => box.key === key && box.callout !== null,
+    );
   },
 
   async chip(reader, choice) {
     const index = pick(reader, choice, (box) => box.chip && !box.key && isWhole(reader, box));
     if (!index) return;
     const { node } = reader.shown.scene.boxes[index];
-    await showsTheBox(reader, () => reader.actions.toggleChip(index), (box) => box.node === node);
+    await showsTheBox(
+      reader,
+      () => reader.actions.toggleChip(index),
+      (box) => box.node === node,
+    );
   },
 
   async callAndReturn(reader, choice) {
@@ -136,7 +161,12 @@ const ACTIONS: Record<string, (reader: Reader, choice: number) => unknown> = {
     const depth = reader.actions.trail().length - 1;
     reader.actions.activate(index);
     await reader.rest();
-    if (choice % 3) await showsTheBox(reader, () => reader.actions.returnTo(depth), (box) => box.node === node);
+    if (choice % 3)
+      await showsTheBox(
+        reader,
+        () => reader.actions.returnTo(depth),
+        (box) => box.node === node,
+      );
   },
 };
 

@@ -23,6 +23,8 @@ _HIDES_DEAD_WIDGET = (
     ".jp-OutputArea-child:has(+ .jp-OutputArea-child .opscope-picture)"
     ":not(:has(.opscope, .jupyter-widgets-error-widget)){display:none}"
 )
+# A slide of reveal.js is 700 pixels tall, and has a title or a cell's code as well.
+_FITS_SLIDE = ".reveal .opscope-picture img{max-height:480px;margin:0}"
 _HINT = "A picture of the view. Run the cell to explore it."
 
 
@@ -73,7 +75,7 @@ def _picture_output(png_base64: str, description: str, mark: str) -> dict[str, s
     )
     return {
         "text/html": f'<div class="opscope-picture opscope-picture-{mark}">{image}</div>'
-        f"<style>{_HIDES_DEAD_WIDGET}</style>",
+        f"<style>{_HIDES_DEAD_WIDGET}{_FITS_SLIDE}</style>",
         "image/png": png_base64,
     }
 
