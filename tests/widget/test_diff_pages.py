@@ -76,8 +76,8 @@ def test_a_step_that_only_removes_shows_what_went():
     live = "def @main(%x: float32) {{ {} exp(%x) }}"
     dead = live.format("let %unused = tanh(sqrt(%x));") + " def @spare(%y: float32) { log(%y) }"
     view = opscope.show({"before": dead, "after": live.format(""), "again": live.format("")}, step="after")
-    drawn = {id: Drawing(view).box_of(id)["status"] for id in ("sqrt", "unused", "exp")}
-    assert (drawn["sqrt"], drawn["unused"], drawn["exp"]) == ("removed", "removed", None)
+    drawn = {id: Drawing(view).box_of(id)["status"] for id in ("sqrt", "tanh", "exp")}
+    assert (drawn["sqrt"], drawn["tanh"], drawn["exp"]) == ("removed", "removed", None)
     assert view._pages[1].notices == ("Function removed: spare",)
     assert [node.op for node in opscope.find(view.model, "kind:op")] == ["exp"]
     assert view._pages[2].summary == "no differences"

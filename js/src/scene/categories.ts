@@ -96,7 +96,9 @@ export function byDtype(sheet: Sheet, macs: Series): Coloring {
 export function byScope(sheet: Sheet): Coloring {
   const { model } = sheet.subgraph;
   const nameOf = (child: Child) => {
-    const name = isGroup(child) ? child.name || child.title : model.page.scopes[model.page.scopeOf[child]].name;
+    // A block that was found has no name of its own, and lies in its nodes' scope.
+    const name =
+      (isGroup(child) && child.name) || (model.page.scopes[model.page.scopeOf[nodesOf(child)[0]]]?.name ?? "");
     return name.replace(/(?<=^|[._/])\d+(?=$|[._/])/g, "N");
   };
   // Breadth first, so that the boxes of the first screen differ.

@@ -92,7 +92,7 @@ function membersOf(sheet: Sheet, series: Series, stack: Item): Member[] {
   const held: number[][] = stack.members.map(() => []);
   for (const node of sheet.held[stack.index]) held[placeOf.get(holder[node]) ?? 0].push(node);
   const members = stack.members.map((member, place) => ({
-    name: isGroup(member) ? member.name || member.key : model.name(member),
+    name: isGroup(member) ? member.name || `no. ${place + 1}` : model.name(member),
     value: series.read(held[place]).value,
   }));
   return members.some(({ value }) => value !== null) ? members : [];
