@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 import onnx
-from huggingface_hub import hf_hub_download
 
+from tests import hub
 from tests.oracle import litert, onnx_exports, onnx_sweeps
 from tests.oracle.tally import Tally
 from tests.support import SHARED
@@ -26,7 +26,7 @@ def _deployed(tally):
         yield from onnx_sweeps.check_forms(name, *onnx_sweeps.deployed(SHARED, name), tally)
     names = ("input_ids", "attention_mask", "token_type_ids")
     feeds = [dict.fromkeys(names, np.ones(shape, np.int64)) for shape in ((1, 1), (3, 7))]
-    minilm = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    minilm = onnx.load(hub.download(*hub.MINILM))
     yield from onnx_sweeps.check_forms("MiniLM", minilm, feeds, tally)
 
 
