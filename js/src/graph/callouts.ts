@@ -48,6 +48,14 @@ export function stepTowards(outliner: Outliner, opened: Opened, inner: (Group | 
   }
 }
 
+/** Of one form; or modules of one class that nothing else is known of, as stages of different depths are. */
+export function isKin(one: Group, other: Group): boolean {
+  const holdsStack = ({ children }: Group) => children.some((child) => isGroup(child) && child.stack);
+  if (one.form === other.form) return true;
+  const isOneClass = one.className !== "" && one.className === other.className && one.parent === other.parent;
+  return isOneClass && !one.title && !other.title && holdsStack(one) && holdsStack(other);
+}
+
 /** Show `next` in the callout of `shown`, with the same parts open. */
 export function move(opened: Opened, shown: Group, next: Group): void {
   for (const [from, to] of counterparts(opened, shown, next)) {
@@ -84,7 +92,7 @@ export function steppingOf(items: Item[], opened: Opened, callout: Item): Steppi
     .slice(anchor.panel.index, anchor.panel.end)
     .filter((item) => !item.isOpen && item.panel === anchor.panel)
     .map((item) => item.members.filter(isGroup))
-    .filter((members) => members.some((member) => own.has(member.form)))
+    .filter((members) => members.some((member) => own.has(member.form) || isKin(member, shown)))
     .flatMap((members) => members.filter((member) => !shownElsewhere.has(member.form)));
   const free = peers.filter((peer) => peer === shown || !opened.beside.has(peer));
   const step = (by: number) => {

@@ -1,6 +1,7 @@
 // What is open when no one has said: a short overview of the whole model, and each kind of block once beside it.
 
-import { ancestry, move } from "./callouts";
+import { ancestry, isKin, move, stepTowards } from "./callouts";
+import { wholeStatus } from "./changes";
 import { getOrCreate } from "./collections";
 import { type Child, type Group, isGroup } from "./hierarchy";
 import { copyOf, type Item, type Opened, type Outliner } from "./outline";
@@ -46,7 +47,14 @@ const MOST_TRIED = 9;
 
 export function firstScreen(outliner: Outliner, gauge: Gauge): Opened {
   const chooser = new Chooser(outliner, gauge);
-  return chooser.changes() ?? chooser.whole() ?? chooser.figure();
+  const opened = chooser.changes() ?? chooser.whole() ?? chooser.figure();
+  const { subgraph } = outliner.hierarchy;
+  const { failure } = subgraph.model.page.remarks;
+  for (const node of subgraph.within(failure ? [failure.node] : [])) {
+    stepTowards(outliner, opened, [outliner.around(node)]);
+    outliner.uncover(opened, node);
+  }
+  return opened;
 }
 
 /** A norm or a fused function already says what it holds. */
@@ -62,21 +70,32 @@ class Chooser {
     this.size = outliner.hierarchy.subgraph.nodes.length;
   }
 
-  /** What a diff marks is shown in place, or in callouts if only so it can be read whole. */
+  /** What a diff marks is shown in place if that can be read whole, and else as shortly as tells it. */
   changes(): Opened | null {
     const { outliner } = this;
-    const { subgraph } = outliner.hierarchy;
-    const marked = subgraph.within(Object.keys(subgraph.model.page.marks).map(Number));
+    const { model } = outliner.hierarchy.subgraph;
+    const marked = outliner.hierarchy.subgraph.within(Object.keys(model.page.marks).map(Number));
     if (!marked.length) return null;
-    const [inPlace, beside] = [outliner.resolve([]), this.overview()];
+    const [every, short, beside] = [outliner.resolve([]), outliner.resolve([]), this.overview()];
+    const wholes = new Set(outliner.hierarchy.groups.filter((group) => wholeStatus(model, group.nodes)));
     for (const node of marked) {
-      const outermost = ancestry(outliner.around(node)).find((group) => !beside.groups.has(group));
+      outliner.uncover(every, node);
+      const around = ancestry(outliner.around(node));
+      const whole = around.find((group) => wholes.has(group));
+      const mixed = whole ? around.slice(0, around.indexOf(whole)) : around;
+      const outermost = mixed.find((group) => !beside.groups.has(group));
       if (outermost && !saysAll(outermost)) beside.beside.add(outermost);
-      for (const opened of [inPlace, beside]) outliner.uncover(opened, node);
+      for (const opened of [short, beside]) {
+        if (whole) outliner.open(opened, whole.parent);
+        else outliner.uncover(opened, node);
+      }
     }
-    if (outliner.outline(inPlace).length > MOST_BOXES_FOR_CHANGES) return null;
-    const isWorthTrying = beside.beside.size > 0 && beside.beside.size <= MOST_CALLOUTS;
-    return isWorthTrying && this.scaleOf(inPlace) < LEGIBLE && this.scaleOf(beside) >= TOLERABLE ? beside : inPlace;
+    const isSmall = (opened: Opened) => outliner.outline(opened).length <= MOST_BOXES_FOR_CHANGES;
+    if (isSmall(every) && this.scaleOf(every) >= LEGIBLE) return every;
+    if (!isSmall(short)) return null;
+    const figure = this.explained(short, (group) => wholes.has(group));
+    const isWorthTrying = figure.scale < LEGIBLE && beside.beside.size > 0 && beside.beside.size <= MOST_CALLOUTS;
+    return isWorthTrying && this.scaleOf(beside) > Math.max(TOLERABLE, figure.scale) ? beside : figure.opened;
   }
 
   /** A small model in which nothing repeats has nothing to gain from callouts. */
@@ -124,12 +143,12 @@ class Chooser {
   }
 
   /** An overview with the callouts that matter most and still fit. */
-  private explained(overview: Opened): Figure {
+  private explained(overview: Opened, isOfInterest = (_: Group) => true): Figure {
     const wished = copyOf(overview);
     const kinds: Kind[] = [];
     let items = this.outliner.outline(wished);
     while (kinds.length < MOST_TRIED) {
-      const kind = this.heaviestKind(items, kinds);
+      const kind = this.heaviestKind(items, kinds, isOfInterest);
       if (!kind) break;
       kinds.push(kind);
       wished.beside.add(kind.first);
@@ -168,7 +187,7 @@ class Chooser {
     return figure;
   }
 
-  private heaviestKind(items: Item[], taken: Kind[]): Kind | undefined {
+  private heaviestKind(items: Item[], taken: Kind[], isOfInterest: (group: Group) => boolean): Kind | undefined {
     const kinds = new Map<number, Kind>();
     // How many blocks the boxes of a panel stand for: a callout shows one of all that are like it.
     const repeats = new Map([[items[0], 1]]);
@@ -183,7 +202,7 @@ class Chooser {
       }
     }
     const isWorthOpening = ({ first, weight }: Kind) => {
-      if (saysAll(first) || taken.some((kind) => kind.first.form === first.form)) return false;
+      if (saysAll(first) || !isOfInterest(first) || taken.some((kind) => isKin(kind.first, first))) return false;
       // Variants of one block would fill the figure with near copies.
       const variants = taken.filter((kind) => first.title && kind.first.title === first.title).length;
       if (variants >= (weight > first.nodes.length || weight >= MAJOR_SHARE * this.size ? MOST_VARIANTS : 1))

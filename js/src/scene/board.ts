@@ -50,9 +50,9 @@ export function boardOf(panels: Panel[], room: Size): Board {
       const [x, top, , bottom, edge, end, , start] = (board.ties[panel] as Callout["tie"]).points;
       return Math.abs(edge - x) + Math.abs(start + end - top - bottom) / 8 + (onLeft.has(panel) ? 40 : 0);
     };
-    const detours = outermost.reduce((sum, panel) => sum + detour(panel), 0);
+    const detours = outermost.reduce((sum, panel) => sum + (detour(panel) / board.width) ** 2, 0);
     const isBackwards = board.corners[0].x > board.width - board.corners[0].x - width + LEANING;
-    const value = merit(board) * (1 - detours / (20 * board.width)) * (isBackwards ? 0.9 : 1);
+    const value = merit(board) * (1 - Math.min(0.5, detours / 2)) * (isBackwards ? 0.9 : 1);
     if (value > most) [best, most] = [board, value];
   }
   return best;

@@ -1,14 +1,16 @@
 // What each box says, and the size that takes.
 
+import { wholeStatus } from "../graph/changes";
 import { maximum } from "../graph/collections";
 import { sumParams } from "../graph/figures";
 import { Role } from "../graph/folding";
 import { counted, nodeTitle, shortCount, shorten } from "../graph/format";
 import { type Group, type Hierarchy, isGroup } from "../graph/hierarchy";
 import type { Model } from "../graph/model";
-import { type Item, nodeOfItem } from "../graph/outline";
+import { type Item, nodeOfItem, nodesOfItem } from "../graph/outline";
 import { rangeName } from "../graph/runs";
 import type { Coloring } from "./coloring";
+import { commonStart, cutShort, LONGEST_LINE, lineOf, unlessSaid } from "./lines";
 import { constantsOf, LONGEST_ROW, recordOf } from "./records";
 import { chartHeight, type Face, type Size } from "./scene";
 import type { Sheet } from "./sheet";
@@ -22,7 +24,7 @@ export const FRAME_HEADER = 26;
 export const STACK_DEPTH = 8;
 
 const LONGEST_TITLE = 40;
-const LONGEST_LINE = 30;
+const LONGEST_STACK_LINE = 38;
 /** A longer name of an input or output has its start on a second line. */
 const LONGEST_TERMINAL = 22;
 const JUNCTION = 20;
@@ -95,8 +97,9 @@ export class Faces {
     const figure = this.coloring.figures.get(item.index);
     if (figure && item.isOpen && !item.anchor) [face.suffix, face.hasCaption] = [figure, true];
     else if (figure && !face.lines.some((line) => line.endsWith(` · ${figure}`))) face.lines.push(figure);
-    const isBare = face.shape === "operator" && !face.lines.length;
-    if (isBare && this.sheet.subgraph.folding.isJoin(first as number)) [face.shape, face.title] = ["junction", "+"];
+    const isBare = face.shape === "operator" && face.lines.every((line) => line === face.suffix);
+    if (isBare && this.sheet.subgraph.folding.isJoin(first as number))
+      Object.assign(face, { shape: "junction", title: "+", lines: [] });
     return face;
   }
 
@@ -140,7 +143,7 @@ export class Faces {
       const about = [aside, detail || (title && group.className)].filter(Boolean);
       face.lines = [shorten(group.caption || about.join(" · "), LONGEST_ROW)].filter(Boolean);
       const { length } = item.anchor.members;
-      if (length > 1 && group.stack) face.lines.push(`× ${length}: ${group.stack.likeness}`);
+      if (length > 1 && group.stack) face.lines.push(`all ${length}: ${group.stack.likeness}`);
       const tint = this.coloring.tints.get(item.anchor.index);
       face.tint = tint && !tint.isSolid ? { color: tint.color, isSolid: false } : null;
       return;
@@ -148,8 +151,12 @@ export class Faces {
     const held = this.sheet.held[item.index];
     face.isAtom = isAtom;
     face.changes = held.filter((node) => page.marks[node]).length;
+    if (face.changes) face.status ??= wholeStatus(this.model, nodesOfItem(item));
     const parts = [aside, detail, isAtom ? "" : this.sizeText(item)];
     face.lines = group.caption ? [shorten(group.caption, LONGEST_ROW)] : lineOf(parts);
+    // A stack is most of its model, so what it holds is worth a second line.
+    if (count > 1 && !group.caption && detail && !face.lines[0].includes(detail.split(" · ")[0]))
+      face.lines.unshift(cutShort(detail, LONGEST_STACK_LINE));
   }
 
   private sizeText(item: Item): string {
@@ -201,31 +208,4 @@ export class Faces {
       face.lines.push(...lineOf(label?.detail ? [name, label.detail] : [name, detail, ...telling]));
     }
   }
-}
-
-/** A module that is only called what its box says needs no name. */
-function unlessSaid(name: string, title: string): string {
-  const letters = (text: string) => text.toLowerCase().replaceAll("_", "").replaceAll(" ", "");
-  return letters(title).includes(letters(name)) && Number.isNaN(Number(name)) ? "" : name;
-}
-
-/** One line, or none: the first part, and each of the others that still fits. */
-function lineOf(parts: string[]): string[] {
-  const [first, ...rest] = parts.flatMap((part) => part.split(" · ")).filter(Boolean);
-  const added = (line: string, part: string) =>
-    line.length + part.length + 3 <= LONGEST_LINE ? `${line}${part.startsWith("+ ") ? " " : " · "}${part}` : line;
-  return first ? [rest.reduce(added, cutShort(first))] : [];
-}
-
-/** A sum loses its last terms, and a name its middle. */
-function cutShort(text: string): string {
-  const end = text.length > LONGEST_LINE ? text.lastIndexOf(" + ", LONGEST_LINE - 4) : -1;
-  return end > 0 ? shorten(`${text.slice(0, end)} + …`, LONGEST_LINE) : shorten(text, LONGEST_LINE);
-}
-
-/** `past` for `past.0.key` and `past.23.value`. */
-export function commonStart(first: string, last: string): string {
-  const differs = [...first].findIndex((character, at) => character !== last[at]);
-  const start = first.slice(0, Math.max(0, differs));
-  return start.slice(0, Math.max(0, start.lastIndexOf("."), start.lastIndexOf("/")));
 }

@@ -12,6 +12,7 @@ import type { Line, Ports } from "./wiring";
 
 export const CHIP_HEIGHT = 16;
 export const NOTE_PADDING = 8;
+const LONGEST_SIZE = 14;
 const NOTE_WIDTH = 200;
 const NOTE_GAP = 14;
 const LABEL_GAP = 6;
@@ -64,7 +65,7 @@ export function outputTexts(model: Model, { inputs, outputs }: Ports, always: bo
     const shapes = new Set(
       values.map((value) => (model.type(value).shape === null && !always ? "" : shapeText(model, value))),
     );
-    return shapes.size === 1 ? [...shapes][0] : "";
+    return shapes.size === 1 ? (always ? [...shapes][0] : withoutFormulas([...shapes][0])) : "";
   };
   const shapeOf = (line: Line) => shapesOfLines.get(line) ?? shapesOfLines.set(line, commonShape(line)).get(line);
   const main = outputs.filter((line) => !line.isAside);
@@ -75,6 +76,14 @@ export function outputTexts(model: Model, { inputs, outputs }: Ports, always: bo
     const caption = isBundle ? `${line.values.length} values` : model.page.valueCaptions[line.values[0]];
     return [shape === arriving && !caption ? "" : shape, caption].filter(Boolean).join(" · ");
   });
+}
+
+/** A long formula for a size tells nothing at a glance. The line's tooltip has it. */
+export function withoutFormulas(shape: string): string {
+  return shape
+    .split("×")
+    .map((size) => (size.length > LONGEST_SIZE && size.includes("(") ? "?" : size))
+    .join("×");
 }
 
 export function closedFootprint(
@@ -115,7 +124,7 @@ export function closedFootprint(
     const offset = outputOffsets[asides + port];
     const [x, y] = isHorizontal ? [along + depth + LABEL_GAP, offset - 8] : [offset + LABEL_GAP, along + depth + 9];
     footprint.labels.push({ x, y, text, net: asides + port });
-    footprint.marginAlong = Math.max(footprint.marginAlong, depth + (isHorizontal ? widths[port] + LABEL_GAP : 6));
+    footprint.marginAlong = Math.max(footprint.marginAlong, depth + (isHorizontal ? widths[port] + LABEL_GAP : 8));
     if (!isHorizontal) footprint.marginAcross = Math.max(footprint.marginAcross, x + widths[port] - across);
   });
   return footprint;
