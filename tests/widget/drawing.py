@@ -38,6 +38,15 @@ class Drawing:
         (box,) = [box for box in self.boxes if box["title"] == title]
         return box
 
+    def keyed(self, key):
+        """The first box of a group or stack: its closed one, if it has a callout too."""
+        return next(box for box in self.boxes if box["key"] == key)
+
+    @property
+    def names(self):
+        """For each box, the path of its group or stack, else its title."""
+        return [box["key"] or box["title"] for box in self.boxes]
+
     def box_of(self, id):
         """The box that shows the node, or that hides it."""
         return self.scene["boxes"][self.box_number[self.model[id]]]

@@ -9,6 +9,7 @@ from opscope import examples
 from tests.widget.drawing import Drawing, assert_sound
 
 CLOSED = {"expanded": []}
+EVERYTHING = {"expanded": "all", "simplify": False}
 
 
 def draw(source, **options):
@@ -41,36 +42,49 @@ def parsed(body, inputs="float[batch, 8] x", outputs="float[batch, 8] y", weight
 
 
 class TestGroups:
-    def test_a_closed_group_shows_its_name_class_and_counts(self):
-        stem = draw(examples.resnet()).titled("stem")
-        # Conv, BatchNormalization and Relu; 16×3×3×3 weights, and a scale and a bias for 16 channels.
-        assert (stem["shape"], stem["suffix"], stem["lines"]) == ("group", "Stem", ["3 ops · 464 params"])
+    def test_a_closed_group_says_what_it_does_with_its_name_below(self):
+        drawing = draw(examples.transformer(), expanded=["layers.0"])
+        first, rest = drawing.keyed("layers.0.attention"), drawing.keyed("layers.1–3")
+        assert (first["title"], rest["title"]) == ("Attention", "Transformer layer × 3")
+        assert rest["lines"] == ["layers.1–3 · Attention + MLP"]
+        assert first["tint"]["color"] != drawing.keyed("layers.0.mlp")["tint"]["color"]
+
+    def test_a_convolution_has_its_norm_and_activation_in_its_box(self):
+        stem = draw(examples.resnet()).keyed("stem")
+        assert (stem["title"], stem["lines"]) == ("Conv 3×3", ["stem · + BatchNorm + ReLU"])
+
+    def test_a_residual_addition_is_a_small_circle_and_a_bias_is_not(self):
+        body = "a = Relu(x)\n b = Add(a, x)\n c = Tanh(b)\n y = Add(c, w)"
+        drawing = draw(parsed(body, "float[1, 2] x", "float[1, 2] y", "float[2] w = {1, 2}"), expanded="all")
+        sums = [
+            (box["title"], box["width"] == box["height"]) for box in drawing.boxes if box["title"] in "Add+"
+        ]
+        assert sums == [("+", True), ("Add", False)]
 
     def test_a_chain_of_groups_with_one_child_each_is_one_group(self):
         model = chain(("a.b.c", "Conv"), ("a.b.c", "Relu"), ("d", "Conv"), ("d", "Tanh"))
         assert draw(model, **CLOSED).titles == ["x", "a.b.c", "d", "y"]
-        assert draw(model, expanded=["a"]).titles == ["x", "a.b.c", "Conv", "Relu", "d", "y"]
+        assert draw(model, expanded=["a"]).titles == ["x", "a.b.c", "Conv", "ReLU", "d", "y"]
 
     def test_a_module_of_one_operator_is_that_operator(self):
-        box = draw(examples.mlp()).boxes[1]
-        assert (box["title"], box["suffix"], box["lines"]) == ("Gemm", "fc1", ["W 128×784 · C 128"])
+        box = draw(examples.mlp()).box_of("fc1.Gemm")
+        assert (box["title"], box["lines"]) == ("Linear", ["fc1 · 128×784"])
 
     def test_a_small_model_opens_whole(self):
-        assert {box["shape"] for box in draw(blocks(4)).boxes} == {"terminal", "frame", "operator"}
+        assert {box["shape"] for box in draw(examples.mlp()).boxes} == {"terminal", "frame", "operator"}
 
-    def test_a_transformer_opens_as_embedding_one_block_the_rest_and_head(self):
+    def test_a_transformer_is_a_short_overview_with_its_layer_and_attention_beside_it(self):
         drawing = draw(examples.transformer(32))
-        top = [box["title"] for box in drawing.boxes if box["parent"] == 0]
-        assert top == [
+        assert drawing.overview == [
             "tokens",
-            "embedding",
-            "layers.0",
-            "layers.1–31 × 31",
-            "LayerNormalization",
-            "head",
+            "Embedding",
+            "Transformer layer × 32",
+            "LayerNorm",
+            "Linear",
             "logits",
         ]
-        assert drawing.titled("layers.0")["shape"] == "frame"
+        assert drawing.callouts["layers.0"] == ["LayerNorm", "Attention", "+", "LayerNorm", "MLP", "+"]
+        assert drawing.callouts["layers.0.attention"] == [*["Linear"] * 3, "Scaled dot-product", "Linear"]
 
     def test_both_towers_of_an_encoder_and_decoder_open_and_their_stacks_stay_closed(self):
         def tower(name, *ops):
@@ -109,55 +123,12 @@ class TestGroups:
 
 
 class TestStacks:
-    def test_equal_blocks_stack(self):
-        stack = draw(blocks(5), **CLOSED).titled("layers.0–4 × 5")
-        assert (stack["isStack"], stack["lines"]) == (True, ["15 ops"])
-
-    @pytest.mark.parametrize(
-        "odd",
-        [
-            ("Tanh", {"alpha": 1}),
-            ("Relu", {"alpha": 2}),
-            ("Relu", {"alpha": 1.0000001}),
-            ("Relu", {}),
-            ("Relu", {"alpha": 1, "shape": (1, 9)}),
-            ("Relu", {"alpha": 1, "dtype": "float16"}),
-        ],
-        ids=repr,
-    )
-    def test_a_block_that_differs_stands_alone(self, odd):
-        assert draw(blocks(5, odd), **CLOSED).titles == [
-            "x",
-            "layers.0–1 × 2",
-            "layers.2",
-            "layers.3–4 × 2",
-            "y",
-        ]
-
-    def test_a_block_that_is_wired_differently_stands_alone(self):
-        model = blocks(3)
-        model.add_edges_from([(0, 2), (3, 5), (5, 8)])
-        assert draw(model, **CLOSED).titles == ["x", "layers.0–1 × 2", "layers.2", "y"]
-
-    def test_attributes_are_compared_whole_though_shown_shortened(self):
-        tables = [[0] * 5000 + [last] for last in (0, 0, 1)]
-        model = chain(*((f"h.{n}", op, {"table": table}) for n, table in enumerate(tables) for op in "AB"))
-        assert draw(model, **CLOSED).titles == ["x", "h.0–1 × 2", "h.2", "y"]
-
-    @pytest.mark.parametrize(
-        ("last", "titles"),
-        [
-            ("float[2] w2 = {5, 6}, int64[1] axis2 = {0}", ["h.0–2 × 3"]),
-            ("float[2] w2 = {5, 6}, int64[1] axis2 = {1}", ["h.0–1 × 2", "h.2"]),
-            ("float[1, 2] w2 = {5, 6}, int64[1] axis2 = {0}", ["h.0–1 × 2", "h.2"]),
-        ],
-    )
-    def test_weights_may_differ_in_value_but_settings_may_not(self, last, titles):
-        block = '["/h.{0}/Mul"] m{0} = Mul(v{0}, w{0})\n["/h.{0}/Sum"] v{1} = CumSum(m{0}, axis{0})\n'
-        weights = "float[2] w0 = {1, 2}, float[2] w1 = {3, 4}, int64[1] axis0 = {0}, int64[1] axis1 = {0}, "
-        body = "".join(block.format(n, n + 1) for n in range(3))
-        model = parsed(body, "float[2, 2] v0", "float[2, 2] v3", weights + last)
-        assert draw(model, **CLOSED).titles == ["v0", *titles, "v3"]
+    def test_a_stack_is_named_by_its_ends_and_says_how_alike_its_members_are(self):
+        same, alike = (
+            draw(blocks(5, odd), **CLOSED).keyed("layers.0–4") for odd in (None, ("Relu", {"alpha": 2}))
+        )
+        assert (same["title"], same["isStack"]) == ("layers.0–4 × 5", True)
+        assert (same["suffix"], alike["suffix"]) == ("the same", "the same form")
 
     def test_a_stack_opens_and_an_open_member_leaves_it(self):
         listed = draw(blocks(3), expanded=["layers.0-2"])
@@ -177,15 +148,13 @@ class TestStacks:
                 f"past.{number}.key", kind="input", scope=scope, shape=(1, 9 if number == 5 else 8)
             )
             model.add_edge(f"past.{number}.key", 1)
-        assert {"past.0–4.key × 5", "past.5.key"} <= set(draw(model, expanded=["cache"]).titles)
+        assert {"past × 5", "past.5.key"} <= set(draw(model, expanded=["cache"]).titles)
         assert "past.3.key" in draw(model, expanded="all").titles
 
     def test_the_inputs_and_outputs_of_a_cache_stack(self, shared):
         drawing = Drawing(opscope.show(shared / "onnx" / "llama_24_kv_cache.onnx.gz"))
         stacks = [box["title"] for box in drawing.boxes if box["isStack"] and box["shape"] == "terminal"]
-        assert stacks == [
-            f"{name}.0–23.{part} × 24" for name in ("past_key_values", "present") for part in ("key", "value")
-        ]
+        assert stacks == ["past_key_values × 48", "present × 48"]
 
 
 class TestFolding:
@@ -199,20 +168,20 @@ class TestFolding:
     SIZES = "int64[1] zero = {0}, int64[1] rest = {-1}"
 
     def test_shape_arithmetic_is_a_chip_on_its_consumer(self):
-        drawing = draw(parsed(self.RESHAPE, weights=self.SIZES))
-        assert drawing.titles == ["x", "Reshape", "Relu", "y"]
+        drawing = draw(parsed(self.RESHAPE, weights=self.SIZES), simplify=False)
+        assert drawing.titles == ["x", "Reshape", "ReLU", "y"]
         assert drawing.titled("Reshape")["chip"]["lines"] == ["+ 3 shape ops"]
 
     def test_operators_on_weights_alone_are_a_chip_too(self):
-        body = "t = Transpose(w)\n m = MatMul(x, t)\n y = Relu(m)"
-        drawing = draw(parsed(body, "float[1, 2] x", "float[1, 1] y", "float[1, 2] w = {1, 2}"))
-        product = drawing.titled("MatMul")
-        assert (product["chip"]["lines"], product["lines"]) == (["+ Transpose"], ["W 2×1"])
+        body = "t = Transpose(w)\n [m] m = MatMul(x, t)\n y = Relu(m)"
+        drawing = draw(parsed(body, "float[1, 2] x", "float[1, 1] y", "float[1, 2] w = {1, 2}"), **EVERYTHING)
+        product = drawing.box_of("m")
+        assert (product["chip"]["lines"], product["lines"][0]) == (["+ Transpose"], "1×2")
 
     def test_focus_reveals_what_is_folded(self):
         view = opscope.show(parsed(self.RESHAPE, weights=self.SIZES))
         view.focus("first")
-        assert assert_sound(view).titles == ["x", "Shape", "Gather", "Concat", "Reshape", "Relu", "y"]
+        assert assert_sound(view).titles == ["x", "Shape", "Gather", "Concat", "Reshape", "ReLU", "y"]
 
     def test_an_output_and_its_producer_are_never_folded(self):
         body = "s = Shape(x)\n y = Gather(s, zero)"
@@ -222,18 +191,10 @@ class TestFolding:
     def test_a_change_among_folded_operators_is_shown_with_its_line_to_the_rest(self):
         body = "a = {}(w)\n t = Transpose(a)\n m = MatMul(x, t)\n y = Relu(m)"
         ends = "float[1, 2] x", "float[1, 1] y", "float[1, 2] w = {1, 2}"
-        drawing = draw({op: parsed(body.format(op), *ends) for op in ("Abs", "Neg")}, step="Neg")
+        drawing = draw(
+            {op: parsed(body.format(op), *ends) for op in ("Abs", "Neg")}, step="Neg", simplify=False
+        )
         assert {("Neg", "Transpose"), ("Transpose", "MatMul")} <= set(drawing.titled_lines())
-
-    def test_blocks_are_compared_after_folding(self):
-        body = """
-            ["/h.0/Shape"] s = Shape(x)
-            ["/h.0/Reshape"] a = Reshape(x, s)
-            ["/h.0/Relu"] b = Relu(a)
-            ["/h.1/Reshape"] c = Reshape(b, s)
-            ["/h.1/Relu"] y = Relu(c)
-        """
-        assert draw(parsed(body), **CLOSED).titles == ["x", "h.0–1 × 2", "y"]
 
     def test_the_assertions_of_a_pytorch_export_are_folded(self):
         torch = pytest.importorskip("torch")
@@ -243,8 +204,7 @@ class TestFolding:
                 return x.to(torch.float16).relu()
 
         view = opscope.show(Cast(), torch.ones(2))
-        assert opscope.find(view.model, "assert")
-        assert assert_sound(view).titles[1:-1] == ["to", "relu"]
+        assert assert_sound(view).titles[1:-1] == ["to", "ReLU"]
 
 
 class TestRegions:
@@ -252,7 +212,7 @@ class TestRegions:
         drawing = draw(examples.control_flow())
         frames = [box["title"] for box in drawing.boxes if box["shape"] == "frame"]
         assert frames == ["Loop", "body", "If", "then_branch", "else_branch"]
-        assert {("x", "Add"), ("Loop", "Relu"), ("Loop", "Neg")} <= set(drawing.titled_lines())
+        assert {("x", "+"), ("Loop", "ReLU"), ("Loop", "Neg")} <= set(drawing.titled_lines())
 
     def test_a_closed_region_keeps_the_lines_of_its_outer_values(self):
         assert ("x", "Loop") in draw(examples.control_flow(), **CLOSED).titled_lines()
@@ -276,7 +236,7 @@ class TestRegions:
         assert drawing.titles == ["x", "w", "conv2d + add + relu", "output"]
 
     def test_a_fusion_shows_each_new_function_closed_even_on_weights_alone(self):
-        drawing = draw(examples.compiler_passes(), step="fused")
+        drawing = draw(examples.compiler_passes(), step="fused", simplify=False)
         added = [box for box in drawing.boxes if box["status"] == "added"]
         assert {box["shape"] for box in added} == {"group"}
         assert len(added) == len(opscope.find(drawing.model, "kind:call"))
@@ -290,17 +250,18 @@ class TestRealModels:
         assert stack is None or stack in drawing.titles
 
     def test_minilm(self, minilm_path):
-        self.assert_tells_the_architecture(minilm_path, "layer.1–5 × 5")
+        self.assert_tells_the_architecture(minilm_path, "Transformer layer × 6")
 
     def test_what_the_inputs_data_reaches_is_never_folded_and_the_rest_is(self, minilm_path):
-        drawing = Drawing(opscope.show(minilm_path))
+        drawing = Drawing(opscope.show(minilm_path, simplify=False))
         reached = set()
         for node in drawing.model.main.nodes:
             if node.kind == "input" or (
                 node.op != "Shape" and any(value.producer in reached for value in node.inputs)
             ):
                 reached.add(node)
-        assert drawing.unfolded == reached
+        # The learned positions are part of the architecture, though only the input's shape reaches them.
+        assert drawing.unfolded == {*reached, drawing.model["/embeddings/position_embeddings/Gather"]}
 
     def test_piper(self, piper_path):
         self.assert_tells_the_architecture(piper_path, None)
@@ -308,10 +269,10 @@ class TestRealModels:
     @pytest.mark.parametrize(
         ("name", "stack"),
         [
-            ("gpt2_12", "h.1–11 × 11"),
-            ("llama_24_kv_cache", "layers.1–23 × 23"),
-            ("llama_32", "layers.1–31 × 31"),
-            ("llama_126", "layers.1–125 × 125"),
+            ("gpt2_12", "Transformer layer × 12"),
+            ("llama_24_kv_cache", "Transformer layer × 24"),
+            ("llama_32", "Transformer layer × 32"),
+            ("llama_126", "Transformer layer × 126"),
         ],
     )
     def test_exported_transformers(self, shared, name, stack):

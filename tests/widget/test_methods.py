@@ -32,11 +32,14 @@ class TestFocus:
 
     def test_a_group_is_uncovered_and_stays_closed(self, view):
         view.focus("layers.2.mlp")
-        assert view.expanded == ["layers.0", "layers.2"]
+        assert (view.expanded, "layers.2" in view.callouts) == ([], True)
+        view.expanded = []
+        view.focus("layers.1.mlp")
+        assert (view.expanded, view.callouts) == (["layers.1"], [])
 
     def test_a_member_of_a_stack_is_uncovered(self, view):
         view.focus("layers.2")
-        assert "layers.2" in Drawing(view).titles
+        assert "layers.2" in Drawing(view).names
 
     def test_it_goes_to_the_nodes_function(self):
         view = opscope.show(examples.control_flow())
@@ -65,9 +68,9 @@ class TestOverlay:
         view.overlay({node: np.float32(1.5) for node in opscope.find(view.model, "op:Softmax")}, title="ms")
         drawing = Drawing(view)
         assert view.color_by == "overlay"
-        assert drawing.titled("attention")["lines"][-1] == "1.5"
-        assert drawing.titled("layers.1–3 × 3")["lines"][-1] == "total 4.5 · 1.5 each"
-        assert drawing.titled("mlp")["tint"] is None
+        assert drawing.keyed("layers.0.attention")["lines"][-1] == "1.5"
+        assert drawing.keyed("layers.0–3")["lines"][-1] == "total 6 · 1.5 each"
+        assert drawing.keyed("layers.0.mlp")["tint"] is None
         assert (drawing.legend["title"], drawing.legend["ramp"]["high"]) == ("ms", "1.5")
 
     def test_negative_numbers_get_a_scale_centred_on_zero(self, view):
@@ -87,10 +90,10 @@ class TestOverlay:
 
     def test_labels_get_swatches_and_tallies(self, view):
         softmaxes = opscope.find(view.model, "op:Softmax")
-        view.overlay(dict(zip([node.id for node in softmaxes], ["cpu", "npu", "npu", "cpu"], strict=True)))
+        view.overlay(dict(zip([node.id for node in softmaxes], ["cpu", "npu", "npu", "npu"], strict=True)))
         drawing = Drawing(view)
         assert [label for label, _ in drawing.legend["swatches"]] == ["cpu", "npu"]
-        assert drawing.titled("layers.1–3 × 3")["lines"][-1] == "2 npu · 1 cpu"
+        assert drawing.keyed("layers.0–3")["lines"][-1] == "3 npu · 1 cpu"
 
     def test_unknown_keys_are_reported(self, view):
         with pytest.warns(UserWarning, match="the overlay leaves out") as caught:
@@ -124,21 +127,21 @@ class TestColors:
         ("color_by", "title", "figure"),
         [
             ("macs", "MACs", "442K MACs"),
-            ("params", "Parameters", "3 ops · 464 params"),
+            ("params", "Parameters", "464 params"),
             ("memory", "Activation bytes", "197 KB"),
         ],
     )
     def test_heat_maps(self, color_by, title, figure):
         drawing = Drawing(opscope.show(examples.resnet(), color_by=color_by))
         # The stem has a 3×3 convolution from 3 channels to 16×32×32, and three results of that shape.
-        assert drawing.titled("stem")["lines"][-1].startswith(figure)
+        assert drawing.keyed("stem")["lines"][-1].startswith(figure)
         assert drawing.legend["title"].startswith(title)
         levels = [box["tint"]["color"] for box in drawing.boxes if box["tint"]]
         assert drawing.legend["ramp"]["colors"][-1] in levels
 
     def test_the_legend_says_which_sizes_count(self):
         drawing = Drawing(opscope.show(examples.mlp(), color_by="macs"))
-        assert drawing.boxes[1]["lines"][-1] == "100K MACs"
+        assert drawing.box_of("fc1.Gemm")["lines"][-1] == "100K MACs"
         assert drawing.legend["swatches"] == [["at batch=1", ""]]
 
     def test_dtypes(self, view):
@@ -157,20 +160,20 @@ class TestNotes:
         view.annotate("tokens", "first")
         view.annotate("embedding", "a group")
         view.annotate(view.model["tokens"], "second")
-        assert notes(view) == {"tokens": "second", "embedding": "a group"}
+        assert notes(view) == {"tokens": "second", "Embedding": "a group"}
         view.annotate(("embedding",), None)
         assert notes(view) == {"tokens": "second"}
 
     def test_a_group_has_one_note_however_it_is_spelled(self, view):
         view.annotate("layers.0.mlp", "first")
         view.annotate("/layers.0/mlp", "second")
-        assert notes(view) == {"mlp": "second"}
+        assert notes(view) == {"MLP": "second"}
         view.annotate("0.mlp", None)
         assert notes(view) == {}
 
     def test_a_hidden_subject_is_named_on_the_box_that_hides_it(self, view):
         view.annotate(only(view, "op:Softmax scope:layers.2"), "weights")
-        assert notes(view) == {"layers.1–3 × 3": "Softmax: weights"}
+        assert notes(view) == {"Transformer layer × 4": "Softmax: weights"}
         view.expanded = "all"
         assert notes(view) == {"Softmax": "weights"}
 
@@ -180,7 +183,9 @@ class TestNotes:
 
     def test_a_stack_takes_a_note(self, view):
         view.annotate("layers.1-3", "the rest")
-        assert notes(view) == {"layers.1–3 × 3": "the rest"}
+        assert notes(view) == {"Transformer layer × 4": "layers.1-3: the rest"}
+        view.expanded = ["layers.0"]
+        assert notes(view) == {"Transformer layer × 3": "the rest"}
 
 
 class TestTour:

@@ -89,12 +89,17 @@ def test_a_picture_shows_open_groups_overlay_legend_and_notes(saved):
     view.overlay({opscope.find(view.model, "op:Softmax scope:layers.2")[0]: 12.5}, title="Latency")
     view.annotate("embedding", "Tokens become vectors")
     svg = saved(view, "svg")
-    assert {"layers.0–1 × 2", "layers.2", "Softmax", "12.5", "Latency", "Tokens become vectors"} <= set(
-        texts(svg)
-    )
+    assert {
+        "Transformer layer × 2",
+        "layers.2",
+        "Scaled dot-product",
+        "12.5",
+        "Latency",
+        "Tokens become vectors",
+    } <= set(texts(svg))
 
     box, picture, root = (
-        Drawing(view).titled("Softmax"),
+        Drawing(view).titled("Scaled dot-product"),
         image(saved(view, "png")),
         ElementTree.fromstring(svg),
     )

@@ -120,22 +120,24 @@ class TestSelected:
 
 class TestExpanded:
     def test_it_starts_as_the_first_screen_and_none_goes_back_there(self, view):
-        assert view.expanded == ["layers.0"]
+        first = ([], ["layers.0", "layers.0.attention", "layers.0.mlp"])
+        assert (view.expanded, [path for path in view.callouts if "layers" in path]) == first
         view.expanded = []
-        assert "layers.0–3 × 4" in Drawing(view).titles
+        assert "layers.0–3" in Drawing(view).names
+        assert (view.callouts, Drawing(view).callouts) == ([], {})
         view.expanded = None
-        assert view.expanded == ["layers.0"]
+        assert (view.expanded, [path for path in view.callouts if "layers" in path]) == first
 
     def test_expand_opens_a_group_and_its_ancestors(self):
         view = opscope.show(examples.transformer(20))
         view.expand("layers.17.mlp")
-        assert view.expanded == ["layers.0", "layers.17", "layers.17.mlp"]
-        assert {"layers.1–16 × 16", "layers.18–19 × 2"} <= set(Drawing(view).titles)
+        assert view.expanded == ["layers.17", "layers.17.mlp"]
+        assert {"layers.0–16", "layers.18–19"} <= set(Drawing(view).names)
 
     def test_a_path_may_leave_out_its_start(self, shared):
         view = opscope.show(shared / "onnx" / "llama_32.onnx.gz")
         view.expand("layers.17")
-        assert view.expanded == ["model.layers.0", "model.layers.17"]
+        assert view.expanded == ["model.layers.17"]
 
     def test_all_stays_all(self, view):
         view.expand("all")

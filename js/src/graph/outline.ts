@@ -102,7 +102,7 @@ export class Outliner {
   /** The innermost group that must be open for `node` to be seen. To show a fused call is to show its group. */
   around(node: number): Group | undefined {
     const group = this.hierarchy.groupOf[this.hierarchy.subgraph.holder[node]];
-    return group?.kind === "fused" && group.owner === node ? (group.parent as Group) : group;
+    return group?.kind === "fused" && this.hierarchy.subgraph.model.hasRegions(node) ? (group.parent as Group) : group;
   }
 
   /** Open all that hides `node`. */
