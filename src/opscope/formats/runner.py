@@ -64,6 +64,9 @@ class Witness(Protocol):
     def advanced(self, done: int, total: int | None) -> None:
         """So many operators have run."""
 
+    def restart(self) -> None:
+        """All that it was told so far was of an attempt that failed."""
+
 
 class Bystander:
     """A witness that takes down only shapes."""
@@ -85,6 +88,9 @@ class Bystander:
 
     def advanced(self, done: int, total: int | None) -> None:
         pass
+
+    def restart(self) -> None:
+        self.shapes.clear()
 
 
 @dataclass(frozen=True)

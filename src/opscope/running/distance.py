@@ -67,11 +67,11 @@ def _between(old: Array, new: Array, dtypes: tuple[str, str], is_exact: bool) ->
             x, y = x[usual], y[usual]
         gap = y - x
         with np.errstate(over="ignore"):
-            olds, news, both, gaps = olds + x @ x, news + y @ y, both + x @ y, gaps + gap @ gap
+            olds, news, both, gaps = olds + float(x @ x), news + float(y @ y), both + float(x @ y), gaps + float(gap @ gap)
     if not gaps:
         return Distance(0.0, 1.0, is_exact)
     if not olds or not news:
         # Zeros have no size to measure against, so the other is all error.
         return Distance(1.0, 0.0, is_exact)
-    cosine = max(-1.0, min(1.0, float(both) / math.sqrt(olds) / math.sqrt(news)))
+    cosine = max(-1.0, min(1.0, both / math.sqrt(olds) / math.sqrt(news)))
     return Distance(math.sqrt(gaps / olds), cosine, is_exact)

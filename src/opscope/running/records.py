@@ -86,13 +86,17 @@ class Collector:
     def __init__(
         self, wanted: Container[Hashable], budget: float, channels_last: bool, progress: Progress
     ) -> None:
+        self._wanted = wanted
+        self._budget = budget
+        self._channels_last = channels_last
+        self.advanced = progress.advanced
+        self.restart()
+
+    def restart(self) -> None:
         self.values: dict[Hashable, Record] = {}
         self.gradients: dict[Hashable, Record] = {}
         self.attentions: dict[Hashable, AttentionRecord] = {}
-        self._wanted = wanted
-        self._room = budget
-        self._channels_last = channels_last
-        self.advanced = progress.advanced
+        self._room = self._budget
 
     def saw(self, key: Hashable, array: Array, quantization: Quantization | None = None) -> None:
         self.values[key] = self._record(key, array, quantization)

@@ -6,24 +6,7 @@ from typing import Any
 from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import printable
 from opscope.running.records import Place, place_of
-
-
-class Subjects:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-
-    def listed(self, targets: Any) -> list[Any]:
-        return list(targets) if isinstance(targets, list | tuple) else [targets]
-
-    def nodes_named(self, target: Any) -> list[Node]:
-        node = target.producer if isinstance(target, Value) else target
-        if (key := node.id if isinstance(node, Node) else node) in self._model:
-            return [self._model[key]]
-        return [node for node in self._model.nodes() if any(value.name == key for value in node.outputs)]
-
-    def nodes_of(self, target: Any) -> list[Node]:
-        scoped = (node for node in self._model.nodes() if f".{target}." in f".{'.'.join(node.scope)}.")
-        return self.nodes_named(target) or list(scoped) or [self._model[target]]
+from opscope.structure.subjects import Subjects
 
 
 class Targets:
@@ -43,7 +26,7 @@ class Targets:
             values = list(nodes[0].outputs[place_of(target).slot :])
         else:
             results = nodes[0].inputs if nodes[0].kind == "output" else nodes[0].outputs
-            values = sorted(filter(None, results), key=lambda value: value.name != target)
+            values = [it for it in results if it and it.name == target] or list(results)
         if not values or values[0] is None:
             raise OpscopeError(f"{printable(repr(target))} gives no value")
         return values[0]

@@ -150,7 +150,7 @@ def _facts(record: Record) -> list[tuple[str, str]]:
     summary, array = record.summary, record.array
     facts = []
     if array is not None and summary.count <= _MOST_SPELLED_OUT:
-        elements = record.numbers() if record.quantization else array
+        elements = real_numbers(array, record.quantization) if record.quantization else array
         facts.append(("data", ", ".join(_element_text(it, 4) for it in np.ravel(elements)) or "empty"))
     elif record.is_numeric and summary.ordinary:
         facts.append(("range", f"{number_text(summary.low)} … {number_text(summary.high)}"))

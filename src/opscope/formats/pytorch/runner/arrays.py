@@ -1,0 +1,56 @@
+"""Tensors as NumPy arrays that share their memory where they can."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from opscope.formats.pytorch.tensors import array_of as numpy_form
+from opscope.formats.runner import Array, FusedAttention
+from opscope.ir import Quantization
+
+_ATTENTION_PARAMETERS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal", "scale")
+
+
+def array_of(item: Any) -> Array | None:
+    """None for what has no elements to give, such as a nested tensor."""
+    if isinstance(item, bool | int | float):
+        return np.array(item)
+    if not isinstance(item, torch.Tensor) or item.is_meta:
+        return None
+    try:
+        return numpy_form(item)
+    except (TypeError, RuntimeError):
+        return None
+
+
+def quantization_of(item: Any) -> Quantization | None:
+    if not isinstance(item, torch.Tensor) or not item.is_quantized:
+        return None
+    if item.qscheme() in (torch.per_tensor_affine, torch.per_tensor_symmetric):
+        return Quantization((item.q_scale(),), (item.q_zero_point(),))
+    scales, zero_points = item.q_per_channel_scales().tolist(), item.q_per_channel_zero_points().tolist()
+    return Quantization(tuple(scales), tuple(zero_points), item.q_per_channel_axis())
+
+
+def fused_attention(args: tuple[Any, ...], kwargs: dict[str, Any]) -> FusedAttention | None:
+    """From the arguments of `scaled_dot_product_attention`, which takes any number of leading axes."""
+    given = dict(zip(_ATTENTION_PARAMETERS, args, strict=False)) | kwargs
+    query, key, mask = (array_of(given.get(name)) for name in ("query", "key", "attn_mask"))
+    if query is None or key is None or key.ndim != query.ndim or not query.size:
+        return None
+    if query.ndim > 4:
+        leading = query.shape[:-3]
+        query, key, mask = (None if it is None else _one_batch(it, leading) for it in (query, key, mask))
+    assert query is not None
+    assert key is not None
+    new_axes = (None,) * (4 - query.ndim)
+    if key[new_axes].shape[1] > query[new_axes].shape[1]:
+        return None
+    offset = 0 if given.get("is_causal") else None
+    return FusedAttention(query[new_axes], key[new_axes], given.get("scale"), mask, offset)
+
+
+def _one_batch(array: Array, leading: tuple[int, ...]) -> Array:
+    inner = (1, 1, 1, *array.shape)[-3:]
+    return np.broadcast_to(array, (*leading, *inner)).reshape(-1, *inner)
