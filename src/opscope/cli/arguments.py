@@ -18,13 +18,19 @@ _DRAWINGS = (".html", *_PICTURES)
 _EXPORTS = (".dot", ".json")
 _SPELLINGS = {".htm": ".html", ".gv": ".dot"}
 
+_RUNNABLE = "an ONNX or TFLite file"
+_OF_A_RUN = ("largest", "min", "max", "mean", "deviation", "zeros", "nonfinite")
+
 _OVERVIEW = """\
 Draw a neural network or compiler IR. With no -o, open it in the browser.
 
 commands, each with its own --help:
-  info   print a model's inputs, outputs, operators and costs
-  diff   tell what differs between two models
-  split  cut a model into a pipeline of stages"""
+  info     print a model's inputs, outputs, operators and costs
+  diff     tell what differs between two models
+  split    cut a model into a pipeline of stages
+  run      run a model, and summarize its values
+  compare  run two models, and tell where their values part
+  profile  time each operator of a model"""
 _EXAMPLES = """\
 examples:
   opscope model.onnx
@@ -32,6 +38,7 @@ examples:
   opscope info model.onnx --dims batch=1,sequence=128
   opscope diff before.onnx after.onnx -o changes.html
   opscope split model.onnx --stages 4 --write-stages pipeline
+  opscope compare float.onnx int8.onnx --inputs sample.npz -o errors.html
 
 Write ./info for a model that is named like a command."""
 
@@ -75,6 +82,9 @@ class _PrintVersion(argparse.Action):
 def parse(words: Sequence[str]) -> argparse.Namespace:
     """The result's `command` names a function of `commands`."""
     parsers = {"info": _info_parser, "diff": _diff_parser, "split": _split_parser}
+    running = {"run": _run_parser, "compare": _compare_parser, "profile": _profile_parser}
+    if not (words and words[0] in running and _names_only_a_file(words)):
+        parsers |= running
     first = words[0] if words else ""
     command, rest = (first, words[1:]) if first in parsers else ("draw", words)
     parser = parsers.get(command, _draw_parser)()
@@ -88,6 +98,16 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     if "output" in arguments:
         _check_output(parser, arguments)
     return arguments
+
+
+def _names_only_a_file(words: Sequence[str]) -> bool:
+    """`opscope run -o x.svg` drew the file `run` before that was a command, and still does."""
+    if not os.path.isfile(words[0]) or {"-h", "--help"}.intersection(words):
+        return False
+    try:
+        return not _draw_parser().parse_known_args(words)[1]
+    except UsageError:
+        return False
 
 
 def _check_output(parser: _Parser, arguments: argparse.Namespace) -> None:
@@ -109,7 +129,7 @@ def _check_output(parser: _Parser, arguments: argparse.Namespace) -> None:
 
 
 def _draw_parser() -> _Parser:
-    usage = "opscope MODEL [-o FILE] [drawing options]\n       opscope {info,diff,split} ..."
+    usage = "opscope MODEL [-o FILE] [drawing options]\n       opscope {info,diff,split,run,compare,profile} ..."
     parser = _Parser("opscope", usage, _OVERVIEW, _EXAMPLES)
     _add_model(parser)
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
@@ -164,6 +184,60 @@ def _split_parser() -> _Parser:
     return parser
 
 
+def _run_parser() -> _Parser:
+    parser = _Parser(
+        "opscope run",
+        "%(prog)s MODEL [--inputs FILE] [options]",
+        "Run a model once. Print its outputs' ranges, and where NaN or infinity first arises.",
+    )
+    parser.add_argument("model", metavar="MODEL", type=_path, help=_RUNNABLE)
+    _add_inputs(parser)
+    _add_labels(parser)
+    _add_drawing(parser, f"draw the values: {', '.join(_DRAWINGS)}", _OF_A_RUN)
+    return parser
+
+
+def _compare_parser() -> _Parser:
+    parser = _Parser(
+        "opscope compare",
+        "%(prog)s A B [--inputs FILE] [options]",
+        "Run two models on the same inputs, and print the nodes of B that add most error.",
+    )
+    parser.add_argument("a", metavar="A", type=_path, help=f"the reference: {_RUNNABLE}")
+    parser.add_argument("b", metavar="B", type=_path, help="the model to measure against it")
+    _add_inputs(parser)
+    _add_labels(parser)
+    _add_drawing(parser, f"draw the errors: {', '.join(_DRAWINGS)}", ("added_error", "error", "cosine"))
+    return parser
+
+
+def _profile_parser() -> _Parser:
+    parser = _Parser(
+        "opscope profile",
+        "%(prog)s MODEL [--inputs FILE | --trace-file FILE] [options]",
+        "Time each operator, and print the times by scope.",
+    )
+    parser.add_argument("model", metavar="MODEL", type=_path, help=_RUNNABLE)
+    source = parser.add_mutually_exclusive_group()
+    _add_inputs(source)
+    source.add_argument(
+        "--trace-file", metavar="FILE", type=_path, help="read the times from this JSON of a profiler"
+    )
+    _add_drawing(parser, f"draw the times: {', '.join(_DRAWINGS)}", ("time", "time_share"))
+    return parser
+
+
+def _add_inputs(parser: Any) -> None:
+    parser.add_argument(
+        "--inputs", metavar="FILE", type=_path, help="an .npz or .npy file (default: seeded random numbers)"
+    )
+
+
+def _add_labels(parser: _Parser) -> None:
+    for flag, what in (("--tokens", "the input's tokens"), ("--classes", "the classes' names")):
+        parser.add_argument(flag, metavar="FILE", type=_path, help=f"{what}, one on each line")
+
+
 def _add_model(parser: _Parser) -> None:
     parser.add_argument(
         "model", metavar="MODEL", type=_path, help="an ONNX, Relay, RelayViz, TFLite or Circle file"
@@ -181,7 +255,7 @@ def _add_dims(parser: _Parser) -> None:
     )
 
 
-def _add_drawing(parser: _Parser, output_help: str) -> None:
+def _add_drawing(parser: _Parser, output_help: str, series: Sequence[str] = ()) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", type=_path, help=output_help)
     add = parser.add_argument_group("drawing options").add_argument
     add(
@@ -202,7 +276,7 @@ def _add_drawing(parser: _Parser, output_help: str) -> None:
     add("--function", metavar="NAME", help="draw this function, not the main one")
     add("--query", metavar="SEARCH", help="highlight what this finds, as in 'op:Conv strides=2'")
     for flag, what, choices in (
-        ("--color-by", "WHAT", ("family", "dtype", "scope", "span", "macs", "params", "memory")),
+        ("--color-by", "WHAT", (*series, "family", "dtype", "scope", "span", "macs", "params", "memory")),
         ("--direction", "WAY", ("top-down", "left-right")),
         ("--detail", "LEVEL", ("compact", "full")),
         ("--theme", "THEME", ("auto", "light", "dark")),

@@ -45,6 +45,39 @@ def split(arguments: Namespace) -> None:
     _tell(pipeline, arguments, files.write_stages(pipeline, folder, arguments.model) if folder else [])
 
 
+def run(arguments: Namespace) -> None:
+    from opscope.cli.running import run_of
+
+    files.check_target(arguments.output, arguments.model)
+    try:
+        result = run_of(arguments.model, arguments)
+    except opscope.OpscopeError as error:
+        if not hasattr(error, "run"):
+            raise
+        if arguments.output:
+            _view(error.run, arguments).save(arguments.output)
+            _report(arguments.output)
+        raise opscope.OpscopeError(error.run._failure_text) from None
+    _tell(result, arguments, [])
+
+
+def compare(arguments: Namespace) -> None:
+    from opscope.cli.running import inputs_of, run_of
+
+    files.check_target(arguments.output, arguments.a, arguments.b)
+    try:
+        first, model = run_of(arguments.a, arguments), opscope.load(arguments.b)
+        second = run_of(model, arguments, None if arguments.inputs else inputs_of(first, model))
+    except opscope.OpscopeError as error:
+        raise opscope.OpscopeError(error.run._failure_text) if hasattr(error, "run") else error from None
+    _tell(opscope.compare(first, second), arguments, [])
+
+
+def profile(arguments: Namespace) -> None:
+    files.check_target(arguments.output, arguments.model)
+    _tell(opscope.profile(arguments.model, arguments.inputs, trace_file=arguments.trace_file), arguments, [])
+
+
 def _cut(word: str, model: Model) -> Any:
     """An id wins, as TensorFlow's look like `add:0` too."""
     if word in model:

@@ -80,6 +80,7 @@ class Comparison:
             if record and record.is_numeric
         ):
             yield "The two runs had different inputs."
+        yield from self._a._notes
         rough = [place for place, it in self._distances.items() if not it.is_exact]
         if estimated := sum(model[place.id].kind != "constant" for place in rough):
             yield f"{estimated:,} errors are from samples, as their tensors were not kept."
@@ -102,7 +103,7 @@ class Comparison:
         return Report(
             f"{quoted(self._b.model.name)} against {quoted(self._a.model.name)}: {self._headline()}",
             [["node", "operator", "adds", "error", "cosine"], *rows, ["output", "", "", *figures]],
-            list(self._notes()),
+            list(dict.fromkeys((*self._notes(), *self._b._notes))),
         )
 
     def __repr__(self) -> str:

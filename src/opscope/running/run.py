@@ -66,6 +66,7 @@ class Run:
         self._notes = (*notes, *outcome.notes)
         stop = outcome.failure
         self._failure = stop and Failure(stop.node.id if stop.node else "", stop.message)
+        self._failure_text = " ".join([f"{failed(model, stop)}".rstrip(".") + ".", *notes]) if stop else ""
         for value, result in zip(model.main.outputs, self.outputs.values(), strict=False):
             record = self._values.get(place_of(value))
             if record and record.array is None and getattr(result, "shape", None) == record.shape:
@@ -203,8 +204,8 @@ def run(
     result = Run(outcome, collector, labels, planned.notes)
     if outcome.failure:
         error = failed(outcome.model, outcome.failure)
-        advice = ["To see what ran, catch this error and call opscope.show(error.run)."]
-        error.args = ("\n".join([str(error), *planned.notes, *(advice if outcome.failure.node else ())]),)
+        advice = "\nTo see what ran, catch this error and call opscope.show(error.run)."
+        error.args = (result._failure_text + (advice if outcome.failure.node else ""),)
         error.run = result  # type: ignore[attr-defined]
         raise error
     return result
