@@ -9,6 +9,13 @@ const FIRST_CODE = 40;
 const LEVELS = 50;
 const MOST_WEIGHTS = 2;
 
+/** What a box shows under these colours. pages/tensors/exhibits.py has the same. */
+export const PART_BY_SERIES: Record<string, string> = {
+  gradient: "gradient",
+  error: "difference",
+  added_error: "difference",
+};
+
 export type Cell = number | "masked" | "fault";
 
 /** Where a cell lies between its plane's `low` and `high`, from 0 to 1. */

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from opscope.formats import format_of
-from opscope.ir import Model
+from opscope.ir import Model, OpscopeError
 from opscope.ir.remarks import Failure
 from opscope.pages.page import Page
 from opscope.pages.series import Reduce, Series, Unit
@@ -27,12 +27,14 @@ from opscope.structure.flow import Flow
 _MOST_KEPT_DIFFERENCES = 128_000_000
 
 
-def page_of_result(result: object) -> Page | None:
+def page_of_result(result: object) -> Page:
     if isinstance(result, Run):
         return run_page(result)
     if isinstance(result, Comparison):
         return comparison_page(result)
-    return profile_page(result) if isinstance(result, Profile) else None
+    if isinstance(result, Profile):
+        return profile_page(result)
+    raise OpscopeError(f"a {type(result).__name__} cannot be drawn: show the run that it is of")
 
 
 def run_page(run: Run) -> Page:

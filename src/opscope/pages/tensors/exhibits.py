@@ -8,14 +8,19 @@ import numpy as np
 
 from opscope.formats.runner import Array
 from opscope.ir import Model, OpscopeError, Value
+from opscope.ir.errors import quoted
 from opscope.pages.tensors.looks import Look, scores_shape
 from opscope.pages.tensors.pictures import encode_planes, histogram, number_text, top_classes
 from opscope.running.labels import Labels
 from opscope.running.planes import MOST_PLANES, Planes, attention_planes, attention_weights, planes_of, shrunk
-from opscope.running.records import AttentionRecord, Place, Record
+from opscope.running.records import AttentionRecord, Place, Record, place_of
 from opscope.running.summary import mask_level, real_numbers
+from opscope.running.targets import Targets
+from opscope.structure.subjects import Subjects
 
 Part = Literal["value", "attention", "gradient", "difference"]
+# What a box shows under these colours. js/src/graph/tensors.ts has the same.
+PART_BY_SERIES: dict[str, Part] = {"gradient": "gradient", "error": "difference", "added_error": "difference"}
 
 # With the view's own code, a saved page then stays under 3 MB.
 _MOST_CELLS = 1_600_000
@@ -57,7 +62,7 @@ class Gallery:
 
     def encode(self, model: Model, value_number: Mapping[Value, int]) -> dict[str, Any]:
         tensors = [
-            self._entry(it) | {"value": value_number[it.place.value_in(model)]} for it in self.exhibits
+            self._entry(it) | {"number": at, "value": value_number[it.place.value_in(model)]} for at, it in enumerate(self.exhibits)
         ]
         pictured = {
             at: it for at, it in enumerate(self.exhibits) if it.look in (Look.IMAGE, Look.HEADS, Look.MAPS)
@@ -107,6 +112,18 @@ class Gallery:
             entry["top"] = top_classes(scores[(0, -1)[: scores.ndim - 1]], self.labels.classes)
             entry["topOf"] = "of the last position" if scores.ndim == 3 else ""
         return entry
+
+    def pin(self, model: Model, target: Any, color_by: str) -> dict[str, Any]:
+        """A group's attention if it has just one, else its output, or under such colours its gradient or error."""
+        subjects = Subjects(model)
+        ids = {node.id for node in subjects.nodes_of(target)}
+        heads = [at for at, it in enumerate(self.exhibits) if it.look is Look.HEADS and it.place.id in ids]
+        place = place_of(Targets(model).value_of(target, {it.place for it in self.exhibits}))
+        own = {it.part: at for at, it in enumerate(self.exhibits) if it.place == place}
+        number = heads[0] if len(heads) == 1 else own.get(PART_BY_SERIES.get(color_by, "value"), own.get("value"))
+        if number is None:
+            raise OpscopeError(f"the run has no tensor for {quoted(place.id)}")
+        return {"tensor": number, "node": ids.pop() if len(ids) == 1 else self.exhibits[number].place.id}
 
     def matrix(self, number: int, at: Sequence[int]) -> dict[str, Any] | str:
         """The matrix through the element at `at`, and that element. Else a sentence that says why not."""
