@@ -1,9 +1,13 @@
 // A tensor as a picture with its figures, for the tooltip and the panel.
 
+import type { Folding } from "../graph/folding";
 import { shorten } from "../graph/format";
 import type { Model } from "../graph/model";
 import type { WirePicture, WireTensor } from "../graph/tensor-wire";
+import { PART_BY_SERIES, tensorsOfNodes, tensorsOfValue } from "../graph/tensors";
 import { cellColor, shareText } from "../paint/tensor";
+import { type Hit, nodesOfBox } from "../scene/queries";
+import type { Scene } from "../scene/scene";
 import { type Content, element, table, withAttributes } from "./dom";
 
 const MOST_TOKENS = 40;
@@ -82,9 +86,22 @@ export function tensorCaption(model: Model, tensor: WireTensor): Content {
   return element("div", "muted", words.filter(Boolean).join(" · "));
 }
 
-/** The first of `tensors` as a picture. Fused attention has no figures of its own, so the result's follow. */
-export function tensorSummary(model: Model, tensors: WireTensor[], wanted = ""): Content {
-  const tensor = tensors.find(({ part }) => part === wanted) ?? tensors[0];
+function tensorsAt(scene: Scene, folding: Folding, hit: Hit): WireTensor[] {
+  if (hit.part === "wire") {
+    const { values } = scene.nets[hit.net];
+    const tensors = values.length === 1 ? tensorsOfValue(folding.model, values[0]) : [];
+    return tensors.filter(({ part }) => part !== "attention");
+  }
+  if (hit.part === "chip") return [];
+  const { key, node } = scene.boxes[hit.box];
+  return tensorsOfNodes(folding, key ? nodesOfBox(scene, hit.box) : [node]);
+}
+
+/** For the tooltip. Fused attention has no figures of its own, so the result's follow. */
+export function tensorUnder(scene: Scene, folding: Folding, hit: Hit, colorBy: string): Content {
+  const { model } = folding;
+  const tensors = model.page.tensors ? tensorsAt(scene, folding, hit) : [];
+  const tensor = tensors.find(({ part }) => part === PART_BY_SERIES[colorBy]) ?? tensors[0];
   if (!tensor) return null;
   const result = tensor.facts.length ? null : tensors.find(({ facts }) => facts.length);
   const tokens = model.page.tensors?.tokens ?? [];
