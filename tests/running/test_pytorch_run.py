@@ -26,9 +26,9 @@ class Convolutional(nn.Module):
 
     def forward(self, x):
         x = self.drop(self.relu(self.norm(self.conv(x))))
-        x = self.act(self.mix(x))
+        x = self.mix(x)
         x += 1
-        return x
+        return self.act(x)
 
 
 def bert(**options):

@@ -54,7 +54,7 @@ export class TensorPanel {
     const isPinned = state._pinned.some((pin) => pin.node === node && pin.tensor === tensor.number);
     const others = state._pinned.filter((pin) => pin.node !== node);
     const toggle = () =>
-      this.context.session.change({ _pinned: isPinned ? others : [...others, { tensor: tensor.number, node }] });
+      this.context.session.change({ _pinned: isPinned ? others : [...others, { tensor: tensor.number, node }] }, null);
     return withAttributes(button("Pin", toggle, "button pin"), {
       "aria-pressed": isPinned,
       title: "Show this picture in the box",

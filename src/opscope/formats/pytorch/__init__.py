@@ -8,6 +8,7 @@ from opscope.formats.content import Content
 from opscope.formats.foreign import PICKLE_OR_ZIP, TAIL_BYTES
 from opscope.formats.options import Options
 from opscope.formats.record import Format, Match, certain_if, deferred, is_from
+from opscope.formats.runner import Runner
 
 _ARCHIVE_MEMBER = re.compile(rb"archive_format|serialized_exported_program|/constants\.pkl|/data\.pkl")
 
@@ -57,5 +58,12 @@ FORMAT = Format(
     match_content=_match_content,
     match_object=_match_object,
     has_objects=True,
+    runner=Runner(
+        run=deferred(f"{__name__}.runner.values:run"),
+        time=deferred(f"{__name__}.runner.times:time"),
+        read_trace=deferred(f"{__name__}.runner.traces:read_trace"),
+        is_live=True,
+        has_gradients=True,
+    ),
     write_stage=deferred(f"{__name__}.stages:write_stage"),
 )

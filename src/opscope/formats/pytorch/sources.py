@@ -18,7 +18,7 @@ def read_object(source: Any, options: Options) -> Model:
         if options.dynamic_shapes is not None:
             raise OpscopeError("this program is exported already: give dynamic_shapes to torch.export.export")
         return read_program(source, None)
-    _check_can_run(source)
+    check_can_run(source)
     source = uncompiled_module(source)
     if (
         isinstance(source, fx.GraphModule)
@@ -29,7 +29,7 @@ def read_object(source: Any, options: Options) -> Model:
     return trace(source, options)
 
 
-def _check_can_run(source: Any) -> None:
+def check_can_run(source: Any) -> None:
     if isinstance(source, Mapping):
         raise OpscopeError(
             "a state dict has weights but no graph. Build the module, then run: "

@@ -103,9 +103,17 @@ def _dtype_name(dtype: torch.dtype) -> str:
     return _STORED_AS.get(name, name)
 
 
-def _data(weight: Weight) -> NDArray[Any]:
+def numpy_form(tensor: torch.Tensor) -> NDArray[Any]:
     import ml_dtypes  # Slow to import, and not needed to draw.
 
+    tensor = tensor.detach().cpu()
+    tensor = tensor.int_repr() if tensor.is_quantized else tensor.to_dense()
+    if (beyond_numpy := getattr(ml_dtypes, _dtype_name(tensor.dtype), None)) is not None:
+        return tensor.view(_BITS_BY_SIZE[tensor.element_size()]).numpy().view(beyond_numpy)
+    return tensor.numpy(force=True)
+
+
+def _data(weight: Weight) -> NDArray[Any]:
     tensor = weight.content
     if not isinstance(tensor, torch.Tensor):
         return np.array(tensor)
@@ -113,14 +121,8 @@ def _data(weight: Weight) -> NDArray[Any]:
         raise OpscopeError(
             f"{quoted(weight.name)} has a shape but no data: it is on the meta device, or fake"
         )
-    array: NDArray[Any]
     try:
-        tensor = tensor.detach().cpu()
-        tensor = tensor.int_repr() if tensor.is_quantized else tensor.to_dense()
-        if (beyond_numpy := getattr(ml_dtypes, _dtype_name(tensor.dtype), None)) is not None:
-            array = tensor.view(_BITS_BY_SIZE[tensor.element_size()]).numpy().view(beyond_numpy)
-        else:
-            array = tensor.numpy(force=True)
+        array = numpy_form(tensor)
     except (TypeError, RuntimeError) as error:
         raise OpscopeError(f"the data of {quoted(weight.name)} has no NumPy form: {error}") from error
     # It is the module's own memory.

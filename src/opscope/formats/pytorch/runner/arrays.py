@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from opscope.formats.pytorch.tensors import array_of as numpy_form
+from opscope.formats.pytorch.tensors import numpy_form
 from opscope.formats.runner import Array, FusedAttention
 from opscope.ir import Quantization
 
+_SHARED_DTYPES = {torch.float32, torch.float64, torch.float16, torch.int64, torch.int32, torch.bool}
 _ATTENTION_PARAMETERS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal", "scale")
 
 
@@ -19,8 +20,13 @@ def array_of(item: Any) -> Array | None:
     if not isinstance(item, torch.Tensor) or item.is_meta:
         return None
     try:
-        return numpy_form(item)
-    except (TypeError, RuntimeError):
+        tensor = item.detach()
+        is_plain = type(tensor) is torch.Tensor and tensor.is_cpu and tensor.layout == torch.strided
+        if is_plain and tensor.dtype in _SHARED_DTYPES and not (tensor.is_nested or tensor.is_neg()):
+            # `numpy()` would forbid for good that its memory is resized.
+            return np.from_dlpack(tensor)
+        return numpy_form(tensor.clone() if tensor.is_cpu else tensor)
+    except (TypeError, RuntimeError, BufferError):
         return None
 
 
