@@ -37,7 +37,10 @@ def bert(**options):
     return transformers.BertModel(transformers.BertConfig(num_hidden_layers=3, **sizes, **options)).eval()
 
 
-TOKENS = {"input_ids": torch.arange(14).reshape(2, 7), "attention_mask": (torch.arange(14) < 12).reshape(2, 7).long()}
+TOKENS = {
+    "input_ids": torch.arange(14).reshape(2, 7),
+    "attention_mask": (torch.arange(14) < 12).reshape(2, 7).long(),
+}
 
 
 def hooked(module):
@@ -113,10 +116,14 @@ def test_causal_attention_with_shared_keys():
     query, key = torch.randn(1, 4, 5, 8), torch.randn(1, 2, 5, 8)
     attend = torch.nn.functional.scaled_dot_product_attention
     identity = torch.eye(5).expand(1, 2, 5, 5)
-    run = opscope.run(lambda q, k, v: attend(q, k, v, is_causal=True, enable_gqa=True), (query, key, identity))
+    run = opscope.run(
+        lambda q, k, v: attend(q, k, v, is_causal=True, enable_gqa=True), (query, key, identity)
+    )
     (attention,) = run._attentions.values()
     for head in range(4):
-        np.testing.assert_allclose(attention_weights(attention.operands, 0, head), run.outputs[0][0, head], atol=1e-6)
+        np.testing.assert_allclose(
+            attention_weights(attention.operands, 0, head), run.outputs[0][0, head], atol=1e-6
+        )
 
 
 def test_first_nonfinite_passes_over_masks():
@@ -195,7 +202,9 @@ def test_a_trace_of_training_gives_each_layer_its_own_time(tmp_path, repeats):
             net(**TOKENS).pooler_output.sum().backward()
     taken.export_chrome_trace(str(tmp_path / "trace.json"))
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    norms = [it["dur"] for it in sorted(events, key=lambda it: it.get("ts", 0)) if it["name"] == "aten::layer_norm"]
+    norms = [
+        it["dur"] for it in sorted(events, key=lambda it: it.get("ts", 0)) if it["name"] == "aten::layer_norm"
+    ]
     profile = opscope.profile(opscope.load(net, TOKENS), trace_file=tmp_path / "trace.json")
     found = [profile.seconds[node.id] * 1e6 for node in opscope.find(profile.model, "op:layer_norm")]
     assert found == pytest.approx(np.median(np.reshape(norms, (repeats, 7)), axis=0))
@@ -204,7 +213,15 @@ def test_a_trace_of_training_gives_each_layer_its_own_time(tmp_path, repeats):
 
 def test_kernels_on_a_device_count_in_place_of_their_launch(tmp_path):
     def event(cat, name, ts, dur, id):
-        return {"ph": "X", "cat": cat, "name": name, "ts": ts, "dur": dur, "tid": 1, "args": {"External id": id}}
+        return {
+            "ph": "X",
+            "cat": cat,
+            "name": name,
+            "ts": ts,
+            "dur": dur,
+            "tid": 1,
+            "args": {"External id": id},
+        }
 
     events = [event("cpu_op", "aten::linear", 0, 9, 1), event("cpu_op", "aten::addmm", 1, 7, 2)]
     events += [event("cpu_op", "aten::relu", 10, 3, 3)]

@@ -129,7 +129,9 @@ def _check_output(parser: _Parser, arguments: argparse.Namespace) -> None:
 
 
 def _draw_parser() -> _Parser:
-    usage = "opscope MODEL [-o FILE] [drawing options]\n       opscope {info,diff,split,run,compare,profile} ..."
+    usage = (
+        "opscope MODEL [-o FILE] [drawing options]\n       opscope {info,diff,split,run,compare,profile} ..."
+    )
     parser = _Parser("opscope", usage, _OVERVIEW, _EXAMPLES)
     _add_model(parser)
     parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")

@@ -67,7 +67,12 @@ def _between(old: Array, new: Array, dtypes: tuple[str, str], is_exact: bool) ->
             x, y = x[usual], y[usual]
         gap = y - x
         with np.errstate(over="ignore"):
-            olds, news, both, gaps = olds + float(x @ x), news + float(y @ y), both + float(x @ y), gaps + float(gap @ gap)
+            olds, news, both, gaps = (
+                olds + float(x @ x),
+                news + float(y @ y),
+                both + float(x @ y),
+                gaps + float(gap @ gap),
+            )
     if not gaps:
         return Distance(0.0, 1.0, is_exact)
     if not olds or not news:

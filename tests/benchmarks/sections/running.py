@@ -68,7 +68,10 @@ def measure(run):
             for tool in (PLAIN, OURS, LEAN, PEER)
         }
         for tool, taken in costs.items():
-            speedup, memory = costs[PEER]["seconds"] / taken["seconds"], taken["bytes"] / costs[PLAIN]["bytes"]
+            speedup, memory = (
+                costs[PEER]["seconds"] / taken["seconds"],
+                taken["bytes"] / costs[PLAIN]["bytes"],
+            )
             verdict = {
                 OURS: {"target": f"≥ {LEAST_SPEEDUP}× TorchLens's speed", "met": speedup >= LEAST_SPEEDUP},
                 LEAN: {"target": f"≤ {MOST_MEMORY}× the pass's memory", "met": memory <= MOST_MEMORY},

@@ -62,7 +62,8 @@ class Gallery:
 
     def encode(self, model: Model, value_number: Mapping[Value, int]) -> dict[str, Any]:
         tensors = [
-            self._entry(it) | {"number": at, "value": value_number[it.place.value_in(model)]} for at, it in enumerate(self.exhibits)
+            self._entry(it) | {"number": at, "value": value_number[it.place.value_in(model)]}
+            for at, it in enumerate(self.exhibits)
         ]
         pictured = {
             at: it for at, it in enumerate(self.exhibits) if it.look in (Look.IMAGE, Look.HEADS, Look.MAPS)
@@ -120,7 +121,9 @@ class Gallery:
         heads = [at for at, it in enumerate(self.exhibits) if it.look is Look.HEADS and it.place.id in ids]
         place = place_of(Targets(model).value_of(target, {it.place for it in self.exhibits}))
         own = {it.part: at for at, it in enumerate(self.exhibits) if it.place == place}
-        number = heads[0] if len(heads) == 1 else own.get(PART_BY_SERIES.get(color_by, "value"), own.get("value"))
+        number = (
+            heads[0] if len(heads) == 1 else own.get(PART_BY_SERIES.get(color_by, "value"), own.get("value"))
+        )
         if number is None:
             raise OpscopeError(f"the run has no tensor for {quoted(place.id)}")
         return {"tensor": number, "node": ids.pop() if len(ids) == 1 else self.exhibits[number].place.id}

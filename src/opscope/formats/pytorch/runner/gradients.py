@@ -51,7 +51,12 @@ class Gradients:
             return
         tensor.register_hook(partial(self._take, key))  # type: ignore[no-untyped-call]
         base = tensor._base
-        if base is not None and base.grad_fn is not None and base.is_contiguous() and base.dtype == tensor.dtype:
+        if (
+            base is not None
+            and base.grad_fn is not None
+            and base.is_contiguous()
+            and base.dtype == tensor.dtype
+        ):
             place = tensor.shape, tensor.stride(), tensor.storage_offset() - base.storage_offset()
             self._views[tensor] = _View(key, get_gradient_edge(base), place)
 
@@ -69,9 +74,15 @@ class Gradients:
             with torch.enable_grad():  # type: ignore[no-untyped-call]
                 number = loss(result)
         except Exception as error:
-            raise OpscopeError(f"the loss failed on the model's result: {printable(repr(error), 600)}") from error
+            raise OpscopeError(
+                f"the loss failed on the model's result: {printable(repr(error), 600)}"
+            ) from error
         if not isinstance(number, torch.Tensor) or number.numel() != 1:
-            got = f"{number.numel():,} numbers" if isinstance(number, torch.Tensor) else f"a {type(number).__name__}"
+            got = (
+                f"{number.numel():,} numbers"
+                if isinstance(number, torch.Tensor)
+                else f"a {type(number).__name__}"
+            )
             raise OpscopeError(f"the loss must give a tensor of one number, as y.sum() does, and gave {got}")
         if number.requires_grad and self._leaves:
             self._is_listening = True

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,7 @@ from opscope.formats.pytorch.runner.values import failure_of, input_notes, runna
 from opscope.formats.pytorch.state import bytes_restored, quiet, random_state_restored, ready_for_inference
 from opscope.formats.pytorch.tree import ModuleTree, uncompiled_module
 from opscope.formats.runner import Job, Rounds, Timing, failed
+from opscope.formats.silence import native_logs_dropped
 
 
 def time(job: Job, rounds: Rounds) -> Timing:
@@ -39,18 +41,24 @@ def time(job: Job, rounds: Rounds) -> Timing:
     with quiet(), random_state_restored(), ready_for_inference(tree.parts(), False), bytes_restored(state):
         call()
         # Following the memory slows a run down, so this one is also a warm-up.
-        with profiler.profile(profile_memory=True) as memory:
+        memory_events = _profiled(call, range(1), profile_memory=True)
+        timing = read_trace(recording.model, _profiled(call, rounds()))
+    return replace(
+        timing, peak_bytes=peak_bytes(memory_events), notes=[*input_notes(recording), *timing.notes]
+    )
+
+
+def _profiled(call: Callable[[], None], rounds: Iterable[int], **options: Any) -> list[dict[str, Any]]:
+    session = profiler.profile(**options)
+    with native_logs_dropped():
+        session.start()
+    try:
+        for _ in rounds:
             call()
-        memory_events = _events(memory)
-        with profiler.profile() as times:
-            for _ in rounds():
-                call()
-        timing = read_trace(recording.model, _events(times))
-    return replace(timing, peak_bytes=peak_bytes(memory_events), notes=[*input_notes(recording), *timing.notes])
-
-
-def _events(finished: Any) -> list[dict[str, Any]]:
+    finally:
+        with native_logs_dropped():
+            session.stop()
     with TemporaryDirectory() as folder:
         path = Path(folder) / "trace.json"
-        finished.export_chrome_trace(str(path))
+        session.export_chrome_trace(str(path))
         return list(json.loads(path.read_bytes())["traceEvents"])

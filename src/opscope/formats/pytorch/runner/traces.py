@@ -46,7 +46,11 @@ def read_trace(model: Model, events: list[_Event]) -> Timing:
     uses_device = any(call.on_device for call in calls)
     origins: list[list[Node]] = [[nodes[partners[at]]] if at in partners else [] for at in range(len(usual))]
     kernels = [
-        Kernel(name, [(it[at].on_device if uses_device else it[at].microseconds) * _MICROSECOND for it in runs], own)
+        Kernel(
+            name,
+            [(it[at].on_device if uses_device else it[at].microseconds) * _MICROSECOND for it in runs],
+            own,
+        )
         for at, (name, own) in enumerate(zip(usual, origins, strict=True))
     ]
     notes = ["The backward pass and the optimizer are left out."] if has_training else []
@@ -56,11 +60,15 @@ def read_trace(model: Model, events: list[_Event]) -> Timing:
             notes.append(f"Calls before and after the model are left out: {outside:,}.")
         kernels = inside
     method = "torch.profiler, on the device" if uses_device else "torch.profiler"
-    return Timing(model, kernels, method, peak_bytes=None if has_training else peak_bytes(events), notes=notes)
+    return Timing(
+        model, kernels, method, peak_bytes=None if has_training else peak_bytes(events), notes=notes
+    )
 
 
 def peak_bytes(events: list[_Event]) -> int | None:
-    changes = sorted((it["ts"], at, it["args"]["Bytes"]) for at, it in enumerate(events) if it.get("name") == "[memory]")
+    changes = sorted(
+        (it["ts"], at, it["args"]["Bytes"]) for at, it in enumerate(events) if it.get("name") == "[memory]"
+    )
     return max(accumulate(change for *_, change in changes), default=None)
 
 

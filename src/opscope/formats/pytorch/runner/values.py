@@ -55,7 +55,9 @@ def runnable(source: Any) -> Any:
 def input_notes(recording: Recording) -> list[str]:
     example = recording.example
     is_made_up = example.made_up or example.is_guess
-    return [f"The inputs are made up, with seeded random numbers: {example.describe()}."] if is_made_up else []
+    return (
+        [f"The inputs are made up, with seeded random numbers: {example.describe()}."] if is_made_up else []
+    )
 
 
 def failure_of(recording: Recording) -> Failure | None:
@@ -82,7 +84,9 @@ class _Watcher(Observer):
         self.keys.append(key)
         is_weight = WEIGHT in key.meta
         if (array := array_of(tensor)) is not None:
-            (self._witness.saw_weight if is_weight else self._witness.saw)(own, array, quantization_of(tensor))
+            (self._witness.saw_weight if is_weight else self._witness.saw)(
+                own, array, quantization_of(tensor)
+            )
         if self._gradients:
             (self._gradients.add_weight if is_weight else self._gradients.add_input)(own, tensor)
 

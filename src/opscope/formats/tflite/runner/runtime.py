@@ -8,6 +8,7 @@ import numpy as np
 
 from opscope.formats.options import import_framework
 from opscope.formats.runner import Array
+from opscope.formats.silence import native_logs_dropped
 from opscope.ir import Model, Node, OpscopeError, Value
 
 _FIRST_REAL_OFFSET = 2
@@ -74,7 +75,8 @@ def prepared(data: bytes, feeds: Mapping[int, Array], keeps_all: bool = False) -
     for details in interpreter.get_input_details():
         if tuple(details["shape"]) != (shape := feeds[details["index"]].shape):
             interpreter.resize_tensor_input(details["index"], shape)
-    interpreter.allocate_tensors()
+    with native_logs_dropped():
+        interpreter.allocate_tensors()
     feed(interpreter, feeds)
     return interpreter
 
