@@ -1,17 +1,17 @@
 """A run, a comparison and a profile as pages."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from opscope.formats import format_of
-from opscope.ir import Model, OpscopeError
+from opscope.ir import OpscopeError
 from opscope.ir.remarks import Failure
 from opscope.pages.page import Page
-from opscope.pages.series import Reduce, Series, Unit
+from opscope.pages.run_series import carriers_of, gradient_series, untrained, value_series
+from opscope.pages.series import Series
 from opscope.pages.tensors.exhibits import Exhibit, Gallery, Part
 from opscope.pages.tensors.looks import Look, looks_of
 from opscope.running.comparison import Comparison
@@ -21,8 +21,7 @@ from opscope.running.profile import Profile
 from opscope.running.records import Record, place_of, record_of
 from opscope.running.run import Run, how_to_keep
 from opscope.running.shapes import with_shapes
-from opscope.running.summary import Summary, sample_of
-from opscope.structure.flow import Flow
+from opscope.running.summary import sample_of
 
 _MOST_KEPT_DIFFERENCES = 128_000_000
 
@@ -42,17 +41,17 @@ def run_page(run: Run) -> Page:
     shapes = {place: record.shape for place, record in records.items()}
     model = with_shapes(run.model, shapes, {place: record.dtype for place, record in records.items()})
     page = Page(model, summary=run._headline(), notices=run._notes, color_by="largest")
-    page.series = list(_value_series(run, model))
+    page.series = list(value_series(run, model))
     page.gallery = Gallery(list(_exhibits(run)), run._labels)
     if run._loss is not None:
-        page.series += _gradient_series(run, model)
+        page.series += gradient_series(run, model)
+        page.node_captions = dict.fromkeys(untrained(run), "its weights get no gradient")
         page.color_by = "gradient"
     if (first := run.first_nonfinite) is not None:
         page.failure = Failure(first.id, _nonfinite_counts(run), run._nonfinite_text(with_id=False))
         page.color_by, page.selected = "nonfinite", (first.id,)
     if run._failure and run._failure.node:
         page.failure, page.selected = model._remarks.failure or run._failure, ()
-        page.series = [replace(series, absent=series.absent or "not reached") for series in page.series]
     return page
 
 
@@ -64,64 +63,6 @@ def _nonfinite_counts(run: Run) -> str:
     return f"of {summary.count:,} elements, " + " and ".join(
         f"{n:,} are {word}" for word, n in counts.items() if n
     )
-
-
-def _value_series(run: Run, model: Model) -> Iterator[Series]:
-    summaries = {place.value_in(model): record.summary for place, record in run._values.items()}
-    carriers = Flow(model, model.main).position
-    # Weights, sizes and token ids would drown what flows.
-    flowing = {
-        value: summary
-        for (value, summary), record in zip(summaries.items(), run._values.values(), strict=True)
-        if value.producer in carriers and is_real(record) and summary.ordinary
-    }
-
-    def series(
-        key: str, title: str, read: Callable[[Summary], float], reduce: Reduce, unit: Unit = "number"
-    ) -> Series:
-        readings = {value: read(summary) for value, summary in flowing.items()}
-        return Series(key, title, values=readings, reduce=reduce, unit=unit, listed=False)
-
-    yield series("largest", "Largest absolute value", lambda it: it.largest, "max")
-    yield series("min", "Minimum", lambda it: it.low, "min")
-    yield series("max", "Maximum", lambda it: it.high, "max")
-    yield series("mean", "Mean", lambda it: it.mean, "mean")
-    yield series("deviation", "Standard deviation", lambda it: it.deviation, "mean")
-    yield series("zeros", "Share of zeros", lambda it: it.zeros / it.count, "mean", "share")
-    faults = {
-        value: 0 if place_of(value) in run._intended else it.nonfinite for value, it in summaries.items()
-    }
-    note = "without a mask's own infinities" if run._intended else ""
-    yield Series(
-        "nonfinite",
-        "NaN and infinity",
-        values=faults,
-        unit="count",
-        noun="not finite",
-        note=note,
-        listed=False,
-    )
-
-
-def _gradient_series(run: Run, model: Model) -> Iterator[Series]:
-    norms = {
-        place.value_in(model): math.nan
-        if it.summary.nans
-        else math.inf
-        if it.summary.nonfinite
-        else it.summary.norm
-        for place, it in run._gradients.items()
-        if it.summary.count
-    }
-    for key, title, of_weights in (
-        ("gradient", "Gradient norm", False),
-        ("weight_gradient", "Weights' gradient norm", True),
-    ):
-        chosen = {
-            value: norm for value, norm in norms.items() if (value.producer.kind == "constant") == of_weights
-        }
-        absent = "" if of_weights else "no gradient"
-        yield Series(key, title, values=chosen, reduce="max", scale="log", absent=absent, label=title.lower())
 
 
 def _exhibits(run: Run) -> Iterator[Exhibit]:
@@ -157,7 +98,7 @@ def comparison_page(comparison: Comparison) -> Page:
     page = run_page(comparison._b)
     model = page.model
     assert page.gallery
-    carriers = Flow(model, model.main).position
+    carriers = carriers_of(model)
 
     def flowing(readings: Mapping[str, float]) -> dict[str, float]:
         return {id: reading for id, reading in readings.items() if model[id] in carriers}
