@@ -115,7 +115,7 @@ class Gallery:
         return entry
 
     def pin(self, model: Model, target: Any, color_by: str) -> dict[str, Any]:
-        """A group's attention if it has just one, else its output, or under such colours its gradient or error."""
+        """A group's attention if it has just one; else its output, or the part that the colours are of."""
         subjects = Subjects(model)
         ids = {node.id for node in subjects.nodes_of(target)}
         heads = [at for at, it in enumerate(self.exhibits) if it.look is Look.HEADS and it.place.id in ids]
