@@ -19,6 +19,8 @@ export function standalone(parent: HTMLElement, saved: { document: string; state
     subscribe: (onChange) => listeners.push(onChange),
     statistics: (_page, _id, onAnswer) =>
       onAnswer("Weight statistics need a running kernel. A saved page holds no weights."),
+    matrix: (_page, _tensor, _at, onAnswer) =>
+      onAnswer("A saved page holds only small pictures. The other matrices and exact elements need a kernel."),
   };
   const viewer = new Viewer(host, new AbortController().signal);
   parent.append(viewer.root);

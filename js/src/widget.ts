@@ -3,18 +3,17 @@
 import type { AnyModel, AnyWidget } from "@anywidget/types";
 import { STATE_KEYS, type State } from "./graph/state";
 import { element } from "./ui/dom";
-import type { Host, Statistics } from "./ui/host";
+import type { Host } from "./ui/host";
 import { Viewer } from "./ui/viewer";
 
 type Traits = State & { _document: DataView; _mark: string };
 
-interface StatisticsReply {
+interface Reply {
   request: string;
-  answer: Statistics | string;
+  answer: unknown;
 }
 
 const PATIENCE_MILLISECONDS = 4000;
-const NO_ANSWER = "Weight statistics need a running kernel, and none has answered. It may be busy.";
 
 // Keyed by identity, as some hosts evaluate the bundle once for all widgets.
 const documents = new WeakMap<DataView, Uint8Array>();
@@ -30,13 +29,25 @@ function stateOf(model: AnyModel<Traits>): State {
 }
 
 function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
-  const waiting = new Map<string, (answer: Statistics | string) => void>();
-  const onReply = ({ request, answer }: StatisticsReply) => {
+  const waiting = new Map<string, (answer: unknown) => void>();
+  const onReply = ({ request, answer }: Reply) => {
     waiting.get(request)?.(answer);
     waiting.delete(request);
   };
   model.on("msg:custom", onReply);
   signal.addEventListener("abort", () => model.off("msg:custom", onReply));
+
+  function ask<Answer>(question: object, subject: string, onAnswer: (answer: Answer | string) => void): void {
+    const request = String(Math.random());
+    const giveUp = () => onAnswer(`${subject} need a running kernel, and none has answered. It may be busy.`);
+    waiting.set(request, (answer) => onAnswer(answer as Answer | string));
+    setTimeout(() => waiting.has(request) && giveUp(), PATIENCE_MILLISECONDS);
+    try {
+      model.send({ request, ...question });
+    } catch {
+      giveUp();
+    }
+  }
 
   return {
     ownsPage: false,
@@ -56,16 +67,8 @@ function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
         until.addEventListener("abort", () => model.off(`change:${key}`, onChange));
       }
     },
-    statistics(page, id, onAnswer) {
-      const request = String(Math.random());
-      waiting.set(request, onAnswer);
-      setTimeout(() => waiting.has(request) && onAnswer(NO_ANSWER), PATIENCE_MILLISECONDS);
-      try {
-        model.send({ request, page, id });
-      } catch {
-        onAnswer(NO_ANSWER);
-      }
-    },
+    statistics: (page, id, onAnswer) => ask({ page, id }, "Weight statistics", onAnswer),
+    matrix: (page, tensor, at, onAnswer) => ask({ page, tensor, at }, "Exact elements", onAnswer),
   };
 }
 

@@ -1,5 +1,6 @@
 // All that a view shows beside the model. Each key is a synced trait of GraphView in widget/view.py.
 
+import type { Pin } from "./tensor-wire";
 import type { Overlay, WirePage } from "./wire";
 
 export type Expansion = string[] | "all";
@@ -54,6 +55,7 @@ export interface State {
   _trace: "upstream" | "downstream" | null;
   _overlay: Overlay | null;
   _notes: Note[];
+  _pinned: Pin[];
   /** With no steps, a tour follows the execution order. */
   _tour: TourStep[];
   /** -1 before the tour starts. */
@@ -83,6 +85,7 @@ export const STATE_KEYS = [
   "_trace",
   "_overlay",
   "_notes",
+  "_pinned",
   "_tour",
   "_tour_step",
   "_focus",

@@ -1,5 +1,7 @@
 // What Python sends, as deflated JSON. The encoder is src/opscope/pages/wire.py.
 
+import type { WireTensors } from "./tensor-wire";
+
 export type Kind = "input" | "output" | "constant" | "op" | "call" | "function" | "control" | "tuple" | "item" | "ref";
 export type Status = "added" | "removed" | "changed";
 export type Row = [name: string, text: string];
@@ -205,6 +207,8 @@ export interface WirePage {
   series: WireSeries[];
   /** False for a drawing that `split` cannot be given, such as a call graph. */
   mayCut: boolean;
+  /** Only a run has them. */
+  tensors: WireTensors | null;
   carried: [previous: string, present: string][];
 }
 

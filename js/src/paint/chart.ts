@@ -3,12 +3,19 @@
 import { mix } from "../scene/colors";
 import { type Chart, chartHeight, type Rect } from "../scene/scene";
 import type { Pen } from "./pen";
+import { drawTensor } from "./tensor";
 
 const MARGIN = 12;
 const FOOT = 5;
 const WIDEST_BAR = 14;
 
 export function drawChart(pen: Pen, chart: Chart, box: Rect, { fill, ink }: { fill: string; ink: string }): void {
+  if (chart.kind === "tensor") {
+    const { width, height } = chart;
+    const corner = { x: box.x + (box.width - width) / 2, y: box.y + box.height - height - 8 };
+    drawTensor(pen, chart.tensor, { ...corner, width, height }, fill, ink);
+    return;
+  }
   const height = chartHeight(chart) - FOOT;
   const area = { x: box.x + MARGIN, y: box.y + box.height - FOOT - height, width: box.width - 2 * MARGIN, height };
   if (chart.kind === "mix") {

@@ -16,6 +16,7 @@ import { colorItems } from "./coloring";
 import { Composition } from "./compose";
 import { Faces } from "./faces";
 import { Arranger } from "./levels";
+import { withPins } from "./pins";
 import type { Scene, Size } from "./scene";
 import { ownerOf, Sheet } from "./sheet";
 
@@ -168,7 +169,7 @@ export class Drafter {
 
   private compose(sheet: Sheet, outliner: Outliner, opened: Opened, state: State, room: Size, mayWrap: boolean) {
     const isFull = state.detail === "full";
-    const coloring = colorItems(sheet, state.color_by, state._overlay);
+    const coloring = withPins(colorItems(sheet, state.color_by, state._overlay), sheet, state._pinned);
     const revealed = new Set(state._folding ? sheet.subgraph.model.nodesOf(state._revealed) : []);
     const faces = new Faces(sheet, outliner.hierarchy, coloring, isFull, revealed);
     const style = {

@@ -12,7 +12,7 @@ import { rangeName } from "../graph/runs";
 import type { Coloring } from "./coloring";
 import { commonStart, cutShort, LONGEST_LINE, lineOf, unlessSaid } from "./lines";
 import { constantsOf, LONGEST_ROW, recordOf } from "./records";
-import { chartHeight, type Face, type Size } from "./scene";
+import { chartHeight, chartWidth, type Face, type Size } from "./scene";
 import type { Sheet } from "./sheet";
 import { type Font, HEADING, LINE_HEIGHT, measure, SMALL, TINY, TITLE } from "./text";
 
@@ -46,6 +46,7 @@ export function sizeOf(face: Face): Size {
   if (face.shape === "junction") return { width: JUNCTION, height: JUNCTION };
   const text = Math.max(
     titleWidth(face),
+    chartWidth(face.tint?.chart),
     maximum(face.lines, (line) => measure(line, SMALL)),
   );
   const rows = face.lines.length * LINE_HEIGHT + (face.isRecord ? 6 : 0) + chartHeight(face.tint?.chart);

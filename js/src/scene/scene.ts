@@ -1,5 +1,6 @@
 // What there is to draw: plain data that crosses from the worker. It holds no theme and no selection.
 
+import type { WireTensor } from "../graph/tensor-wire";
 import type { Status } from "../graph/wire";
 
 export interface Point {
@@ -25,9 +26,13 @@ export interface Bar {
 
 /** At the foot of a box. A member that was not measured leaves a gap among the bars. */
 export type Chart =
-  { kind: "bars"; bars: (Bar | null)[] } | { kind: "mix"; parts: { color: string; weight: number }[] };
+  | { kind: "bars"; bars: (Bar | null)[] }
+  | { kind: "mix"; parts: { color: string; weight: number }[] }
+  | ({ kind: "tensor"; tensor: WireTensor } & Size);
 
-export const chartHeight = (chart: Chart | undefined) => (chart ? { bars: 26, mix: 8 }[chart.kind] : 0);
+export const chartHeight = (chart: Chart | undefined) =>
+  chart?.kind === "tensor" ? chart.height + 8 : chart ? { bars: 26, mix: 8 }[chart.kind] : 0;
+export const chartWidth = (chart: Chart | undefined) => (chart?.kind === "tensor" ? chart.width : 0);
 
 export interface Tint {
   color: string;

@@ -11,6 +11,7 @@ import { changeRows, contentRows, countedWith, ownName, seriesRows, uniformRows 
 import { besidePlumbing, originOf } from "./grouping";
 import { statisticsContent } from "./histogram";
 import type { Shown } from "./shown";
+import { TensorPanel } from "./tensor-panel";
 
 const MOST_REVEALED = 500;
 const MOST_SLOTS = 60;
@@ -34,7 +35,11 @@ export class Details implements Part {
   readonly root = withAttributes(element("aside", "details"), { "aria-label": "Details", hidden: "" });
   #subject: unknown[] = [];
 
-  constructor(private readonly context: Context) {}
+  readonly #tensors: TensorPanel;
+
+  constructor(private readonly context: Context) {
+    this.#tensors = new TensorPanel(context);
+  }
 
   update(shown: Shown): void {
     const { session } = this.context;
@@ -80,6 +85,7 @@ export class Details implements Part {
       box && element("p", "muted", originOf(model, box)),
       this.#tools(shown, owner, toggle, beside, this.#plumbing(shown, nodes)),
       owner >= 0 && this.#cutConfig(shown, owner),
+      box && this.#tensors.section(shown, nodes),
       section("Contents", table(contentRows(folding, nodes))),
       owner >= 0 && section("Attributes", table(model.form(owner).attrs)),
       section("Figures", table(seriesRows(folding, box ? heldBy(scene, only as number) : nodes, state._overlay, true))),
@@ -128,6 +134,7 @@ export class Details implements Part {
       description && element("p", "description", description),
       this.#tools(shown, node, called && button("Open function", () => this.context.actions.enterCall(node))),
       this.#cutConfig(shown, node),
+      this.#tensors.section(shown, [node]),
       section("Changes", table(changeRows(model, node))),
       section("Inputs", capped(inputs)),
       section("Outputs", capped(outputs)),

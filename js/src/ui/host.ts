@@ -1,6 +1,7 @@
 // What a viewer needs from the place where it runs: a notebook with a kernel, or a saved page.
 
 import type { State } from "../graph/state";
+import type { Matrix } from "../graph/tensor-wire";
 
 /** Of one weight. The encoder is widget/statistics.py. */
 export interface Statistics {
@@ -22,4 +23,6 @@ export interface Host {
   subscribe(onChange: () => void, signal: AbortSignal): void;
   /** Answers with a sentence where there are none to give. A slow kernel may still answer after that. */
   statistics(page: number, id: string, onAnswer: (answer: Statistics | string) => void): void;
+  /** Likewise, for the element at `at` of a run's tensor. */
+  matrix(page: number, tensor: number, at: number[], onAnswer: (answer: Matrix | string) => void): void;
 }

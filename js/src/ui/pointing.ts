@@ -68,7 +68,7 @@ export class Pointer implements Pointing, Part {
   #hoverOver(shown: Shown, hit: Hit | null): void {
     if (JSON.stringify(hit) === JSON.stringify(this.#hover)) return;
     this.#hover = hit;
-    this.tooltip.describe(shown.scene, shown.folding, shown.state._overlay, hit);
+    this.tooltip.describe(shown.scene, shown.folding, shown.state._overlay, hit, shown.state.color_by);
     this.#repaint(shown);
   }
 

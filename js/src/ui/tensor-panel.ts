@@ -64,7 +64,8 @@ export class TensorPanel {
   #describe(shown: Shown, tensor: WireTensor): Content[] {
     const { shape } = tensor;
     if (this.#place.shape !== String(shape)) this.#place = { shape: String(shape), at: shape.map(() => 0) };
-    const explorer = shape.length && !shape.includes(0) ? new Explorer(this.context, shown, tensor, this.#place.at) : null;
+    const explorer =
+      shape.length && !shape.includes(0) ? new Explorer(this.context, shown, tensor, this.#place.at) : null;
     return [
       tensorCaption(shown.model, tensor),
       overview(tensor, (index) => explorer?.go({ [planeAxis(tensor)]: index })),
@@ -189,7 +190,7 @@ class Explorer {
     const labels = (side: number, name: string) =>
       isByToken(axes[side]) &&
       tokens.length <= MOST_LABELLED &&
-      element("div", `tokens ${name}`, ...tokens.map((token) => element("span", "", shorten(token, 9))));
+      element("div", `tokens ${name}`, ...tokens.map((token) => element("span", "token", shorten(token, 9))));
     const { low, high } = picture.planes[plane];
     const scale = low < 0 ? `orange −${shortNumber(high)} … blue ${shortNumber(high)}` : `0 … ${shortNumber(high)}`;
     fill(this.#figure, [

@@ -67,7 +67,13 @@ export function overview(tensor: WireTensor, onPlane?: (index: number) => void):
   }
   if (top?.length) {
     const rows = top.map(({ label, share, score }) => {
-      const row = element("div", "", element("span", "", label), element("span", "muted", score), shareText(share));
+      const row = element(
+        "div",
+        "",
+        element("span", "class", label),
+        element("span", "muted", score),
+        shareText(share),
+      );
       row.style.backgroundSize = `${100 * share}% 100%`;
       return row;
     });

@@ -18,6 +18,7 @@ import {
   uniformRows,
   valueRows,
 } from "./facts";
+import { tensorUnder } from "./tensor-picture";
 
 const MOST_ROWS = 8;
 const LONGEST_CELL = 90;
@@ -26,8 +27,9 @@ export class Tooltip {
   readonly root = withAttributes(element("div", "tooltip"), { role: "tooltip", hidden: "" });
   #isPlaced = false;
 
-  describe(scene: Scene, folding: Folding, overlay: Overlay | null, hit: Hit | null): void {
+  describe(scene: Scene, folding: Folding, overlay: Overlay | null, hit: Hit | null, colorBy: string): void {
     const content = hit && hit.part !== "frame" ? contentOf(scene, folding, overlay, hit) : [];
+    if (hit && content.length > 1) content.splice(1, 0, tensorUnder(scene, folding, hit, colorBy));
     fill(this.root, content);
     this.root.hidden = !content.length;
     this.#isPlaced = false;

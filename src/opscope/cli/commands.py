@@ -103,7 +103,7 @@ def _view(source: object, arguments: Namespace) -> "opscope.GraphView":
     options = {name: value for name in VIEW_OPTIONS if (value := getattr(arguments, name)) is not None}
     if "all" in options.get("expanded", ()):
         options["expanded"] = "all"
-    if arguments.command != "diff" and arguments.dims:
+    if "dims" in arguments and arguments.dims:
         options["dims"] = dict(arguments.dims)
     view = opscope.show(source, **options)
     if view.query and not opscope.find(view.model, view.query):

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from opscope.ir import Model, Node, Scope, Value
 from opscope.ir.remarks import Failure
 from opscope.pages.series import Series
 from opscope.structure import Structure, structure_of
+
+if TYPE_CHECKING:
+    from opscope.pages.tensors.exhibits import Gallery
 
 Status = Literal["added", "removed", "changed"]
 
@@ -47,6 +50,10 @@ class Page:
     series: list[Series] = field(default_factory=list)
     # The key of the series that the view opens with.
     color_by: str = ""
+    # The ids of the nodes that the view opens at.
+    selected: tuple[str, ...] = ()
+    # The tensors of a run.
+    gallery: "Gallery | None" = None
     # The user's sizes for the costs, as `cost` takes them.
     dims: dict[str, int | tuple[int, ...]] | None = None
     # Ids of nodes that are never folded away, though they have no mark.

@@ -12,12 +12,17 @@ from opscope.loading import load
 from opscope.pages.page import Page
 
 _ANALYSES = "opscope.analysis."
+_RESULTS_OF_RUNS = "opscope.running."
 
 
 def pages_of(source: Any, example_inputs: Any = None, **load_options: Any) -> list[Page]:
     """Each analysis is imported only when it is shown."""
     if type(source).__module__.startswith(_ANALYSES) and not isinstance(source, Mapping):
         return [_page_of_analysis(source)]
+    if type(source).__module__.startswith(_RESULTS_OF_RUNS):
+        from opscope.pages.run_pages import page_of_result
+
+        return [page_of_result(source)]
     if _is_steps(source):
         from opscope.pages.step_pages import step_pages
 

@@ -81,6 +81,7 @@ def _page(page: Page) -> dict[str, Any]:
         "valueCaptions": {value_number[value]: text for value, text in page.value_captions.items()},
         "series": [*costs, *(encode_series(series, ids, values) for series in page.series)],
         "mayCut": page.may_cut,
+        "tensors": page.gallery and page.gallery.encode(model, value_number),
         "carried": page.carried,
     }
 

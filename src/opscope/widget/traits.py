@@ -125,6 +125,7 @@ class ViewTraits(anywidget.AnyWidget):
     _trace = _synced(traitlets.Any())
     _overlay = _synced(traitlets.Any())
     _notes = _synced(traitlets.List())
+    _pinned = _synced(traitlets.List())
     _tour = _synced(traitlets.Any())
     _tour_step = _synced(traitlets.Int(-1))
     _focus = _synced(traitlets.Any())
@@ -160,6 +161,7 @@ class ViewTraits(anywidget.AnyWidget):
             self._document = document
             self._expanded, self._revealed, self._notes, self._tour, self._tour_step = {}, [], [], [], -1
             self._callouts = {}
+            self._pinned = []
             self._near = self._trace = self._overlay = self._focus = None
             if pages[0].color_by or self.color_by == "overlay" or self.color_by not in _COLORINGS:
                 self.color_by = pages[0].color_by or "family"

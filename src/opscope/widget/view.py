@@ -37,9 +37,9 @@ _MOST_SUMMARIZED = 4
 def show(source: Any, example_inputs: Any = None, **options: Any) -> "GraphView":
     """Draw a model in the notebook.
 
-    `source` is anything that `load` takes, a call graph, a split, a diff, or steps: a dict of name to
-    source. `options` are the keywords of `load`, the traits of `GraphView`, and `dims`: the sizes at which
-    MACs and memory are counted, as `cost` takes them.
+    `source` is anything that `load` takes, a call graph, a split, a diff, a run, a comparison, a profile, or
+    steps: a dict of name to source. `options` are the keywords of `load`, the traits of `GraphView`, and
+    `dims`: the sizes at which MACs and memory are counted, as `cost` takes them.
     """
     return GraphView(source, example_inputs, **options)
 
@@ -76,8 +76,11 @@ class GraphView(Displayed):
         for name in (*_PLACE_OPTIONS, *_STYLE_OPTIONS):
             if name in options:
                 setattr(self, name, options[name])
+        if pages[0].selected and options.keys().isdisjoint(_PLACE_OPTIONS):
+            self.selected = list(pages[0].selected)
+            self.focus(self.selected)
         super().__init__()
-        self.on_msg(GraphView._send_statistics)
+        self.on_msg(GraphView._answer)
 
     @property
     def selected_nodes(self) -> list[Node]:
@@ -138,6 +141,17 @@ class GraphView(Displayed):
         others = [note for note in self._notes if not subject.items() <= note.items()]
         self._notes = [*others, place | subject | {"text": str(text)}] if text else others
 
+    def pin(self, target: Any, pinned: bool = True) -> None:
+        """In the view of a run, draw the tensor of a node or group inside its box. False takes it away."""
+        page = self._pages[self._page_number(self.step)]
+        if page.gallery is None:
+            raise OpscopeError(
+                "only the view of a run has tensors to pin: opscope.show(opscope.run(model, inputs))"
+            )
+        pins = [page.gallery.pin(self.model, each, self.color_by) for each in self._subjects.listed(target)]
+        others = [pin for pin in self._pinned if all(pin["node"] != new["node"] for new in pins)]
+        self._pinned = others + pins if pinned else others
+
     def tour(self, steps: Iterable[str | Mapping[str, Any]] | None = None) -> None:
         """Start a tour. With no steps, it follows the execution order and shows how the shapes change.
 
@@ -176,7 +190,15 @@ class GraphView(Displayed):
     def _group_paths_beside(self, groups: Any, ids: list[str]) -> list[str]:
         return self._subjects.paths(groups, self._function_of(ids[0]) if ids else self.function)
 
-    def _send_statistics(self, message: dict[str, Any], _buffers: Any) -> None:
+    def _answer(self, message: dict[str, Any], _buffers: Any) -> None:
+        if "tensor" not in message:
+            self._send_statistics(message)
+        elif gallery := self._pages[self._page_number(message["page"])].gallery:
+            self.send(
+                {"request": message["request"], "answer": gallery.matrix(message["tensor"], message["at"])}
+            )
+
+    def _send_statistics(self, message: dict[str, Any]) -> None:
         model = self._pages[self._page_number(message["page"])].model
         values = model[message["id"]].outputs if message["id"] in model else ()
         answer = statistics(values[0]) if values else "No statistics: the model has no such weight."
