@@ -57,7 +57,7 @@ CLASSES = {
         "simplify",
         *("color_by", "detail", "direction", "expanded", "function", "height", "model", "preview"),
         *("callouts", "query", "selected", "selected_nodes", "step", "theme"),
-        *("annotate(target, text)", "expand(*groups)", "focus(node)"),
+        *("annotate(target, text)", "expand(*groups)", "focus(node)", "pin(target, pinned=True)"),
         *("overlay(data, title='Overlay', reduce='sum')", "save(path)", "tour(steps=None)"),
     },
     "CallGraph": {

@@ -34,6 +34,7 @@ SECTIONS = {
         "preview",
         "relay",
         "widgets",
+        "running",
     )
 }
 
