@@ -1,11 +1,15 @@
 """A page's remarks in the wire format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
-from opscope.ir import Node, Span
+from opscope.ir import Model, Node, Span
 from opscope.ir.errors import shortened
+from opscope.ir.remarks import IdleLayer
 from opscope.ir.scopes import scope_path
+from opscope.ir.text import short_number
+from opscope.operators.parameters import count_elements, is_parameter
 from opscope.pages.page import Page
 
 _LONGEST_TEXT = 600
@@ -14,8 +18,17 @@ _LONGEST_TEXT = 600
 def wire_remarks(page: Page, node_number: Mapping[Node, int]) -> dict[str, Any]:
     model, remarks = page.model, page.model._remarks
     failure = page.failure or remarks.failure
+    pins = [
+        *(("decision", decision.node, decision.outcome, decision.span) for decision in remarks.decisions),
+        *(("gap", gap.node, gap.through, gap.span) for gap in remarks.gaps),
+    ]
+    trainable, frozen = _count_trainable_and_frozen(model)
+    notices = [*remarks.notices, *page.notices]
+    if frozen:
+        total = short_number(trainable + frozen)
+        notices.append(f"Trainable: {short_number(trainable) if trainable else 'none'} of {total} parameters")
     return {
-        "notices": [_short(notice) for notice in dict.fromkeys((*remarks.notices, *page.notices))],
+        "notices": [_short(notice) for notice in dict.fromkeys(notices)],
         "failure": {
             "node": node_number[model[failure.node]],
             "cause": _short(failure.cause),
@@ -24,21 +37,39 @@ def wire_remarks(page: Page, node_number: Mapping[Node, int]) -> dict[str, Any]:
         }
         if failure and failure.node in model
         else None,
-        "decisions": [
-            {
-                "node": node_number[model[decision.node]],
-                "outcome": _short(decision.outcome),
-                **_place(decision.span),
-            }
-            for decision in remarks.decisions
-            if decision.node in model
+        "pins": [
+            {"kind": kind, "node": node_number[model[id]], "outcome": _short(outcome), **_place(span)}
+            for kind, id, outcome, span in pins
+            if id in model
         ],
-        "idleLayers": [
-            {"path": scope_path(layer.scope), "className": layer.class_name, "params": layer.params}
-            for layer in remarks.idle_layers
-        ],
+        "idleLayers": list(_in_ranges(remarks.idle_layers)),
         "frozen": sorted(node_number[model[id]] for id in remarks.frozen or () if id in model),
+        "isMostlyFrozen": frozen > trainable,
     }
+
+
+def _count_trainable_and_frozen(model: Model) -> tuple[int, int]:
+    frozen = model._remarks.frozen
+    if not frozen:
+        return 0, 0
+    sizes = {node.id: count_elements(model, node) or 0 for node in model.nodes() if is_parameter(model, node)}
+    still = sum(size for id, size in sizes.items() if id in frozen)
+    return sum(sizes.values()) - still, still
+
+
+def _in_ranges(layers: Sequence[IdleLayer]) -> Iterator[dict[str, Any]]:
+    """Neighbours of one class in one list are one entry, as `layers.3–11`."""
+
+    def run_of(entry: tuple[int, IdleLayer]) -> object:
+        at, layer = entry
+        owner, _, index = scope_path(layer.scope).rpartition(".")
+        return (owner, layer.class_name, int(index) - at) if index.isdecimal() else at
+
+    for _, entries in groupby(enumerate(layers), run_of):
+        first, *others = (layer for _, layer in entries)
+        end = f"–{scope_path(others[-1].scope).rpartition('.')[2]}" if others else ""
+        params = first.params + sum(layer.params for layer in others)
+        yield {"path": scope_path(first.scope) + end, "className": first.class_name, "params": params}
 
 
 def _place(span: Span | None) -> dict[str, str]:

@@ -87,6 +87,7 @@ def run_pass(source: Any, example: Example, manner: Manner, observer: Observer) 
         else:
             recorder.forget_stop()
             results = [(name, recorder.result(leaf)) for name, leaf in result_leaves(result)]
+            recorder.differs_from_export |= tree.has_replaced_buffers()
             observer.finish(result)
 
     graph = recorder.tape.finish([node for _, node in results])
