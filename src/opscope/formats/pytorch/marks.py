@@ -25,8 +25,8 @@ AUTOCAST = "opscope.autocast"
 WRITES = "opscope.writes"
 # On a `write_back`: the View that it writes through.
 VIEW = "opscope.view"
-# On an operator of a real run: its Place; its name, if it is a `stand_in`; the value or shape that the
-# program saw there, and went on by; and why a stage cannot hold it.
+# On an operator of a real run: its Place; its name, if it is a `stand_in`; the repr of the value or shape
+# that the program saw there and went on by; and why a stage cannot hold it.
 PLACE = "opscope.place"
 OPERATOR = "opscope.operator"
 EXPECTED = "opscope.expected"

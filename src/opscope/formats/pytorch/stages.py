@@ -127,7 +127,7 @@ class _Writer:
             self._graph.call_function(_exit_autocast, (cast,))
 
         if EXPECTED in node.meta:
-            self._graph.call_function(_check_same_path, (result, repr(node.meta[EXPECTED]), str(step.span)))
+            self._graph.call_function(_check_same_path, (result, node.meta[EXPECTED], str(step.span)))
 
         results = (
             [result] if call.unpacked is None else [self._member(result, at) for at in range(call.unpacked)]

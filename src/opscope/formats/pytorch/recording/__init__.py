@@ -1,8 +1,8 @@
 """Running a model for real, and drawing what it does.
 
 The graph is the one that `torch.export` gives, with the same names, wherever export gives one of fixed
-sizes and no regions. `modes` gets the operators, `recorder` puts them on a `tape`, and `passes` makes a
-Model of that.
+sizes and no regions. `modes` and `functions` get the calls, `recorder` puts them on a `tape`, and
+`passes` makes a Model of that.
 """
 
 import io

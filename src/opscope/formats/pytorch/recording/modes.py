@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 from torch.distributions import Distribution
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 Handler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
@@ -51,16 +50,6 @@ class Operators(TorchDispatchMode):
     def listening(self) -> Iterator[None]:
         with self, torch._C._AutoDispatchBelowADInplaceOrView():
             yield
-
-
-class Functions(TorchFunctionMode):
-    """For what no operator does, such as `numpy()`. It also keeps attention off its fused kernel."""
-
-    def __init__(self, handle: Handler) -> None:
-        self._handle = handle
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self._handle(func, args, kwargs or {})
 
 
 @contextmanager

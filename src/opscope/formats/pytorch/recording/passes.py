@@ -17,8 +17,9 @@ from opscope.formats.pytorch.marks import PLACE, WEIGHT
 from opscope.formats.pytorch.recording.calls import calls_routed
 from opscope.formats.pytorch.recording.failures import Diagnosis, diagnose
 from opscope.formats.pytorch.recording.frames import Lines
+from opscope.formats.pytorch.recording.functions import Functions
 from opscope.formats.pytorch.recording.leaves import has_objects, input_leaves, result_leaves, with_tensors
-from opscope.formats.pytorch.recording.modes import Functions, as_in_export, nothing_saved, uncompiled
+from opscope.formats.pytorch.recording.modes import as_in_export, nothing_saved, uncompiled
 from opscope.formats.pytorch.recording.observer import Observer
 from opscope.formats.pytorch.recording.recorder import Recorder
 from opscope.formats.pytorch.state import quiet, random_state_restored, ready_for_inference
@@ -77,8 +78,9 @@ def run_pass(source: Any, example: Example, manner: Manner, observer: Observer) 
         for weight in tree.registered:
             recorder.add_weight(weight)
         args, kwargs = _add_inputs(recorder, source, example, observer)
+        functions = Functions(recorder)
         try:
-            with _listening(recorder, manner):
+            with _listening(recorder, manner), functions:
                 result = source(*args, **kwargs)
         except OpscopeError:
             raise
@@ -86,7 +88,7 @@ def run_pass(source: Any, example: Example, manner: Manner, observer: Observer) 
             error, diagnosis = raised, diagnose(recorder, raised)
         else:
             recorder.forget_stop()
-            results = [(name, recorder.result(leaf)) for name, leaf in result_leaves(result)]
+            results = [(name, _returned(recorder, leaf)) for name, leaf in result_leaves(result)]
             recorder.differs_from_export |= tree.has_replaced_buffers()
             observer.finish(result)
 
@@ -105,7 +107,7 @@ def run_pass(source: Any, example: Example, manner: Manner, observer: Observer) 
         error,
         diagnosis,
         is_worth_exporting,
-        recorder.uses_backward,
+        functions.has_gone_backward,
         not on_meta,
     )
 
@@ -162,8 +164,21 @@ def _listening(recorder: Recorder, manner: Manner) -> ExitStack:
             stack.enter_context(nothing_saved())
         stack.enter_context(calls_routed(recorder.layer))
         stack.enter_context(recorder.operators.listening())
-        stack.enter_context(Functions(recorder.function))
         return stack.pop_all()
+
+
+def _returned(recorder: Recorder, value: Any) -> Any:
+    """An array or a number may have come from the model's tensors."""
+    if isinstance(value, torch.Tensor):
+        return recorder.operand(value)
+    if node := recorder.outside.node_of(value):
+        return node
+    sources = recorder.outside.departed or [read.node for read in recorder.reads[-1:]]
+    if not sources or isinstance(value, str):
+        return value
+    gap = recorder.outside.add_gap(sources, recorder.place(), None)
+    gap.meta["val"] = value
+    return gap
 
 
 def _add_remarks(
@@ -181,6 +196,6 @@ def _add_remarks(
         failure=diagnosis
         and Failure(nodes[diagnosis.node].id, diagnosis.message, diagnosis.cause, diagnosis.span),
         decisions=tuple(Decision(nodes[read.node].id, read.outcome, read.span) for read in recorder.reads),
-        gaps=tuple(Gap(nodes[gap.node].id, gap.outcome, gap.span) for gap in recorder.gaps),
+        gaps=tuple(Gap(nodes[gap.node].id, gap.outcome, gap.span) for gap in recorder.outside.gaps),
         idle_layers=tuple(recorder.calls.idle_layers(used, scopes, recorder.lines.codes_seen)),
     )

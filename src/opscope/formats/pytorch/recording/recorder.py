@@ -3,46 +3,32 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import fx, nn
 from torch.nn.modules.lazy import LazyModuleMixin
 from torch.utils import _pytree as pytree
 
-from opscope.formats.pytorch.marks import EXPECTED, OPERATOR, PLACE, UNRUNNABLE, Place, stand_in
+from opscope.formats.pytorch.marks import EXPECTED, PLACE, UNRUNNABLE, Place
 from opscope.formats.pytorch.recording.calls import Calls, LayerCall
 from opscope.formats.pytorch.recording.frames import Lines
 from opscope.formats.pytorch.recording.modes import Operators
 from opscope.formats.pytorch.recording.observer import Observer
+from opscope.formats.pytorch.recording.outside import Outside
 from opscope.formats.pytorch.recording.packed import unpacked_weights
 from opscope.formats.pytorch.recording.script import ScriptPlaces
 from opscope.formats.pytorch.recording.shadows import Shadows
-from opscope.formats.pytorch.recording.tape import Origin, Tape
+from opscope.formats.pytorch.recording.tape import Origin, Read, Tape
 from opscope.formats.pytorch.recording.traits import Traits, sizing_operands, traits_of
 from opscope.formats.pytorch.recording.undo import Undo
 from opscope.formats.pytorch.state import ready_for_inference
 from opscope.formats.pytorch.tree import Held, ModuleTree, joined
-from opscope.ir import Span
 from opscope.ir.scopes import scope_path
 
 _aten = torch.ops.aten
-_LEAVING = {torch.Tensor.numpy: "numpy", torch.Tensor.__array__: "numpy", torch.Tensor.tolist: "tolist"}
-_CONSTRUCTORS = {torch.tensor: 0, torch.as_tensor: 0, torch.asarray: 0, torch.Tensor.new_tensor: 1}
-_BACKWARD = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward)
-_PRINTING = (torch.Tensor.__repr__, torch.Tensor.__format__)
-_SPECIAL = frozenset((*_LEAVING, *_CONSTRUCTORS, *_BACKWARD, *_PRINTING, torch.Tensor.__setitem__))
-
-
-@dataclass(frozen=True)
-class Read:
-    """The program has looked at the values that `node` stands for."""
-
-    node: fx.Node
-    outcome: str
-    span: Span | None
+_UNUSUAL_LAYERS = (torch.jit.ScriptModule, fx.GraphModule, LazyModuleMixin)
 
 
 @dataclass
@@ -63,36 +49,29 @@ class Recorder:
     def __init__(
         self, tree: ModuleTree, lines: Lines, observer: Observer, cleanup: ExitStack, keep_mode: bool
     ) -> None:
-        self.tree, self.lines, self._observer = tree, lines, observer
+        self.tree, self.lines, self.observer = tree, lines, observer
         self._cleanup, self._keep_mode = cleanup, keep_mode
         self.tape, self.calls, self.undo = Tape(), Calls(tree), Undo()
         self.operators = Operators(self._operator)
         self.shadows = Shadows() if any(each.is_meta for each in tree.parameters()) else None
         self.reads: list[Read] = []
-        self.gaps: list[Read] = []
+        self.outside = Outside(self.tape)
         self.stop: Stop | None = None
         # Export would draw something that this does not: regions, symbolic sizes, autocast.
         self.differs_from_export = False
         # Export is sure to fail.
         self.defeats_export = False
-        self.uses_backward = False
         self.uses_threads = False
         self.is_paused = False
         self._has_regions = False
         self._thread = threading.get_ident()
         self._script: ScriptPlaces | None = None
         self._packed: dict[int, list[fx.Node]] = {}
-        # Values that have left PyTorch: those since the last gap, and whether that has taken them in.
-        self._departed: list[fx.Node] = []
-        self._has_returned = False
-        self._arrays: dict[int, tuple[Any, fx.Node]] = {}
-        # What the running constructor was given. `from_numpy` is not seen to be one.
-        self._constructed_from: type | None = None
 
     def add_weight(self, weight: Held) -> fx.Node:
         node = self.tape.add_weight(weight, self.calls.stack[-1].path)
         if not nn.parameter.is_lazy(weight.content):
-            self._observer.given(node, weight.content)
+            self.observer.given(node, weight.content)
         return node
 
     def place(self) -> Place:
@@ -109,19 +88,6 @@ class Recorder:
             return [node for weights in members for node in weights] if is_packed else members
         return self._unpack(value) if isinstance(value, torch.ScriptObject) else value
 
-    def result(self, value: Any) -> Any:
-        """What the model returns. An array or a number may have come from its tensors."""
-        if isinstance(value, torch.Tensor):
-            return self.operand(value)
-        if id(value) in self._arrays:
-            return self._arrays[id(value)][1]
-        sources = self._departed or [read.node for read in self.reads[-1:] if not isinstance(value, str)]
-        if not sources:
-            return value
-        gap = self._add_gap(sources)
-        gap.meta["val"] = value
-        return gap
-
     def layer(self, call: Callable[..., Any], module: nn.Module, args: Any, kwargs: Any) -> Any:
         if threading.get_ident() != self._thread:
             self.uses_threads |= id(module) in self.tree.paths
@@ -129,12 +95,12 @@ class Recorder:
         if self.is_paused:
             return call(module, *args, **kwargs)
         if id(module) not in self.tree.paths:
-            self._aside(self._adopt, module)
+            self.aside(self._adopt, module)
         self.calls.enter(module)
         script = self._script
         try:
             if isinstance(module, _UNUSUAL_LAYERS):
-                self._aside(self._prepare, module, args, kwargs)
+                self.aside(self._prepare, module, args, kwargs)
             return call(module, *args, **kwargs)
         except Exception as error:
             self.note(error, None, (args, kwargs))
@@ -143,30 +109,13 @@ class Recorder:
             self._script = script
             self.calls.stack.pop()
 
-    def function(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if torch._C._is_any_autocast_enabled() or torch._C._are_functorch_transforms_active():
-            self.differs_from_export = True
-        try:
-            if func not in _SPECIAL or self.is_paused:
-                return func(*args, **kwargs)
-            if func in _LEAVING:
-                return self._aside(self._leave, func, args, kwargs)
-            if func in _PRINTING:
-                return self._aside(func, *args, **kwargs)
-            if func in _BACKWARD:
-                self.uses_backward = True
-                return func(*args, **kwargs)
-            return self._construct(func, args, kwargs)
-        except Exception as error:
-            self.note(error, None, (args, kwargs), is_in_function=True)
-            raise
-
     def _operator(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         traits = traits_of(func)
         if self.is_paused or traits.is_ignored:
             return func(*args, **kwargs)
-        if func is _aten.lift_fresh.default and self._comes_back():
-            self._come_back(args[0])
+        if func is _aten.lift_fresh.default and self.outside.may_give_new_tensor():
+            gap = self.outside.come_back(args[0], self.place(), self.lines.innermost())
+            self.observer.ran(gap, (), {}, args[0])
             return args[0]
         if isinstance(func, torch._ops.HigherOrderOperator):
             self.differs_from_export = self._has_regions = True
@@ -174,7 +123,7 @@ class Recorder:
                 return self._follow(traits.name, *args)
         operands = tuple(map(self.operand, args))
         if func is _aten.item.default and self.tape.origin_of([operands[0]]) is Origin.LITERAL:
-            return self._real(args[0]).item()
+            return self.real(args[0]).item()
         keywords = {name: self.operand(value) for name, value in kwargs.items()}
         target = _aten.lift_fresh_copy.default if func is _aten.lift_fresh.default else func
         place = self._script.place(func, operands) if self._script else self.place()
@@ -182,7 +131,7 @@ class Recorder:
         origin = Origin.VARIABLE if traits.is_random else self.tape.origin_of(node.all_input_nodes)
         sizing = sizing_operands(traits, args) if traits.may_be_sized_by_values else []
         written = self._protect(traits, args, kwargs) if traits.written else []
-        self._observer.starts(node)
+        self.observer.starts(node)
         try:
             if self.shadows is None:
                 result = func(*args, **kwargs)
@@ -194,16 +143,17 @@ class Recorder:
         if traits.is_dropout and result is args[0]:
             result = _aten.alias.default(result)
         self.tape.set_result(node, result, origin)
+        self.differs_from_export |= traits.is_lazy_view
         if traits.reads or sizing:
             self._read(node, traits, result, self.tape.origin_of(self.operand(sizing)) if sizing else origin)
         if isinstance(func, torch._ops.HigherOrderOperator):
             node.meta[UNRUNNABLE] = "runs a function that was not recorded"
         if self._packed and any(isinstance(each, torch.ScriptObject) for each in pytree.tree_leaves(args)):
             node.meta[UNRUNNABLE] = "has packed weights"
-        self._observer.ran(node, args, kwargs, result)
+        self.observer.ran(node, args, kwargs, result)
         return result
 
-    def _aside(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def aside(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Do what is not part of the model's own work."""
         was_paused, self.is_paused = self.is_paused, True
         try:
@@ -239,14 +189,14 @@ class Recorder:
         members = [each for one in given for each in (one if isinstance(one, list | tuple) else [one])]
         written = [each for each in members if isinstance(each, torch.Tensor)]
         for tensor in written:
-            self._before_write(tensor)
+            self.before_write(tensor)
         return written
 
-    def _before_write(self, tensor: torch.Tensor) -> None:
+    def before_write(self, tensor: torch.Tensor) -> None:
         if self.operand(tensor).meta["val"].memory not in self.tape.own_memory:
             self.undo.before_write(tensor)
 
-    def _real(self, tensor: torch.Tensor) -> torch.Tensor:
+    def real(self, tensor: torch.Tensor) -> torch.Tensor:
         return self.shadows.real(tensor) if self.shadows else tensor
 
     def _read(self, node: fx.Node, traits: Traits, result: Any, origin: Origin) -> None:
@@ -255,10 +205,11 @@ class Recorder:
             return
         self.defeats_export |= traits.name in ("is_nonzero", "equal", "allclose") and not self._has_regions
         if traits.reads:
-            node.meta[EXPECTED] = result
+            node.meta[EXPECTED] = repr(result)
             outcome = f"{result:.4g}" if isinstance(result, float) else str(result)
         else:
-            node.meta[EXPECTED] = shape = pytree.tree_leaves(result)[0].shape
+            shape = pytree.tree_leaves(result)[0].shape
+            node.meta[EXPECTED] = repr(shape)
             outcome = f"size {'×'.join(map(str, shape))}"
         span = node.meta[PLACE].span if self._script else self.lines.innermost()
         self.reads.append(Read(node, outcome, span))
@@ -307,76 +258,3 @@ class Recorder:
             self.differs_from_export = True
         elif isinstance(module, LazyModuleMixin) and hasattr(module, "_initialize_hook"):
             module._infer_parameters(module, args, kwargs)
-
-    def _leave(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        tensor, name = args[0], _LEAVING[func]
-        operand = self.operand(tensor)
-        if name == "numpy":
-            self._before_write(tensor)
-        result = func(self._real(tensor).detach(), *args[1:], **kwargs)
-        self.differs_from_export = True
-        if self.tape.origin_of([operand]) is Origin.VARIABLE:
-            node = self.tape.add_call(name, name, (operand,), {}, self.place())
-            node.meta["val"] = replace(operand.meta["val"], memory=id(node))
-            self._arrays[id(result)] = result, node
-            self._departed = [node] if self._has_returned else [*self._departed, node]
-            self._has_returned = False
-            if name == "numpy":
-                self.defeats_export = True
-                node.meta[UNRUNNABLE] = "goes through NumPy"
-            else:
-                node.meta[EXPECTED] = result
-                self.reads.append(Read(node, _short_list(result), self.lines.innermost()))
-        return result
-
-    def _construct(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        at = _CONSTRUCTORS.get(func, 2)
-        data = args[at] if at < len(args) else next(iter(kwargs.values()), None)
-        if func in _CONSTRUCTORS and isinstance(data, list | tuple) and _holds_tensor(data):
-            self.differs_from_export = True
-            target = "new_tensor" if at else func
-            node = self.tape.add_call(target, "tensor", tuple(map(self.operand, args)), kwargs, self.place())
-            result = self._aside(func, *args, **kwargs)
-            self.tape.set_result(node, result, self.tape.origin_of(node.all_input_nodes))
-            self._aside(self._observer.ran, node, args, kwargs, result)
-            return result
-        self._constructed_from = type(data)
-        try:
-            result = func(*args, **kwargs)
-        finally:
-            self._constructed_from = None
-        if self.shadows and func in _CONSTRUCTORS and result.is_meta and not isinstance(data, torch.Tensor):
-            self.shadows.add_new(result, self._aside(torch.tensor, data, dtype=result.dtype, device="cpu"))
-        return result
-
-    def _comes_back(self) -> bool:
-        """Whether the tensor that is being made may hold values that left PyTorch."""
-        kind = self._constructed_from or np.ndarray
-        return bool(self._departed) and issubclass(kind, np.ndarray | np.generic | list)
-
-    def _come_back(self, tensor: torch.Tensor) -> None:
-        gap = self._add_gap(self._departed)
-        self._has_returned = True
-        self.tape.set_result(gap, tensor, Origin.VARIABLE)
-        # It may be the memory of an array that the model keeps.
-        self.tape.own_memory.discard(gap.meta["val"].memory)
-        self._observer.ran(gap, (), {}, tensor)
-
-    def _add_gap(self, sources: list[fx.Node]) -> fx.Node:
-        through = "NumPy" if any(node.target == "numpy" for node in sources) else "Python"
-        gap = self.tape.add_call(stand_in, "gap", (sources,), {}, self.place())
-        gap.meta[OPERATOR], gap.meta[UNRUNNABLE] = through, f"goes through {through}"
-        self.gaps.append(Read(gap, through, self.lines.innermost()))
-        return gap
-
-
-_UNUSUAL_LAYERS = (torch.jit.ScriptModule, fx.GraphModule, LazyModuleMixin)
-
-
-def _holds_tensor(data: Any) -> bool:
-    return any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(data))
-
-
-def _short_list(values: Any) -> str:
-    text = str(values[:9] if isinstance(values, list) else values)
-    return text if len(text) <= 24 else f"{text[:23]}…"

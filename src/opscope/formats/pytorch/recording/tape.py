@@ -6,6 +6,7 @@ It holds no activation: a result is noted as a `Seen`, and a tensor is known by 
 import operator
 import weakref
 from collections.abc import Hashable
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
@@ -15,6 +16,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from opscope.formats.pytorch.marks import NAME, PLACE, WEIGHT, Place, Seen, Weight
 from opscope.formats.pytorch.tree import Held, joined
+from opscope.ir import Span
 from opscope.ir.limits import check_node_count
 
 _aten = torch.ops.aten
@@ -29,6 +31,15 @@ class Origin(IntEnum):
     FIXED = 1
     # Inputs, weights or chance.
     VARIABLE = 2
+
+
+@dataclass(frozen=True)
+class Read:
+    """Python has looked at the values that `node` stands for."""
+
+    node: fx.Node
+    outcome: str
+    span: Span | None
 
 
 class Tape:
@@ -94,9 +105,6 @@ class Tape:
         values = [node.meta["val"] for node in nodes]
         origins = [self._origins[each.memory] if type(each) is Seen else Origin.VARIABLE for each in values]
         return max(origins, default=Origin.FIXED)
-
-    def forget(self, tensor: torch.Tensor) -> None:
-        self._tensors.pop(id(tensor), None)
 
     def finish(self, results: list[Any]) -> fx.Graph:
         """Drop what export drops, so that the names of what is left are the same."""

@@ -19,8 +19,7 @@ _OVERLOADS_SIZED_BY_VALUES = words(
     """aten.where.default aten.repeat_interleave.Tensor aten.repeat_interleave.self_Tensor
     aten.tensor_split.tensor_indices_or_sections"""
 )
-# Outside training these return their operand, where export has a copy.
-_DROPOUTS = words("dropout")
+_LAZY_VIEWS = words("conj _conj _neg_view adjoint mH matrix_H")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +32,10 @@ class Traits:
     reads: bool
     may_be_sized_by_values: bool
     is_random: bool
+    # Outside training it returns its operand, where export has a copy.
     is_dropout: bool
+    # Its result is only flagged as conjugate or negative, and a real run copies it before the next use.
+    is_lazy_view: bool
     # It is no part of the computation.
     is_ignored: bool
 
@@ -41,7 +43,7 @@ class Traits:
 @cache
 def traits_of(operator: Any) -> Traits:
     if isinstance(operator, torch._ops.HigherOrderOperator):
-        return Traits(operator.__name__, (), False, False, False, False, False)
+        return Traits(operator.__name__, (), False, False, False, False, False, False)
     name = operator.overloadpacket.__name__
     written = tuple(
         (at, slot.name)
@@ -57,7 +59,8 @@ def traits_of(operator: Any) -> Traits:
         or str(operator) in _OVERLOADS_SIZED_BY_VALUES
         or name in ("index", "one_hot"),
         torch.Tag.nondeterministic_seeded in operator.tags,
-        name in _DROPOUTS,
+        name == "dropout",
+        name in _LAZY_VIEWS,
         operator.namespace in ("profiler", "prim") or name == "_has_compatible_shallow_copy_type",
     )
 
