@@ -119,8 +119,8 @@ def calls_routed(through: Callable[..., Any]) -> Iterator[None]:
     def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         return through(original, module, args, kwargs)
 
-    nn.Module.__call__ = call
+    nn.Module.__call__ = call  # type: ignore[method-assign]
     try:
         yield
     finally:
-        nn.Module.__call__ = original
+        nn.Module.__call__ = original  # type: ignore[method-assign]

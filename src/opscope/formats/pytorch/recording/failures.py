@@ -42,7 +42,7 @@ def diagnose(recorder: Recorder, error: Exception) -> Diagnosis:
     stop = recorder.stop
     assert stop is not None
     frames = list(traceback.walk_tb(error.__traceback__))
-    span = recorder.lines.innermost(reversed(frames)) or (stop.node and stop.node.meta[PLACE].span)
+    span = recorder.lines.innermost(reversed(frames)) or (stop.node.meta[PLACE].span if stop.node else None)
     module, path = stop.layer.module, stop.layer.path
     is_torch_layer = module is not None and _is_torch_layer(module)
     subject = _subject(stop) if is_torch_layer else ""

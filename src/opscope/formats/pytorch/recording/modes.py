@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch.distributions import Distribution
+from torch.jit._fuser import optimized_execution
 from torch.utils._python_dispatch import TorchDispatchMode
 
 Handler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
@@ -84,7 +85,7 @@ def uncompiled() -> Iterator[None]:
         return original(*args, **kwargs)
 
     with ExitStack() as stack:
-        stack.enter_context(torch.jit.optimized_execution(False))
+        stack.enter_context(optimized_execution(False))
         # It takes seconds to import, and if nothing has, then nothing is compiled yet.
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))

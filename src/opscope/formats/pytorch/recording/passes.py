@@ -118,14 +118,16 @@ def _without_lazy_tensors(source: Any) -> tuple[Any, ModuleTree]:
     tensors = [weight.content for weight in tree.weights.values()]
     if not any(map(nn.parameter.is_lazy, tensors)):
         return source, tree
-    memo: dict[int, Any] = {
-        id(tensor): type(tensor)(tensor.requires_grad, tensor.device, tensor.dtype)
-        if nn.parameter.is_lazy(tensor)
-        else tensor
-        for tensor in tensors
+    memo = {
+        id(tensor): _unborn_like(tensor) if nn.parameter.is_lazy(tensor) else tensor for tensor in tensors
     }
     source = copy.deepcopy(source, memo)
     return source, ModuleTree(source)
+
+
+def _unborn_like(lazy: Any) -> Any:
+    """A lazy buffer cannot be deep-copied."""
+    return type(lazy)(lazy.requires_grad, lazy.device, lazy.dtype)
 
 
 def _add_inputs(recorder: Recorder, source: Any, example: Example, observer: Observer) -> tuple[Any, Any]:
@@ -193,8 +195,9 @@ def _add_remarks(
     model._remarks = replace(
         model._remarks,
         notices=tuple(notice for notice, applies in notices.items() if applies),
-        failure=diagnosis
-        and Failure(nodes[diagnosis.node].id, diagnosis.message, diagnosis.cause, diagnosis.span),
+        failure=Failure(nodes[diagnosis.node].id, diagnosis.message, diagnosis.cause, diagnosis.span)
+        if diagnosis
+        else None,
         decisions=tuple(Decision(nodes[read.node].id, read.outcome, read.span) for read in recorder.reads),
         gaps=tuple(Gap(nodes[gap.node].id, gap.outcome, gap.span) for gap in recorder.outside.gaps),
         idle_layers=tuple(recorder.calls.idle_layers(used, scopes, recorder.lines.codes_seen)),

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.jit._fuser import optimized_execution
 
 from opscope.formats.pytorch.marks import WEIGHT, Place
 from opscope.formats.pytorch.provenance import is_model_code
@@ -33,7 +34,7 @@ class ScriptPlaces:
         self._positions: dict[str, list[int]] = {}
         self._next = 0
         # With the optimizer off, only one level of calls is inlined.
-        with torch.jit.optimized_execution(True):
+        with optimized_execution(True):
             graph = module.inlined_graph
         for node in _in_order(graph.nodes()):
             path = joined(call.path, ".".join(_INSTANCE.findall(node.getModuleHierarchy())))
