@@ -153,13 +153,21 @@ export interface Place {
   code: string;
 }
 
+/** A value decided the path here, or the flow left the framework. `outcome` is the value, or what it went through. */
+export interface Pin extends Place {
+  kind: "decision" | "gap";
+  node: number;
+  outcome: string;
+}
+
 /** What is known beside the graph, as src/opscope/ir/remarks.py describes it. */
 export interface Remarks {
   notices: string[];
   failure: (Place & { node: number; cause: string; message: string }) | null;
-  decisions: (Place & { node: number; outcome: string })[];
+  pins: Pin[];
   idleLayers: { path: string; className: string; params: number }[];
   frozen: number[];
+  isMostlyFrozen: boolean;
 }
 
 /** Nodes are in execution order, regions before their owner. Values are numbered by the nodes' outputs. */

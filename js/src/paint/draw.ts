@@ -19,6 +19,7 @@ import {
 import { drawButtons, drawCallout, drawHeader, drawTie } from "./callouts";
 import type { Emphasis } from "./emphasis";
 import type { Pen } from "./pen";
+import { drawAnnex } from "./remarks";
 import type { Theme } from "./theme";
 import { drawWires } from "./wires";
 
@@ -101,6 +102,7 @@ export function drawScene(pen: Pen, scene: Scene, area: Rect, scale: number, loo
     const box = scene.boxes[index];
     if (box.note) drawNote(pen, box, box.note, scale, theme);
   }
+  drawAnnex(pen, scene, area, scale, look.theme);
   if (scale < TITLE_SCALE && !scene.isHorizontal) drawLandmarks(pen, scene, visible, area, scale, theme);
   drawMarks(pen, scene, area, scale, look);
   pen.opacity = 1;

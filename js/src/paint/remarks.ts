@@ -1,8 +1,8 @@
 // How the signs on boxes, the card of a failure and the idle layers look.
 
 import { mix } from "../scene/colors";
-import { type Annex, CARD_PADDING, CARD_ROW, DECISION_COLOR, FAILURE_COLOR, type Sign } from "../scene/remarks";
-import { type Box, centreOf, overlaps, type Rect, type Scene } from "../scene/scene";
+import { CARD_PADDING, CARD_ROW, DECISION_COLOR, FAILURE_COLOR } from "../scene/remarks";
+import { type Annex, type Box, centreOf, overlaps, type Rect, type Scene, type Sign } from "../scene/scene";
 import { measure, SMALL, TINY } from "../scene/text";
 import { drawBadge, radiusOf, SMALL_TEXT_SCALE, TITLE_SCALE } from "./boxes";
 import { type Pen, polyline } from "./pen";

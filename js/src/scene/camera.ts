@@ -45,11 +45,18 @@ export function fitting(rect: Rect, viewport: Size): Camera {
   return centring(centreOf(rect), viewport, fittingScale(rect, viewport));
 }
 
-/** The whole scene if it can be read so; else its inputs, at a legible size. */
+/** The whole scene if it can be read so; else its failure or its inputs, at a legible size. */
 export function firstView(scene: Scene, viewport: Size): Camera {
   const [whole, ...boxes] = scene.boxes;
   const least = scene.panels.length ? FIGURE_SCALE : LEGIBLE_SCALE;
   if (!boxes.length || fittingScale(scene, viewport) >= least) return fitting(whole, viewport);
+  const { card } = scene.annex;
+  if (card)
+    return centring(
+      { x: (card.leader[0] + centreOf(card).x) / 2, y: card.y - viewport.height / 8 },
+      viewport,
+      LEGIBLE_SCALE,
+    );
   const [across, along, breadth] = scene.isHorizontal
     ? (["y", "x", "height"] as const)
     : (["x", "y", "width"] as const);

@@ -17,6 +17,7 @@ import { Composition } from "./compose";
 import { Faces } from "./faces";
 import { Arranger } from "./levels";
 import { withPins } from "./pins";
+import { addAnnex } from "./remarks";
 import type { Scene, Size } from "./scene";
 import { ownerOf, Sheet } from "./sheet";
 
@@ -84,8 +85,11 @@ export class Drafter {
     for (const node of within) outliner.uncover(opened, node);
     const sheet = new Sheet(outliner.hierarchy, outliner.outline(opened));
     const { plan, composition, legend } = this.fit(sheet, outliner, opened, state, room);
+    const drawing = composition.place(plan);
+    const annex = addAnnex(sheet, drawing);
     return {
-      ...composition.place(plan),
+      ...drawing,
+      annex,
       page: pageIndex(this.pages, state.step),
       function: subgraph.graph.name,
       isHorizontal: state.direction === "left-right",

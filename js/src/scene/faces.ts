@@ -12,6 +12,7 @@ import { rangeName } from "../graph/runs";
 import type { Coloring } from "./coloring";
 import { commonStart, cutShort, LONGEST_LINE, lineOf, unlessSaid } from "./lines";
 import { constantsOf, LONGEST_ROW, recordOf } from "./records";
+import { remarkOn } from "./remarks";
 import { chartHeight, chartWidth, type Face, type Size } from "./scene";
 import type { Sheet } from "./sheet";
 import { type Font, HEADING, LINE_HEIGHT, measure, SMALL, TINY, TITLE } from "./text";
@@ -93,6 +94,7 @@ export class Faces {
     if (isGroup(first)) this.describeGroup(face, item, first);
     else if (face.isStack) this.describeTerminals(face, item);
     else this.describeNode(face, first);
+    if (nodeOfItem(item) >= 0) remarkOn(face, this.model, nodeOfItem(item));
     face.title = shorten(face.title, LONGEST_TITLE + (face.isStack ? 12 : 0));
     face.suffix = shorten(face.suffix, face.hasCaption || !showsSuffix(face) ? LONGEST_ROW : 28);
     const figure = this.coloring.figures.get(item.index);

@@ -5,28 +5,9 @@ import { counted, shapeText, shortCount, shorten } from "../graph/format";
 import type { Model } from "../graph/model";
 import { remarksOf } from "../graph/remarks";
 import type { Remarks } from "../graph/wire";
-import { type Box, boundsOf, type Face, type Rect, type Size } from "./scene";
+import { type Annex, type Box, boundsOf, type CardLine, type Face, type Sign, type Size } from "./scene";
 import type { Sheet } from "./sheet";
 import { BODY, type Font, HEADING, measure, SMALL, wrap } from "./text";
-
-export interface Sign {
-  box: number;
-  kind: "failure" | "decision" | "gap" | "frozen" | "trainable";
-  /** How many places a closed box holds. */
-  count: number;
-}
-
-export interface CardLine {
-  text: string;
-  font: Font;
-  isMuted: boolean;
-}
-
-export interface Annex {
-  signs: Sign[];
-  card: (Rect & { lines: CardLine[]; leader: number[] }) | null;
-  idleLayers: (Rect & { text: string })[];
-}
 
 export const CARD_PADDING = 10;
 export const CARD_ROW = 16;

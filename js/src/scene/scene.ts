@@ -2,6 +2,7 @@
 
 import type { WireTensor } from "../graph/tensor-wire";
 import type { Status } from "../graph/wire";
+import type { Font } from "./text";
 
 export interface Point {
   x: number;
@@ -149,6 +150,27 @@ export interface Legend {
   ramp: { colors: string[]; inDark: string[]; low: string; high: string } | null;
 }
 
+/** On the rim of a box. */
+export interface Sign {
+  box: number;
+  kind: "failure" | "decision" | "gap" | "frozen" | "trainable";
+  /** How many such places a closed box holds. */
+  count: number;
+}
+
+export interface CardLine {
+  text: string;
+  font: Font;
+  isMuted: boolean;
+}
+
+/** What the page's remarks add to the drawing. The card tells of a failure. */
+export interface Annex {
+  signs: Sign[];
+  card: (Rect & { lines: CardLine[]; leader: number[] }) | null;
+  idleLayers: (Rect & { text: string })[];
+}
+
 export interface Scene extends Size {
   page: number;
   function: string;
@@ -160,6 +182,7 @@ export interface Scene extends Size {
   wires: Wire[];
   nets: Net[];
   legend: Legend | null;
+  annex: Annex;
   /** Per node, the box that stands for it, or -1. */
   boxOf: Int32Array;
   /** Per node, how many scopes it shares with its holder; `DRAWN` for a node that is its own holder. */

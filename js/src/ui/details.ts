@@ -3,6 +3,7 @@
 import { cutAfter } from "../graph/cuts";
 import { Role } from "../graph/folding";
 import { counted, nodeTitle, shorten, spanPlace, typeText } from "../graph/format";
+import { remarksOf } from "../graph/remarks";
 import { calloutsOf } from "../scene/openings";
 import { heldBy, nodesOfBox } from "../scene/queries";
 import type { Context, Part } from "./context";
@@ -86,6 +87,7 @@ export class Details implements Part {
       this.#tools(shown, owner, toggle, beside, this.#plumbing(shown, nodes)),
       owner >= 0 && this.#cutConfig(shown, owner),
       box && this.#tensors.section(shown, nodes),
+      section("This run", table(remarksOf(model).rows(nodes))),
       section("Contents", table(contentRows(folding, nodes))),
       owner >= 0 && section("Attributes", table(model.form(owner).attrs)),
       section("Figures", table(seriesRows(folding, box ? heldBy(scene, only as number) : nodes, state._overlay, true))),
@@ -136,6 +138,7 @@ export class Details implements Part {
       this.#cutConfig(shown, node),
       this.#tensors.section(shown, [node]),
       section("Changes", table(changeRows(model, node))),
+      section("This run", table(remarksOf(model).rows([node]))),
       section("Inputs", capped(inputs)),
       section("Outputs", capped(outputs)),
       section(

@@ -1,5 +1,6 @@
 import type { Folding } from "../graph/folding";
 import { counted, nodeTitle, shorten, tally, typeText } from "../graph/format";
+import { remarksOf } from "../graph/remarks";
 import type { Overlay } from "../graph/wire";
 import type { Camera } from "../scene/camera";
 import { clearSpot, solidsIn } from "../scene/clearing";
@@ -94,6 +95,7 @@ function contentOf(scene: Scene, folding: Folding, overlay: Overlay | null, hit:
     ),
     rowsOf(
       box.node >= 0 ? [...changeRows(model, box.node), ...model.form(box.node).attrs] : [],
+      remarksOf(model).rows(heldBy(scene, hit.box)),
       contentRows(folding, nodesOfBox(scene, hit.box)),
       seriesRows(folding, heldBy(scene, hit.box), overlay),
     ),
@@ -123,6 +125,7 @@ function ofNode(scene: Scene, folding: Folding, node: number, overlay: Overlay |
     heading(op || kind, ownName(model, node)),
     rowsOf(
       changeRows(model, node),
+      remarksOf(model).rows([node]),
       inputs.filter(isInformative),
       outputs.filter(isInformative),
       uniformRows(model.form(node)),
