@@ -48,12 +48,16 @@ export function stepTowards(outliner: Outliner, opened: Opened, inner: (Group | 
   }
 }
 
-/** Of one form; or modules of one class that nothing else is known of, as stages of different depths are. */
+export function areNumberedAlike(one: Group, other: Group): boolean {
+  const [stem, otherStem] = [one, other].map(({ name, key }) => (name || key).replace(/\d+/g, "#"));
+  return stem === otherStem && stem.includes("#");
+}
+
+/** Of one form, or stages that differ in how many blocks they stack. */
 export function isKin(one: Group, other: Group): boolean {
   const holdsStack = ({ children }: Group) => children.some((child) => isGroup(child) && child.stack);
   if (one.form === other.form) return true;
-  const isOneClass = one.className !== "" && one.className === other.className && one.parent === other.parent;
-  return isOneClass && !one.title && !other.title && holdsStack(one) && holdsStack(other);
+  return one.parent === other.parent && holdsStack(one) && holdsStack(other) && areNumberedAlike(one, other);
 }
 
 /** Show `next` in the callout of `shown`, with the same parts open. */

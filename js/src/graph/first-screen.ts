@@ -1,6 +1,6 @@
 // What is open when no one has said: a short overview of the whole model, and each kind of block once beside it.
 
-import { ancestry, isKin, move, stepTowards } from "./callouts";
+import { ancestry, areNumberedAlike, isKin, move, stepTowards } from "./callouts";
 import { wholeStatus } from "./changes";
 import { getOrCreate } from "./collections";
 import { type Child, type Group, isGroup } from "./hierarchy";
@@ -139,7 +139,9 @@ class Chooser {
     const entries = this.outliner.runs.entries(group);
     const holdsBlocks = entries.some((entry) => Array.isArray(entry) || (isGroup(entry) && !saysAll(entry)));
     const share = group.nodes.length / this.size;
-    return share > 0.75 || (holdsBlocks && share > 0.25 && peers.length <= 3);
+    // To open one of several numbered stages would make the others look smaller than they are.
+    const isStage = peers.some(({ members: [other] }) => other !== group && areNumberedAlike(other as Group, group));
+    return share > 0.75 || (holdsBlocks && share > 0.25 && peers.length <= 3 && !isStage);
   }
 
   /** An overview with the callouts that matter most and still fit. */
@@ -178,7 +180,8 @@ class Chooser {
     figure.isComplete &&= figure.scale >= LEGIBLE;
     const callouts = kept.slice(1);
     for (const callout of callouts.filter(({ anchor }) => !anchor?.panel.anchor)) {
-      const isAlike = (member: Child) => isGroup(member) && member.form === (callout.members[0] as Group).form;
+      const isAlike = (member: Child) =>
+        isGroup(member) && isOfInterest(member) && member.form === (callout.members[0] as Group).form;
       const candidates = items.filter((item) => !item.isOpen && !item.panel.anchor && item.members.some(isAlike));
       if (candidates.length < 2) continue;
       const clearest = trial.clearest(callouts, callout, candidates).members.find(isAlike) as Group;
@@ -196,13 +199,13 @@ class Chooser {
         const shown = item.members[0] as Group;
         repeats.set(item, (kinds.get(shown.form) as Kind).weight / shown.nodes.length);
       }
-      for (const group of item.isOpen ? [] : item.members.filter(isGroup)) {
+      for (const group of item.isOpen ? [] : item.members.filter(isGroup).filter(isOfInterest)) {
         const kind = getOrCreate(kinds, group.form, () => ({ first: group, weight: 0 }));
         kind.weight += group.nodes.length * (repeats.get(item.panel) as number);
       }
     }
     const isWorthOpening = ({ first, weight }: Kind) => {
-      if (saysAll(first) || !isOfInterest(first) || taken.some((kind) => isKin(kind.first, first))) return false;
+      if (saysAll(first) || taken.some((kind) => isKin(kind.first, first))) return false;
       // Variants of one block would fill the figure with near copies.
       const variants = taken.filter((kind) => first.title && kind.first.title === first.title).length;
       if (variants >= (weight > first.nodes.length || weight >= MAJOR_SHARE * this.size ? MOST_VARIANTS : 1))

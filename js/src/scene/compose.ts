@@ -141,8 +141,11 @@ export class Composition {
 
   /** `plan` is for all the callouts. */
   place({ overview, board }: Plan): Pick<Scene, "width" | "height" | "boxes" | "panels" | "wires" | "nets"> {
+    const origin = this.onPage(board.corners[0]);
     // The root is round everything, and the overview is one part of it.
-    this.arrangements[0] = this.callouts.length ? this.shifted(overview, board.corners[0]) : overview;
+    this.arrangements[0] = this.callouts.length
+      ? { ...overview, routes: this.shifted(overview.routes, origin) }
+      : overview;
     this.footprints[0] = bareFootprint(board.width, board.height, null, []);
     const nets: Net[] = [];
     const netByLine = new Map<Line, number>();
@@ -156,7 +159,9 @@ export class Composition {
       const ports = this.wiring.ports[item.index];
       const lines = item.anchor ? [...ports.inputs, ...ports.outputs] : ports.outputs;
       const panel = item.anchor ? this.callouts.indexOf(item) + 1 : 0;
-      const corner = panel ? this.onPage(board.corners[panel]) : this.cornerOf(item, boxes);
+      const corner = panel
+        ? this.onPage(board.corners[panel])
+        : this.cornerOf(item, item.parent?.parent ? boxes[item.parent.index] : origin);
       const box = this.boxOf(item, corner, wires.length, (port) => netOf(lines[port]));
       if (panel) box.callout = this.calloutOf(item, board.ties[panel] as Callout["tie"]);
       boxes.push(box);
@@ -298,22 +303,14 @@ export class Composition {
     return { anchor: (item.anchor as Item).index, tie, ...(this.steppings.get(item) as Stepping) };
   }
 
-  private shifted(arrangement: Arrangement, by: Point): Arrangement {
-    const { layout, routes } = arrangement;
-    const { x, y } = this.onPage(by);
+  private shifted(routes: Route[], { x, y }: Point): Route[] {
     const moved = (points: number[]) => points.map((at, index) => at + (index % 2 ? y : x));
-    return {
-      ...arrangement,
-      layout: { ...layout, x: layout.x.map((at) => at + by.x), y: layout.y.map((at) => at + by.y) },
-      routes: routes.map(
-        (route): Route => ({
-          ...route,
-          points: moved(route.points),
-          unshared: moved(route.unshared),
-          bounds: { ...route.bounds, x: route.bounds.x + x, y: route.bounds.y + y },
-        }),
-      ),
-    };
+    return routes.map((route) => ({
+      ...route,
+      points: moved(route.points),
+      unshared: moved(route.unshared),
+      bounds: { ...route.bounds, x: route.bounds.x + x, y: route.bounds.y + y },
+    }));
   }
 
   /** From the layout's axes to the page's, or back. */
@@ -325,11 +322,11 @@ export class Composition {
     return this.style.isHorizontal ? { x: y, y: x } : { x, y };
   }
 
-  private cornerOf(item: Item, boxes: Box[]): Point {
+  private cornerOf(item: Item, frame: Point): Point {
     if (!item.parent) return { x: 0, y: 0 };
     const { x, y } = this.arrangements[item.parent.index].layout;
     const offset = this.onPage({ x: x[this.positionOf(item)], y: y[this.positionOf(item)] });
-    return { x: boxes[item.parent.index].x + offset.x, y: boxes[item.parent.index].y + offset.y };
+    return { x: frame.x + offset.x, y: frame.y + offset.y };
   }
 
   // Field by field: spreading the parts together is many times slower, and there can be 100,000 boxes.

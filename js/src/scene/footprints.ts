@@ -12,7 +12,7 @@ import type { Line, Ports } from "./wiring";
 
 export const CHIP_HEIGHT = 16;
 export const NOTE_PADDING = 8;
-const LONGEST_SIZE = 14;
+const LONGEST_WITH_FORMULAS = 22;
 const NOTE_WIDTH = 200;
 const NOTE_GAP = 14;
 const LABEL_GAP = 6;
@@ -78,11 +78,14 @@ export function outputTexts(model: Model, { inputs, outputs }: Ports, always: bo
   });
 }
 
-/** A long formula for a size tells nothing at a glance. The line's tooltip has it. */
+/** Long formulas for sizes tell nothing at a glance. The line's tooltip has them. */
 export function withoutFormulas(shape: string): string {
+  // The figure's font has no signs for rounding.
+  const signs = shape.length <= LONGEST_WITH_FORMULAS ? "⌈⌊" : "(⌈⌊/";
+  const isFormula = (size: string) => [...signs].some((sign) => size.includes(sign));
   return shape
     .split("×")
-    .map((size) => (size.length > LONGEST_SIZE && size.includes("(") ? "?" : size))
+    .map((size) => (isFormula(size) ? "?" : size))
     .join("×");
 }
 
