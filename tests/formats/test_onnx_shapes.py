@@ -13,6 +13,7 @@ pytest.importorskip("onnxruntime")
 
 from tests.oracle.onnx_runtime import Oracle
 from tests.oracle.tally import Tally
+from tests.widget.drawing import Drawing
 
 ROW = "float[1, 1, n] x"
 ONES = "float[1, 1, 1] w = {1}"
@@ -128,3 +129,72 @@ def test_weights_in_attributes(shared):
     assert (cost.params, cost.weight_bytes, cost.by_node["LinearClassifier"].params) == (15, 60, 15)
     assert [value.type for value in model["LinearClassifier"].outputs] == ["int64[3]", "float32[3, 3]"]
     assert "15 params" in str(opscope.split(model, stages=2))
+
+
+@pytest.mark.parametrize(("dtype", "op"), [("float", "MatMul"), ("int8", "MatMulInteger")])
+def test_a_weight_behind_a_transpose_has_its_row(dtype, op):
+    model = read(f"""g ({dtype}[1, 2] x) => (y) <{dtype}[3, 2] w = {{1, 2, 3, 4, 5, 6}}>
+        {{ turned = Transpose (w) y = {op} (x, turned) }}""")
+    rows = {label: cells for label, *cells in map(str.split, str(opscope.cost(model)).splitlines())}
+    assert (rows[op][0], rows["Transpose"][0]) == ("6", "0")
+    assert any("2×3" in line or "3×2" in line for line in Drawing(opscope.show(model)).box_of(op)["lines"])
+
+
+def fused(op, operands, results, **attrs):
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for name, array in operands.items()
+        if array.dtype.kind == "f"
+    ]
+    fixed = [
+        onnx.numpy_helper.from_array(array, name)
+        for name, array in operands.items()
+        if array.dtype.kind == "i"
+    ]
+    proto = parse("g () => (y) { y = Identity (out0) }")
+    proto.graph.node.insert(
+        0,
+        helper.make_node(
+            op, list(operands), [f"out{at}" for at in range(results)], domain="com.microsoft", **attrs
+        ),
+    )
+    proto.graph.input.extend(inputs)
+    proto.graph.initializer.extend(fixed)
+    return proto
+
+
+def ones(*shape):
+    return np.ones(shape, "f")
+
+
+QKV = {"q": ones(1, 3, 32), "k": ones(1, 3, 16), "v": ones(1, 3, 16)}
+LENGTHS = {"last": np.array([7], "i"), "total": np.array(8, "i")}
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "results", "attrs"),
+    [
+        ("Attention", {"x": ones(2, 3, 8), "w": ones(8, 24), "b": ones(24)}, 1, {"num_heads": 2}),
+        (
+            "MultiHeadAttention",
+            {"q": ones(2, 3, 8), "k": ones(2, 5, 8), "v": ones(2, 5, 8)},
+            3,
+            {"num_heads": 2},
+        ),
+        *(
+            (
+                "GroupQueryAttention",
+                {**QKV, "past_k": ones(1, 2, past, 8), "past_v": ones(1, 2, past, 8), **LENGTHS},
+                3,
+                {"num_heads": 4, "kv_num_heads": 2},
+            )
+            for past in (5, 16)
+        ),
+        ("SkipLayerNormalization", {"x": ones(2, 3, 8), "skip": ones(2, 3, 8), "gain": ones(8)}, 4, {}),
+        ("FusedMatMul", {"a": ones(3, 2, 4), "b": ones(2, 5, 4)}, 1, {"transBatchA": 1, "transB": 1}),
+    ],
+)
+def test_fused_operators_against_the_runtime(op, operands, results, attrs):
+    Oracle(op, fused(op, operands, results, **attrs)).check(operands, tally := Tally())
+    assert tally.compared["sized"] > results
+    assert tally.wrong == tally.unknown["sized"] == []

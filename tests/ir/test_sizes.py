@@ -62,8 +62,13 @@ def test_sizes_are_written_as_a_person_would(dim, text):
 def test_long_sizes_get_short_names_that_the_model_does_not_use():
     names = ShortNames(lambda: {"d1"})
     label = names.label(
-        ("batch_size", 64, "floor(('p2o.DynamicDimension.1' + 15)/16)", "a*b*c*floor(h/2)*floor(width/2)")
+        (
+            "batch_size",
+            64,
+            "floor(('p2o.DynamicDimension.1' + 15)/16)",
+            "a*b*c*floor(height/2)*floor(width/2)",
+        )
     )
     assert label.text == "batch×64×⌈d2/16⌉×d3"
-    assert label.names == {"d2": "p2o.DynamicDimension.1", "d3": "a·b·c·⌊h/2⌋·⌊width/2⌋"}
+    assert label.names == {"d2": "p2o.DynamicDimension.1", "d3": "a·b·c⌊height/2⌋⌊width/2⌋"}
     assert names.label(("p2o.DynamicDimension.1",)).text == "d2"

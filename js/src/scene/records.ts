@@ -8,6 +8,8 @@ export const LONGEST_ROW = 52;
 const MOST_ROWS = 8;
 const LONGEST_LITERAL = 26;
 const PRODUCTS = ["linear", "convolution", "embedding"];
+/** Wider integers are sizes and indices. */
+const WEIGHT_DTYPE = /float|int[248]$/;
 
 export interface Constants {
   /** The shape of the matrix or kernel that a product applies; else empty. */
@@ -31,7 +33,7 @@ export function constantsOf({ model, folding, drawn }: Subgraph, node: number): 
     const isFolded = folding.role[producer] === Role.Folded;
     const isSized = shape?.split("×").every((size) => Number(size) > 0);
     if (literal && !params) literals.push(shorten(role ? `${role} = ${literal}` : literal, LONGEST_LITERAL));
-    else if (isFolded && !(dtype.includes("float") && isSized)) return;
+    else if (isFolded && !(WEIGHT_DTYPE.test(dtype) && isSized)) return;
     else if (!weight && (params || flow === "weight" || isFolded) && shape?.includes("×") && PRODUCTS.includes(family))
       weight = shapeText(model, value);
     else tensors.push(`${shorten(role || "const", 12)} ${shapeText(model, value)}`.trim());

@@ -104,7 +104,7 @@ def _sum_text(size: Polynomial, name: _Namer) -> str:
         for symbol in dict.fromkeys(symbols):
             power = symbols.count(symbol)
             factors.append(_symbol_text(symbol, name) + {1: "", 2: "²", 3: "³"}.get(power, f"^{power}"))
-        text += ("-" if terms[symbols] < 0 else "+") + "·".join(factors)
+        text += ("-" if terms[symbols] < 0 else "+") + re.sub("·(?=[⌈⌊])", "", "·".join(factors))
     return text.removeprefix("+") or "0"
 
 

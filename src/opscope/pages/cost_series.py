@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from opscope.analysis.cost.figures import Alike, Gaps
 from opscope.analysis.cost.running import Row, count_functions
 from opscope.analysis.cost.weights import count_weights
-from opscope.analysis.dims import Dims, assumed_dims, at_sizes, dims_text, usual_dims
+from opscope.analysis.dims import Dims, assumed_dims, at_sizes, brief_dims_text, usual_dims
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.model import walk
 from opscope.ir.order import first_mentions
@@ -52,7 +52,7 @@ def encode_costs(
     """
     page = _Nodes(model, nodes, ids, form_of)
     work = _work_at_usual_sizes(model, page) if dims is None else _work_inferred(model, page, dims)
-    note = f"at {dims_text(work.dims)}" if work.dims else ""
+    note = f"at {brief_dims_text(model, work.dims)}" if work.dims else ""
     macs = Series(
         "macs",
         "MACs",

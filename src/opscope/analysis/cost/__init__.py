@@ -11,7 +11,7 @@ from typing import Any
 from opscope.analysis.cost.figures import NOTHING, TITLES, Figures, Gaps
 from opscope.analysis.cost.report import Report, make_report, reasons_text
 from opscope.analysis.cost.running import count_run
-from opscope.analysis.cost.weights import count_weights
+from opscope.analysis.cost.weights import Weight, applier_of, count_weights
 from opscope.analysis.dims import (
     MOST_NAMES_LISTED,
     Dims,
@@ -121,9 +121,22 @@ def _count(at_sizes: Sized, given: str) -> Cost:
         {node.id: figures for node, figures in by_node.items()},
         _by_path(innermost),
         {node.id: reasons_text(gaps[node]) for node in model.nodes() if node in gaps},
-        make_report(title, innermost, by_node, _missing(model, gaps), gaps, notes),
+        make_report(
+            title, innermost, _as_applied(model, by_node, weights), _missing(model, gaps), gaps, notes
+        ),
         trainable,
     )
+
+
+def _as_applied(model: Model, by_node: dict[Node, Figures], weights: list[Weight]) -> dict[Node, Figures]:
+    """For the table by operator, where a weight belongs in the row of its MatMul and not of its Transpose."""
+    applied = {
+        node: Figures(0, 0, it.macs, it.activation_bytes) if it.params or it.weight_bytes else it
+        for node, it in by_node.items()
+    }
+    for weight in weights:
+        applied[applier_of(model, weight)] += weight.figures
+    return applied
 
 
 def _missing(model: Model, gaps: Gaps) -> dict[Node, Figures]:

@@ -7,9 +7,12 @@ from opscope.analysis.cost.figures import Alike, Figures, Gaps
 from opscope.ir import Graph, Model, Node, Scope
 from opscope.ir.constants import storage_of
 from opscope.ir.model import walk
-from opscope.operators import is_parameter, value_bytes
+from opscope.operators import is_parameter, primitive, value_bytes
 from opscope.operators.parameters import count_elements, weights_in_attributes
 from opscope.operators.tables import table_of
+
+_PREPARING = ("transpose", "reshape", "cast", "dequantize", "identity")
+_MOST_PREPARING_STEPS = 8
 
 
 class Weight(NamedTuple):
@@ -55,6 +58,17 @@ def count_weights(
             if node not in gaps:
                 counted[twin] = figures
             yield Weight(holder, scope, figures, node)
+
+
+def applier_of(model: Model, weight: Weight) -> Node:
+    """The operator that applies a weight, past those that only transpose, cast or dequantize it."""
+    node = weight.holder
+    for _ in range(_MOST_PREPARING_STEPS):
+        readers = node.outputs[0].consumers if node.outputs else ()
+        if not readers or readers[0].kind == "output" or primitive(model, node) not in _PREPARING:
+            break
+        node = readers[0]
+    return node
 
 
 def _figures(model: Model, constant: Node, gaps: Gaps) -> Figures:

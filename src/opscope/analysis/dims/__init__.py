@@ -1,7 +1,15 @@
 """A model's symbolic dimensions, the sizes that a user gives them, and the model at those sizes."""
 
 from opscope.analysis.dims.assumed import assumed_dims, usual_dims
-from opscope.analysis.dims.given import MOST_NAMES_LISTED, Dims, checked_dims, dims_text, listed, symbols_of
+from opscope.analysis.dims.given import (
+    MOST_NAMES_LISTED,
+    Dims,
+    brief_dims_text,
+    checked_dims,
+    dims_text,
+    listed,
+    symbols_of,
+)
 from opscope.analysis.dims.sizing import Sized, at_sizes, sized
 
 __all__ = [
@@ -10,6 +18,7 @@ __all__ = [
     "Sized",
     "assumed_dims",
     "at_sizes",
+    "brief_dims_text",
     "checked_dims",
     "dims_text",
     "listed",

@@ -11,6 +11,7 @@ from opscope.ir.expressions import evaluated, names_in, substituted
 from opscope.operators.sizes import UNNAMED, tensors_of
 
 MOST_NAMES_LISTED = 12
+_LONGEST_LEGEND = 48
 
 Dims = Mapping[str, int | Sequence[int]]
 CheckedDims = dict[str, int | tuple[int, ...]]
@@ -37,6 +38,20 @@ def dims_text(dims: Dims) -> str:
     """Like `batch=1, x=1×3×48×160`."""
     sizes = (size if isinstance(size, int) else "×".join(map(str, size)) or "()" for size in dims.values())
     return ", ".join(f"{printable(name)}={size}" for name, size in zip(dims, sizes, strict=True))
+
+
+def brief_dims_text(model: Model, dims: Dims) -> str:
+    """For a legend. Where the symbols' names are long, the inputs' whole shapes say the same in less."""
+    text = dims_text(dims)
+    if len(text) <= _LONGEST_LEGEND:
+        return text
+    sized = zip(model.main.inputs, input_shapes(model, checked_dims(model, dims)), strict=True)
+    shapes = {
+        value.producer.id: [size for size in shape if isinstance(size, int)]
+        for value, shape in sized
+        if shape is not None and shape != value.shape
+    }
+    return min(text, dims_text(shapes) or text, key=len)
 
 
 def inputs_by_name(model: Model) -> dict[str, Value]:
