@@ -1,6 +1,7 @@
-"""Real nbconvert, with the commands and the tag of docs/teaching.md, and its pages in Chromium, offline."""
+"""Real nbconvert, Quarto and Jupyter Book, with the commands and the tag of docs/teaching.md, offline."""
 
 import base64
+import json
 import re
 import shlex
 import shutil
@@ -15,7 +16,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
-TO_HTML, TO_LATEX = re.findall(r"^jupyter (nbconvert .*)", PAGE, re.MULTILINE)
+TO_HTML, TO_LATEX, TO_SLIDES = re.findall(r"^jupyter (nbconvert .*)", PAGE, re.MULTILINE)
+[GET_REVEAL, TO_QUARTO_DECK] = sorted(re.findall(r"^(?:npm|quarto) .*", PAGE, re.MULTILINE))
 [IFRAME] = re.findall(r"^<iframe.*", PAGE, re.MULTILINE)
 PATIENCE_MILLISECONDS = 60_000
 CELLS = (
@@ -26,8 +28,12 @@ CELLS = (
 
 
 def new_lecture():
-    slide = {"slideshow": {"slide_type": "slide"}}
-    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell, metadata=slide) for cell in CELLS])
+    cells = []
+    for number, source in enumerate(CELLS):
+        title = nbformat.v4.new_markdown_cell(f"## Part {number}", metadata={"slideshow": {"slide_type": "slide"}})
+        cells += [title, nbformat.v4.new_code_cell(source)]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +48,7 @@ def saved(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def picture(saved):
-    return nbformat.read(saved / "lecture.ipynb", as_version=4).cells[0].outputs[1].data["image/png"]
+    return nbformat.read(saved / "lecture.ipynb", as_version=4).cells[1].outputs[1].data["image/png"]
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +59,8 @@ def open_offline():
             args=["--host-resolver-rules=MAP * ~NOTFOUND"],
         )
 
-        def open_offline(path):
-            page = browser.new_page(offline=True)
+        def open_offline(path, **options):
+            page = browser.new_page(offline=True, **options)
             page.set_default_timeout(PATIENCE_MILLISECONDS)
             page.route(re.compile("^(?!file:|blob:)"), lambda route: route.abort())
             page.goto(path.as_uri())
@@ -104,11 +110,69 @@ def test_a_notebook_that_nbconvert_executes(tmp_path, picture, open_offline):
     assert_shows_picture_and_live_view(open_offline(tmp_path / "lecture.html"), picture)
 
 
-def test_slides(saved, picture, open_offline):
-    convert(TO_HTML.replace("--to html", "--to slides"), saved)
-    page = open_offline(saved / "lecture.slides.html")
-    assert page.locator(".slides > section").count() == len(CELLS)
-    assert_shows_picture_and_live_view(page, picture)
+def assert_a_deck_that_fits(page):
+    """The first slide has the picture, and the third the saved page."""
+    expect(page.locator(".reveal.ready")).to_be_visible(timeout=PATIENCE_MILLISECONDS)
+    image, slides = page.locator(".opscope-picture img"), page.locator(".slides")
+    picture, slide = image.bounding_box(), slides.bounding_box()
+    assert picture["height"] > slide["height"] / 2
+    assert slide["y"] <= picture["y"] < picture["y"] + picture["height"] <= slide["y"] + slide["height"]
+    for _ in range(2):
+        page.keyboard.press("ArrowRight")
+    view = page.frame_locator("iframe").locator(".opscope[data-state=ready]")
+    view.get_by_role("button", name="Next", exact=True).click()
+    expect(view.get_by_role("region", name="Tour")).to_contain_text("Second step")
+    for key in ("Escape", "Escape", "ArrowLeft"):
+        page.keyboard.press(key)
+        page.wait_for_timeout(200)
+    expect(page.locator("section.present").last).to_contain_text("Part 1")
+
+
+def test_nbconverts_deck(saved, open_offline):
+    subprocess.run(shlex.split(GET_REVEAL), cwd=saved, check=True)
+    convert(TO_SLIDES, saved)
+    assert_a_deck_that_fits(open_offline(saved / "lecture.slides.html"))
+
+
+def quarto(command, folder):
+    if not shutil.which("quarto"):
+        pytest.skip("there is no Quarto")
+    subprocess.run(shlex.split(command), cwd=folder, check=True)
+
+
+def test_quartos_deck(saved, open_offline):
+    quarto(TO_QUARTO_DECK, saved)
+    assert_a_deck_that_fits(open_offline(saved / "lecture.html"))
+
+
+def test_quartos_page_and_its_theme(saved, picture, open_offline):
+    quarto(TO_QUARTO_DECK.replace("revealjs", "html"), saved)
+    page = open_offline(saved / "lecture.html", color_scheme="dark")
+    # As if it were published: pages from disk may not look at each other.
+    site = "http://127.0.0.1:8001/"
+    page.route(f"{site}**", lambda route: route.fulfill(path=saved / route.request.url.removeprefix(site)))
+    page.goto(f"{site}lecture.html")
+    expect(page.locator(".opscope-picture img")).to_be_visible()
+    expect(page.locator(".opscope-picture img")).to_have_attribute("src", f"data:image/png;base64,{picture}")
+    view = page.frame_locator("iframe").locator(".opscope")
+    expect(view).to_have_attribute("data-theme", "light")
+    page.evaluate("document.body.classList.replace('quarto-light', 'quarto-dark')")
+    expect(view).to_have_attribute("data-theme", "dark")
+
+
+def test_jupyter_book_2_keeps_the_picture_and_publishes_the_page(saved, picture, tmp_path):
+    for name in ("lecture.ipynb", "resnet.html"):
+        shutil.copy(saved / name, tmp_path)
+    # Its own theme is downloaded from the internet.
+    (tmp_path / "theme").mkdir()
+    (tmp_path / "theme" / "template.yml").write_text("jtex: v1\ntitle: Empty\nkind: site\n")
+    project = {"toc": [{"file": "lecture.ipynb"}], "static_files": ["resnet.html"]}
+    (tmp_path / "myst.yml").write_text(json.dumps({"version": 1, "project": project, "site": {"template": "theme"}}))
+    convert("jupyter_book build --site", tmp_path)
+    public = tmp_path / "_build" / "site" / "public"
+    files = [path.read_bytes() for path in public.iterdir()]
+    assert base64.b64decode(picture) in files
+    assert (public / "resnet.html").read_bytes() == (saved / "resnet.html").read_bytes()
 
 
 def test_latex_includes_the_picture(saved, picture):
