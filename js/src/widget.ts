@@ -75,7 +75,7 @@ function hostOf(model: AnyModel<Traits>, signal: AbortSignal): Host {
 /** The picture is the next output (widget/display.py). Jupyter's row for it goes too, or it would leave a gap. */
 function hidingPicture(mark: string): string {
   const picture = `.opscope-picture-${mark}`;
-  return `${picture},.jp-OutputArea-child:has(> * > * > ${picture}, > * > ${picture}){display:none!important}`;
+  return `${picture},.jp-OutputArea-child:has(> * > ${picture}){display:none!important}`;
 }
 
 export const widget: AnyWidget<Traits> = {

@@ -145,5 +145,5 @@ def test_a_live_jupyterlab(page, lab):
     notebook.execute("view.selected = ['Softmax']")
     view.expect("details", "axis")
     assert [cell["source"] for cell in notebook.cells()] == [source, "pass"]
-    assert page.evaluate("document.querySelector('.opscope-picture img').offsetHeight") == 0
+    assert page.evaluate("document.querySelector('.opscope-picture').offsetHeight") == 0
     notebook.command("docmanager:save")

@@ -2,6 +2,8 @@
 
 import ast
 import gc
+import subprocess
+import sys
 import time
 import weakref
 
@@ -151,3 +153,8 @@ def test_a_container_keeps_its_view():
     box = ipywidgets.HBox([opscope.show(examples.mlp())])
     gc.collect()
     assert box.children[0].model_id in embed_data(box)["manager_state"]["state"]
+
+
+def test_a_script_that_ends_with_views_says_nothing():
+    script = "import opscope, onnx; onnx.kept = [opscope.show(opscope.examples.mlp()) for _ in range(3)]"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""

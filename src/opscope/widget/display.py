@@ -6,6 +6,7 @@ In one output the picture would be lost with the kernel, as Jupyter prefers even
 import base64
 import html
 import inspect
+import sys
 import uuid
 import warnings
 from typing import Any
@@ -24,7 +25,7 @@ _HIDES_DEAD_WIDGET = (
     ":not(:has(.opscope, .jupyter-widgets-error-widget)){display:none}"
 )
 # A slide of reveal.js is 700 pixels tall, and has a title or a cell's code as well.
-_FITS_SLIDE = ".reveal .opscope-picture img{max-height:480px;margin:0}"
+_FITS_SLIDE = ".reveal img.opscope-picture{max-height:440px;margin:0}"
 _HINT = "A picture of the view. Run the cell to explore it."
 
 
@@ -36,6 +37,11 @@ class Displayed(ViewTraits):
         # With a number to start from, the browser counts its views.
         super().__init__(_mark=uuid.uuid4().hex[:12], _view_count=0)
         lifetime.loosen(self)
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        # At exit, ipywidgets may be gone already.
+        if not is_finalizing():
+            self.close()
 
     def _ipython_display_(self) -> None:
         if self.comm is None or not _takes_several_outputs():
@@ -69,15 +75,12 @@ _publish: Any = publish_display_data
 
 
 def _picture_output(png_base64: str, description: str, mark: str) -> dict[str, str]:
+    # Without "nostretch", Quarto's slides move the picture out of its cell.
     image = (
-        f'<img src="data:image/png;base64,{png_base64}" alt="{html.escape(description)}" title="{_HINT}"'
-        ' style="max-width:100%">'
+        f'<img class="opscope-picture opscope-picture-{mark} nostretch" style="max-width:100%"'
+        f' title="{_HINT}" alt="{html.escape(description)}" src="data:image/png;base64,{png_base64}">'
     )
-    return {
-        "text/html": f'<div class="opscope-picture opscope-picture-{mark}">{image}</div>'
-        f"<style>{_HIDES_DEAD_WIDGET}{_FITS_SLIDE}</style>",
-        "image/png": png_base64,
-    }
+    return {"text/html": f"{image}<style>{_HIDES_DEAD_WIDGET}{_FITS_SLIDE}</style>", "image/png": png_base64}
 
 
 def _takes_several_outputs() -> bool:
