@@ -172,10 +172,10 @@ class _Decoder:
             return {}
         blocks: dict[str, Any] = {}
         for field in self._schema.fields(type(details).__name__):
-            if field.is_vector:
-                item = self._buffer.numbers(details, field.accessor)
-            else:
-                item = getattr(details, field.accessor)()
+            accessor = field.accessor
+            item: Any = (
+                self._buffer.numbers(details, accessor) if field.is_vector else getattr(details, accessor)()
+            )
             if field.name not in ("scales", "zero_points"):
                 blocks |= {field.name: item} if item else {}
             elif 0 <= item < len(tensors):

@@ -153,6 +153,8 @@ def recurrent(node: Operation) -> list[Facts]:
     first, second, _ = node[0].shape or (None,) * 3
     width = node.attrs.get("hidden_size") or node[2].dims[-1]
     directions = 2 if node.attrs.get("direction") == "bidirectional" else 1
+    steps: Shape
+    state: Shape
     if node.attrs.get("layout"):
         steps, state = (first, second, directions, width), (first, directions, width)
     else:

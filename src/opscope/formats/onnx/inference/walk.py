@@ -196,7 +196,7 @@ class Inference:
         self, body: Graph, operands: list[Facts], known: _Known, context: Context, depth: int
     ) -> list[Facts]:
         # The body also takes the step and the condition, and gives the condition first.
-        most_turns, condition, *state = [*operands, *[NOTHING] * (2 - len(operands))]
+        most_turns, condition, *state = operands + [NOTHING] * (2 - len(operands))
         if condition is NOTHING:
             condition = tensor("bool", (), [1])
         step = Facts("int64", most_turns.shape or ())
