@@ -94,3 +94,23 @@ def test_a_drawing_from_the_command_line_assumes_the_given_sizes(tmp_path):
     words = ["--dims", "x=2x1x48x161", "--color-by", "macs", "-o", str(tmp_path / "m.svg")]
     assert not main([str(tmp_path / "m.onnx"), *words])
     assert "x=2×1×48×161" in (tmp_path / "m.svg").read_text()
+
+
+@pytest.mark.parametrize(("rows", "macs"), [(1, 0), (5, 5 * 4)])
+def test_sizes_settle_which_branch_counts(rows, macs):
+    model = read("""g (float[n, 2] x) => (y) <float[2, 2] w = {1, 2, 3, 4}, int64[1] one = {1}> {
+        rows = Shape <end = 1> (x) single = Equal (rows, one)
+        y = If (single) <then_branch = t () => (a) { a = Relu (x) },
+                         else_branch = e () => (b) { b = MatMul (x, w) }> }""")
+    cost = opscope.cost(model, {"n": rows})
+    assert (cost.macs, cost.uncounted) == (macs, {})
+
+
+def test_sizes_settle_the_turns_of_a_loop():
+    model = read("""g (float[n, 2] x) => (y) <float[2, 2] w = {1, 2, 3, 4}, int64 zero = {0}> {
+        shape = Shape (x) steps = Gather (shape, zero)
+        y = Loop (steps, "") <body = b (i, go) => (on, result) {
+            on = Identity (go) row = Gather (x, i) result = MatMul (row, w) }> }""")
+    assert model.main.outputs[0].shape == ("n", 2)
+    cost = opscope.cost(model, {"n": 7})
+    assert (cost.macs, cost.uncounted) == (7 * 4, {})

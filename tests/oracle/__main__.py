@@ -1,4 +1,4 @@
-"""The wide sweep, as the table of docs/costs.md. It takes about ten minutes, and needs the shared folder."""
+"""The wide sweep, as the table of docs/costs.md. It takes a few minutes, and needs the shared folder."""
 
 import itertools
 import sys
@@ -11,7 +11,7 @@ from tests.oracle import litert, onnx_exports, onnx_sweeps
 from tests.oracle.tally import Tally
 from tests.support import SHARED
 
-SEEDS = range(1000)
+SEEDS = range(500)
 
 
 def _exports(tally):

@@ -5,6 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime import quantization
@@ -64,7 +65,7 @@ FORMS = {
 def in_form(form, proto, feeds):
     logging.disable(logging.WARNING)
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, np.errstate(all="ignore"):
             path = Path(folder, "0.onnx")
             onnx.save(proto, path)
             for number, step in enumerate(FORMS[form], start=1):

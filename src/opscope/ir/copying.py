@@ -62,4 +62,5 @@ def copy_model(model: Model) -> Model:
     )
     copy._entry = model._entry
     copy._remarks = model._remarks
+    copy._taken, copy._turns = model._taken, model._turns
     return copy

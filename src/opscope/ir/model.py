@@ -242,6 +242,9 @@ class Model:
         # What `structure_of` has found. Whoever changes a scope clears it.
         self._structure: Any = None
         self._remarks = Remarks()
+        # By node id, where the shapes settle it: the region that a branch runs, and the turns of a loop.
+        self._taken: dict[str, str] = {}
+        self._turns: dict[str, int | str] = {}
         for node in nodes_by_id.values():
             node._model = self
 

@@ -44,6 +44,8 @@ def count_macs(model: Model, node: Node) -> Polynomial:
 
 def trip_count(model: Model, node: Node) -> Polynomial | None:
     """How often a loop runs its body, where that does not depend on the data."""
+    if node.id in model._turns:
+        return Polynomial.of(model._turns[node.id])
     table = table_of(model)
     formula = table.trips.get(table.key(node))
     try:

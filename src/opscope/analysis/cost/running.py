@@ -2,7 +2,7 @@
 
 - A call has its callee's total, with the callee's symbols bound to the operands' sizes.
 - A fused function, a branch and a loop's body are counted at the nodes inside them.
-- Of several branches, the one with the most MACs counts.
+- Of several branches, the one that the shapes settle counts, else the one with the most MACs.
 - A loop's body counts once for each turn, or once and with a gap where the turns are not known.
 - A recursive call is a gap.
 
@@ -123,6 +123,8 @@ class _Counter:
         if not node.regions:
             self._gap(node, "what it runs is not part of the model")
             return []
+        if node.id in self._model._taken:
+            return (yield from self.rows_of(node.regions[self._model._taken[node.id]], dims))
         regions: dict[str, list[Row]] = {}
         for name, region in node.regions.items():
             regions[name] = yield from self.rows_of(region, dims)

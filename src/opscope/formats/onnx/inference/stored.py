@@ -10,7 +10,7 @@ from functools import lru_cache
 from opscope.formats.onnx.inference.facts import Facts
 from opscope.formats.onnx.inference.folding import exact_fraction
 from opscope.formats.onnx.types import TypeFields, element_fields, spell
-from opscope.ir import Shape
+from opscope.ir import Dim, Shape
 from opscope.ir.expressions import parsed
 
 # An input's dimension with no name is followed under one of these, which is never shown.
@@ -22,6 +22,10 @@ def with_hidden_names(shape: Shape | None, input_index: int) -> Shape | None:
     if shape is None:
         return None
     return tuple(f"{_HIDDEN}{input_index}_{axis}" if dim is None else dim for axis, dim in enumerate(shape))
+
+
+def is_hidden(dim: Dim) -> bool:
+    return isinstance(dim, str) and _HIDDEN in dim
 
 
 def completed(inferred: Facts, stored: TypeFields) -> Facts:
@@ -60,7 +64,7 @@ def shown(inferred: TypeFields, stored: TypeFields) -> TypeFields:
         innermost = spelling[wrappers.end() : len(spelling) - depth]
         member = spell(shown(element_fields(innermost), ("", None, "")))
         return "", None, f"{wrappers[0]}{innermost.partition('<')[0]}<{member}>{'>' * depth}"
-    if shape is not None and any(isinstance(dim, str) and _HIDDEN in dim for dim in shape):
-        bare = tuple(None if isinstance(dim, str) and _HIDDEN in dim else dim for dim in shape)
+    if shape is not None and any(map(is_hidden, shape)):
+        bare = tuple(None if is_hidden(dim) else dim for dim in shape)
         return completed(Facts(dtype, bare), stored)[:3]
     return inferred

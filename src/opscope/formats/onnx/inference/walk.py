@@ -1,5 +1,6 @@
 """Inference along a graph, and into its functions, branches and loops."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain, repeat
@@ -14,7 +15,7 @@ from opscope.formats.onnx.inference.operators import Operands, Operators, Output
 from opscope.formats.onnx.inference.stored import completed, with_hidden_names
 from opscope.formats.onnx.messages import parse
 from opscope.formats.onnx.source import Source
-from opscope.ir import Dim, Graph, Model, Node, OpscopeError, Value
+from opscope.ir import Dim, Graph, Model, Node, OpscopeError, Value, dims
 from opscope.ir.constants import ExternalData
 from opscope.ir.limits import MAX_NESTING
 
@@ -33,6 +34,9 @@ class Inference:
     def __init__(self, model: Model, trusts_stored: bool) -> None:
         source: Source = model._source
         self.misfits: dict[Node, str] = {}
+        # What each branch and loop has done, over all visits. None where that is not known.
+        self.taken: dict[str, set[str | None]] = defaultdict(set)
+        self.turns: dict[str, set[Dim]] = defaultdict(set)
         self._trusts_stored = trusts_stored
         self._in_functions: dict[Value, Facts] = {}
         self._visits_left = _VISITS_PER_NODE * len(model._nodes_by_id) + _SPARE_VISITS
@@ -57,6 +61,9 @@ class Inference:
         self._run(main, inputs, known, Context(self._model.attrs["opsets"]), 0)
         if self._visits_left >= 0:
             known.update(self._in_functions.items())
+        else:
+            self.taken.clear()
+            self.turns.clear()
         return known
 
     def _run(
@@ -174,7 +181,7 @@ class Inference:
             except (LookupError, TypeError, ValueError):
                 found = []  # Its attributes do not fit its operands.
         else:
-            found = self._loop(body, operands, known, context, depth)
+            found = self._loop(node, body, operands, known, context, depth)
         return [self._interned(facts) for facts in not_omitted(node, found)]
 
     def _branches(
@@ -182,6 +189,7 @@ class Inference:
     ) -> list[Facts]:
         condition = operands[0].contents if operands else None
         taken = {(1,): "then_branch", (0,): "else_branch"}.get(condition or ())
+        self.taken[node.id].add(taken if node.op == "If" and taken in node.regions else None)
         results, misfits = {}, self.misfits
         for name, region in node.regions.items():
             # A branch that may not run need not fit.
@@ -193,7 +201,7 @@ class Inference:
         return results[taken] if taken in results else list(map(common, *results.values()))
 
     def _loop(
-        self, body: Graph, operands: list[Facts], known: _Known, context: Context, depth: int
+        self, node: Node, body: Graph, operands: list[Facts], known: _Known, context: Context, depth: int
     ) -> list[Facts]:
         # The body also takes the step and the condition, and gives the condition first.
         most_turns, condition, *state = operands + [NOTHING] * (2 - len(operands))
@@ -202,6 +210,8 @@ class Inference:
         step = Facts("int64", most_turns.shape or ())
         carried, stacked = self._settled(body, [step], [condition, *state], [], known, context, depth)
         turns = most_turns.contents[0] if most_turns.contents and carried[0].contents == (1,) else None
+        turns = dims.maximum(turns, 0) if isinstance(turns, int | str) else None
+        self.turns[node.id].add(turns)
         return [*carried[1:], *(_stacked(facts, turns, 0) for facts in stacked)]
 
     def _scan(
