@@ -41,12 +41,12 @@ def test_the_wheel_zooms_to_the_cursor(saved):
 
 def test_two_fingers_pinch(saved):
     view = saved(examples.mlp(), has_touch=True)
-    before = view.find("fc2")
+    before = view.find("Linear", 1)
     session = view.page.context.new_cdp_session(view.page)
     for kind, spread in (("touchStart", 50), ("touchMove", 75), ("touchMove", 100), ("touchEnd", 0)):
         fingers = [{"x": before.x + side * spread, "y": before.y, "id": side + 1} for side in (-1, 1)]
         session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers if spread else []})
-    after = view.find("fc2")
+    after = view.find("Linear", 1)
     assert after.scale == pytest.approx(2 * before.scale, rel=0.02)
     assert (after.x, after.y) == pytest.approx((before.x, before.y), abs=3)
 
@@ -113,12 +113,12 @@ def test_everything_fits_at_600_pixels(saved):
         view.root.get_by_role("button", name=name).click()
         expect_inside(view.root.get_by_role("menu"))
         view.page.keyboard.press("Escape")
-    view.hover("ReduceMean")
+    view.hover("Mean")
     expect_inside(view.tooltip)
-    view.click("ReduceMean")
+    view.click("Mean")
     expect(view.details).to_be_visible()
     expect_inside(view.details)
-    view.expect(lambda: view.find("ReduceMean").y < view.details.bounding_box()["y"], True)
+    view.expect(lambda: view.find("Mean").y < view.details.bounding_box()["y"], True)
 
 
 def test_a_search_hit_is_not_put_under_the_details_panel(saved):

@@ -29,12 +29,12 @@ def test_search_counts_hits_in_closed_groups_and_enter_steps_through_them(saved)
     view.page.keyboard.type("op:Gelu")
     count = view.root.get_by_role("status")
     expect(count).to_have_text("4 hits")
-    assert view.ringed(HIT) == ["mlp", "layers.1–3 × 3"]
+    assert view.ringed(HIT) == ["Transformer layer × 4", "MLP", "GELU"]
     for key, layer in (("Enter", 0), ("Enter", 1), ("Shift+Enter", 0), ("Shift+Enter", 3)):
         view.page.keyboard.press(key)
         expect(count).to_have_text(f"{layer + 1} of 4")
         expect(view.details).to_contain_text(f"layers.{layer}.mlp.Gelu")
-        assert view.ringed() == ["Gelu"]
+        assert view.ringed() == ["GELU"]
     view.search.fill("/(/")
     expect(view.search).to_have_attribute("aria-invalid", "true")
     view.search.press("Escape")
@@ -81,7 +81,7 @@ def test_tracing_and_what_is_near(saved):
 
 def test_the_details_panel(saved):
     view = saved(examples.mlp())
-    view.click("Gemm", 1)
+    view.click("Linear", 1)
     for text in ("fc2.Gemm", "General Matrix multiplication", "Weight statistics need a running kernel"):
         expect(view.details).to_contain_text(text)
     view.details.get_by_text("transB").dblclick()
@@ -93,7 +93,7 @@ def test_the_details_panel(saved):
 
     view.button("Close details").click()
     expect(view.details).to_be_hidden()
-    view.click("fc2")
+    view.click("fc2 · 64×128")
     expect(view.details).to_contain_text("fc2.Gemm")
 
 
@@ -121,23 +121,23 @@ def test_a_source_is_shown_from_its_package_on(saved, folder):
 
 
 def test_inherited_spans_say_so_and_one_source_lights_up(saved):
-    view = saved(examples.compiler_passes()["simplified"])
-    view.hover("multiply")
+    view = saved(opscope.show(examples.compiler_passes()["simplified"], simplify=False))
+    view.hover("Mul")
     expect(view.tooltip).to_contain_text("stem/relu (inherited)")
-    view.click("multiply")
+    view.click("Mul")
     expect(view.details).to_contain_text("inherited from a consumer")
     view.button("Select all from here").click()
-    assert view.ringed() == ["multiply", "add", "nn.relu"]
+    assert view.ringed() == ["Mul", "Add", "ReLU"]
 
 
 def test_each_colouring_has_its_legend(saved):
     view = saved(examples.mlp())
     legend = view.part("legend")
-    assert view.box("Relu").fill != view.box("Gemm").fill
+    assert view.box("ReLU").fill != view.box("Linear").fill
     view.choose("Colour", "dtype")
-    assert view.box("Relu").fill == view.box("Gemm").fill
+    assert view.box("ReLU").fill == view.box("Linear").fill
     expect(legend).to_contain_text("float32")
-    for mode, text in (("scope", "fc1"), ("source", "fc2.Gemm"), ("MACs", "100.4K"), ("operator", "")):
+    for mode, text in (("scope", "fc1"), ("source", "fc2.Gemm"), ("MACs", "100K"), ("operator", "")):
         view.choose("Colour", mode)
         expect(legend).to_have_text(re.compile(text or "^$"))
 
@@ -147,9 +147,9 @@ def test_an_overlay_has_a_legend_and_totals_on_closed_groups(saved):
     shown.overlay(dict.fromkeys(opscope.find(shown.model, "op:Gelu"), 2.5), "Latency")
     view = saved(shown)
     expect(view.part("legend")).to_contain_text("Latency")
-    assert any("total 7.5" in text for text in view.texts())
-    assert view.box("mlp").fill != view.box("attention").fill
-    view.hover("mlp")
+    assert any("total 10" in text for text in view.texts())
+    assert view.box("MLP").fill != view.box("Attention").fill
+    view.hover("MLP")
     expect(view.tooltip).to_contain_text("Latency2.5")
 
 
@@ -170,12 +170,12 @@ def test_arrows_follow_edges_and_the_live_region_names_the_node(saved):
 
 
 def test_keys_open_close_zoom_and_work_the_menus(saved):
-    view = saved(examples.transformer())
+    view = saved(opscope.show(examples.transformer(), expanded=["layers.0"]))
     count, start = view.box_count(), view.find("tokens")
     view.press("+", "Alt+ArrowUp")
-    assert view.find("embedding").scale == pytest.approx(1.25 * start.scale)
+    assert view.find("Embedding").scale == pytest.approx(1.25 * start.scale)
     view.press("f", "ArrowDown", "ArrowDown", "Enter")
-    assert "Gather" in view.texts()
+    assert "token · 256×64" in view.texts()
     view.press("Backspace")
     assert view.box_count() == count
 

@@ -29,11 +29,11 @@ def svg_texts(path):
 
 def test_exported_pictures_show_what_the_view_shows(saved, tmp_path):
     view = saved(examples.transformer())
-    view.double_click("mlp")
+    view.double_click("Attention", 1)
     view.choose("Colour", "dtype")
     svg = export(view, "SVG", tmp_path)
     assert svg.name == "GPT.svg"
-    assert {*view.texts(), "Gelu", "float32"} <= set(svg_texts(svg))
+    assert {*view.texts(), "GELU", "float32"} <= set(svg_texts(svg))
     png = export(view, "PNG", tmp_path).read_bytes()
     root = ElementTree.parse(svg).getroot()
     assert png.startswith(b"\x89PNG")
@@ -58,7 +58,7 @@ def test_exported_html_keeps_what_was_done_by_hand(saved, tmp_path):
     assert again.ringed() == ["Tanh"]
     again.button("main").click()
     assert "body" in again.texts()
-    assert "MatMul" not in again.texts()
+    assert "Linear" not in again.texts()
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,9 @@ def test_exported_html_keeps_what_was_done_by_hand(saved, tmp_path):
     ids=["at once", "later"],
 )
 def test_the_main_thread_lays_out_where_workers_are_refused(saved, script):
-    view = saved(examples.transformer(), script=script)
-    view.double_click("mlp")
-    assert "Gelu" in view.texts()
+    view = saved(opscope.show(examples.transformer(), callouts=["layers.0"]), script=script)
+    view.double_click("MLP")
+    assert "GELU" in view.texts()
 
 
 def expect_no_markup(view):
@@ -118,5 +118,5 @@ def test_hostile_function_names_stay_text(saved):
     for name in names:
         view.choose("Functions", name)
         expect(view.root.get_by_role("navigation")).to_contain_text(name)
-        assert "Relu" in view.texts()
+        assert "ReLU" in view.texts()
         expect_no_markup(view)

@@ -11,9 +11,9 @@ from opscope import examples
 
 def test_split_here_shows_the_cut_and_a_config_that_works(saved):
     view = saved(examples.mlp())
-    view.click("Relu", 1)
+    view.click("ReLU", 1)
     view.button("Split here").click()
-    assert (view.find("fc2").opacity, view.find("fc3").opacity < 1) == (1, True)
+    assert (view.find("Linear", 1).opacity, view.find("Linear", 2).opacity < 1) == (1, True)
     view.button("Copy").click()
     expect(view.root.get_by_role("alert")).to_have_text("Copied")
     config = json.loads(view.page.evaluate("navigator.clipboard.readText()"))
@@ -42,14 +42,14 @@ def test_a_diff_goes_from_change_to_change_and_tells_old_and_new(saved):
 def test_steps_keep_the_camera_and_carry_the_selection(saved):
     view = saved(examples.compiler_passes())
     view.press("-")
-    before = view.click("nn.relu")
+    before = view.click("ReLU")
     view.button("Next step").click()
     expect(view.root.get_by_role("tab", selected=True)).to_have_text("simplified")
-    assert view.ringed() == ["nn.relu"]
+    assert view.ringed() == ["ReLU"]
     assert (before.x, before.y, before.scale) in [
         pytest.approx((each.x, each.y, each.scale), abs=0.5)
         for each in view.drawn().texts
-        if each.text == "nn.relu"
+        if each.text == "ReLU"
     ]
     view.press("]")
     expect(view.root.get_by_role("tab", selected=True)).to_have_text("fused")
@@ -76,10 +76,10 @@ def test_notes_and_a_tour_by_buttons_and_keys(saved):
     assert view.ringed() == ["tokens"]
     view.button("Next").click()
     expect(view.tour).to_contain_text("2 of 3")
-    assert view.ringed() == ["Gelu"]
+    assert view.ringed() == ["GELU"]
     view.page.keyboard.press("ArrowRight")
     expect(view.tour).to_contain_text("Attention, opened.")
-    assert "query" in view.texts()
+    assert "query · 64×64" in view.texts()
     view.page.keyboard.press("ArrowLeft")
     expect(view.tour).to_contain_text("The nonlinearity.")
     view.button("End the tour").click()
@@ -104,6 +104,6 @@ def test_the_built_in_tour_follows_execution_order_and_tells_shapes(saved):
     expect(view.tour).to_contain_text("Gemm: float32 batch×784 → float32 batch×128")
     view.page.keyboard.press("ArrowRight")
     expect(view.tour).to_contain_text("Relu: keeps float32 batch×128")
-    assert view.ringed() == ["Relu"]
+    assert view.ringed() == ["ReLU"]
     view.page.keyboard.press("Escape")
     expect(view.tour).to_be_hidden()

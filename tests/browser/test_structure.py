@@ -12,29 +12,33 @@ from opscope import examples
 CHIP = "+ 5 ops · 16 params"
 
 
+def in_place():
+    return opscope.show(examples.transformer(), expanded=["layers.0"])
+
+
 def test_a_group_opens_and_closes_under_the_cursor(saved):
-    view = saved(examples.transformer())
-    closed, count = view.box("attention"), view.box_count()
+    view = saved(in_place())
+    closed, count = view.box("Attention"), view.box_count()
     triangle = closed.x + 12, closed.y + 13
     view.page.mouse.click(*triangle)
     assert view.box_count() > count
     opened = view.box("attention")
     assert (opened.x, opened.y) == pytest.approx((closed.x, closed.y), abs=1)
-    assert "query" in view.texts()
+    assert "query · 64×64" in view.texts()
     view.page.mouse.click(*triangle)
     assert view.box_count() == count
-    assert vars(view.box("attention")) == pytest.approx(vars(closed))
+    assert vars(view.box("Attention")) == pytest.approx(vars(closed))
 
 
 @pytest.mark.parametrize(("motion", "moves"), [("no-preference", True), ("reduce", False)])
 def test_opening_is_animated_unless_motion_is_reduced(saved, motion, moves):
     # The page's clock ticks by the frame, so a slow machine drops none.
     clock = "performance.now = () => 40 * (document.querySelector('canvas')?.frames?.length ?? 0)"
-    view = saved(examples.transformer(), script=clock, reduced_motion=motion)
-    view.double_click("mlp")
-    assert "Gelu" in view.texts()
+    view = saved(in_place(), script=clock, reduced_motion=motion)
+    view.double_click("MLP")
+    assert "GELU" in view.texts()
     opacities = view.canvas.evaluate(
-        "(it) => it.frames.flatMap(({ texts }) => texts.find(({ text }) => text === 'Gelu')?.opacity ?? [])"
+        "(it) => it.frames.flatMap(({ texts }) => texts.find(({ text }) => text === 'GELU')?.opacity ?? [])"
     )
     assert (min(opacities) < 1) == moves
     assert opacities[-1] == 1
@@ -47,11 +51,11 @@ def test_an_empty_graph_says_so(saved):
 
 
 def test_a_stack_tells_its_size_and_opens_into_its_members(saved):
-    view = saved(examples.transformer(), height=1200)
-    view.hover("layers.1–3 × 3")
+    view = saved(in_place(), height=1200)
+    view.hover("Transformer layer × 3")
     expect(view.tooltip).to_contain_text("99")
-    view.double_click("layers.1–3 × 3")
-    assert {"layers.1", "layers.2", "layers.3"} <= set(view.texts())
+    view.double_click("Transformer layer × 3")
+    assert {f"layers.{number} · Attention + MLP" for number in (1, 2, 3)} <= set(view.texts())
 
 
 def test_open_all_close_all_and_the_first_screen(saved):
@@ -61,13 +65,13 @@ def test_open_all_close_all_and_the_first_screen(saved):
     assert view.box_count() > 120
     assert view.find("tokens").scale >= 0.75
     view.choose("View", "Close all")
-    assert "layers.0–3 × 4" in view.texts()
+    assert view.box_count() == 6
     view.choose("View", "First screen")
     assert view.texts() == first
 
 
 def test_folded_operators_are_revealed_by_a_click_the_menu_and_a_search(saved):
-    view = saved(examples.compiler_passes()["simplified"])
+    view = saved(opscope.show(examples.compiler_passes()["simplified"], simplify=False))
     count = view.box_count()
     view.hover(CHIP)
     expect(view.tooltip).to_contain_text("1 sqrt")
@@ -88,12 +92,12 @@ def test_folded_operators_are_revealed_by_a_click_the_menu_and_a_search(saved):
 
 def test_regions_are_groups_with_named_branches_and_outer_values(saved):
     view = saved(examples.control_flow())
-    assert {"body", "then_branch", "else_branch", "Relu", "Neg"} <= set(view.texts())
+    assert {"body", "then_branch", "else_branch", "ReLU", "Neg"} <= set(view.texts())
     view.hover_line_below("Loop", -1)
     expect(view.tooltip).to_contain_text("1 Relu")
     expect(view.tooltip).to_contain_text("1 Neg")
     view.double_click("then_branch")
-    assert "Relu" not in view.texts()
+    assert "ReLU" not in view.texts()
     assert "Neg" in view.texts()
 
 
@@ -122,6 +126,6 @@ def test_a_double_click_in_a_call_graph_opens_the_function(saved):
     expect(view.tooltip).to_contain_text("ref_count")
     expect(view.tooltip).not_to_contain_text(re.compile(r"\?|MACs"))
     view.double_click("square")
-    assert "multiply" in view.texts()
+    assert "Mul" in view.texts()
     view.button("call graph").click()
     assert "unreachable" in view.texts()

@@ -45,9 +45,11 @@ const MOST_VARIANTS = 2;
 /** Each is laid out, to learn its size. */
 const MOST_TRIED = 9;
 
-export function firstScreen(outliner: Outliner, gauge: Gauge): Opened {
+/** `isAboutOperators` where the reader came for single operators, as to the steps of a compiler. */
+export function firstScreen(outliner: Outliner, gauge: Gauge, isAboutOperators: boolean): Opened {
   const chooser = new Chooser(outliner, gauge);
-  const opened = chooser.changes() ?? chooser.whole() ?? chooser.figure();
+  const opened =
+    chooser.changes() ?? (isAboutOperators ? chooser.operators() : null) ?? chooser.whole() ?? chooser.figure();
   const { subgraph } = outliner.hierarchy;
   const { failure } = subgraph.model.page.remarks;
   for (const node of subgraph.within(failure ? [failure.node] : [])) {
@@ -96,6 +98,12 @@ class Chooser {
     const figure = this.explained(short, (group) => wholes.has(group));
     const isWorthTrying = figure.scale < LEGIBLE && beside.beside.size > 0 && beside.beside.size <= MOST_CALLOUTS;
     return isWorthTrying && this.scaleOf(beside) > Math.max(TOLERABLE, figure.scale) ? beside : figure.opened;
+  }
+
+  /** Every operator of a small model. */
+  operators(): Opened | null {
+    const isFused = this.outliner.hierarchy.groups.some((group) => group.kind === "fused");
+    return this.size <= SMALL_MODEL && !isFused ? this.outliner.resolve("all") : null;
   }
 
   /** A small model in which nothing repeats has nothing to gain from callouts. */

@@ -3,7 +3,7 @@
 
 import { openBeside, steppingOf, stepTowards } from "../graph/callouts";
 import { getOrCreate } from "../graph/collections";
-import { firstScreen } from "../graph/first-screen";
+import { firstScreen, type Gauge } from "../graph/first-screen";
 import { Folding, Role } from "../graph/folding";
 import { nodeTitle, shorten } from "../graph/format";
 import { Hierarchy } from "../graph/hierarchy";
@@ -153,9 +153,9 @@ export class Drafter {
     if (latest.firstScreen?.key !== key) {
       // Judged on the plain drawing, so that a change of colour or a note leaves the same groups open.
       const plain: State = { ...state, color_by: "family", detail: "compact", _notes: [] };
-      const opened = firstScreen(outliner, (tried, items) => {
-        return this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true).composition;
-      });
+      const gauge: Gauge = (tried, items) =>
+        this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true).composition;
+      const opened = firstScreen(outliner, gauge, this.pages.length > 1 || !state.simplify);
       latest.firstScreen = { key, opened };
     }
     return latest.firstScreen.opened;

@@ -32,6 +32,7 @@ export function constantsOf({ model, folding, drawn }: Subgraph, node: number): 
     const role = slotRoles[slot] || ownRole || inputNames[slot];
     const isFolded = folding.role[producer] === Role.Folded;
     const isSized = shape?.split("×").every((size) => Number(size) > 0);
+    if (literal === "[]") return;
     if (literal && !params) literals.push(shorten(role ? `${role} = ${literal}` : literal, LONGEST_LITERAL));
     else if (isFolded && !(WEIGHT_DTYPE.test(dtype) && isSized)) return;
     else if (!weight && (params || flow === "weight" || isFolded) && shape?.includes("×") && PRODUCTS.includes(family))
