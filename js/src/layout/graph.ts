@@ -14,6 +14,7 @@ export interface Graph {
   marginBottom: Float64Array;
   isJunction: Float64Array;
   valueCount: number;
+  hasNoFans: boolean;
 
   // Per edge.
   source: Int32Array;
@@ -81,6 +82,7 @@ export function buildGraph(level: Level): Graph {
     marginBottom: perNode(level.marginBottom),
     isJunction: perNode(level.isJunction ?? []),
     valueCount: firstBox + level.outputOffset.length,
+    hasNoFans: !!level.hasNoFans,
     source,
     target,
     value,

@@ -26,7 +26,7 @@ export function layoutLevel(level: Level): LevelLayout {
   const whole = buildGraph(level);
   const ranking = rank(whole);
   const gathering = new Gathering(level, whole, ranking.row, ranking.rowCount);
-  const graph = gathering.leading === level ? whole : buildGraph(gathering.leading);
+  const graph = gathering.leading;
   const layers = buildLayers(graph, ranking);
 
   const flow = findFlow(graph, layers);

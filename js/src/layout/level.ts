@@ -37,6 +37,8 @@ export interface Level {
   /** 1 on the edges of a value that feeds many blocks from the side, as a mask does. They yield the straight way. */
   isBroadcast?: Uint8Array;
 
+  /** No fork is drawn as a symmetric fan, so the spine never leaves its axis. */
+  hasNoFans?: boolean;
   /** The least distance between one row of boxes, with its margins, and the next. */
   rowGap: number;
   frame: Frame | null;
@@ -79,6 +81,6 @@ export interface LevelLayout {
 
 export interface SideExit {
   port: number;
-  /** Where the room for its label starts, if it has any. */
-  labelX: number | null;
+  /** How far from the box's left side the room for its label starts, if it has any. */
+  labelOffset: number | null;
 }

@@ -41,19 +41,23 @@ export class Bundles {
 
   /** The bundle in which `line` enters `item`, a frame or a closed box. */
   entering(line: Line, item: Item): Bundle | undefined {
-    return this.fromInputs.get(line) ?? this.toward(line, (target) => holds(item, target));
+    return this.toward(line, item.parent as Item, (target) => holds(item, target));
   }
 
   leaving(line: Line, frame: Item): Bundle | undefined {
-    return this.fromInputs.get(line) ?? this.toward(line, (target) => !holds(frame, target));
+    return this.toward(line, frame, (target) => !holds(frame, target));
   }
 
-  /** A line joins a bundle only where all of it that is left goes the bundle's way. */
-  private toward(line: Line, isAhead: (target: Item) => boolean): Bundle | undefined {
-    const bundles = this.byTarget.get(line);
-    if (!bundles) return undefined;
-    const ahead = new Set([...line.targets].filter(isAhead).map((target) => bundles.get(target)));
-    return ahead.size === 1 ? [...ahead][0] : undefined;
+  /** A line that forks within `level` joins no bundle there, or the others would seem to go both ways too. */
+  private toward(line: Line, level: Item, isAhead: (target: Item) => boolean): Bundle | undefined {
+    const [fromInputs, byTarget] = [this.fromInputs.get(line), this.byTarget.get(line)];
+    if (!fromInputs && !byTarget) return undefined;
+    let origin: Item | null = line.source;
+    while (origin && origin.parent !== level) origin = origin.parent;
+    const passing = [...line.targets].filter((target) => (origin ? !holds(origin, target) : holds(level, target)));
+    if (!passing.every(isAhead)) return undefined;
+    const bundles = new Set(passing.map((target) => fromInputs ?? byTarget?.get(target)));
+    return bundles.size === 1 ? [...bundles][0] : undefined;
   }
 
   private isTerminal({ members }: Item, kind: "input" | "output"): boolean {

@@ -108,8 +108,8 @@ export function labelsOf({ layout, isHorizontal }: Arrangement, position: number
     );
   }
   const exit = layout.sideExits?.get(position);
-  if (!exit || exit.labelX === null) return labels;
-  const across = exit.labelX - layout.x[position];
+  if (!exit || exit.labelOffset === null) return labels;
+  const across = exit.labelOffset;
   const onSkip = isHorizontal ? { x: along / 2 + 6, y: across + LINE_HEIGHT } : { x: across + 6, y: along / 2 - 8 };
   return labels.map((label) => (label.net === exit.port ? { ...label, ...onSkip } : label));
 }
@@ -129,7 +129,6 @@ function overhangOf({ note, along }: Footprint, isHorizontal: boolean): number {
 
 function leewayOf(occupants: Occupant[], pieces: Piece[], room: Size, isHorizontal: boolean): Leeway {
   const footprints = occupants.map((occupant) => occupant.footprint);
-  const labels = isHorizontal ? [] : footprints.flatMap((footprint) => footprint.labels);
   const inletFor = ({ sourceBox, targetBox, targetPort }: Piece) => {
     const inside = sourceBox !== FRAME && occupants[targetBox]?.inside;
     const isSmall =
@@ -143,7 +142,9 @@ function leewayOf(occupants: Occupant[], pieces: Piece[], room: Size, isHorizont
     overhang: footprints.map((footprint) => overhangOf(footprint, isHorizontal)),
     resolution: pieces.map(({ line }) => resolutionOf(line.shape)),
     inlets: pieces.map(inletFor),
-    labelRoom: Math.max(LEAST_SKIP_LENGTH, maximum(labels, ({ text }) => measure(text, SMALL)) + 12),
+    labelRoom: footprints.map(({ labels }) =>
+      Math.max(LEAST_SKIP_LENGTH, isHorizontal ? 0 : maximum(labels, ({ text }) => measure(text, SMALL))),
+    ),
   };
 }
 

@@ -177,8 +177,11 @@ export class Wiring {
   private alikeLines(lines: Line[], isClosed: boolean): Line[][] {
     if (lines.length === 1) return [lines];
     const isToClosed = (line: Line) => [...line.targets].every((target) => nodeOfItem(target) < 0);
+    // The outputs of an opened stack are reached together.
+    const endOf = (target: Item) =>
+      this.isOutput(target) && (target.parent as Item).members.length > 1 ? target.parent?.index : target.index;
     const destination = (line: Line) =>
-      isClosed || isToClosed(line) ? String(Array.from(line.targets, (target) => target.index).sort()) : line;
+      isClosed || isToClosed(line) ? String(Array.from(line.targets, endOf).sort()) : line;
     // Plumbing makes several values of one.
     const origin = (line: Line) => (isToClosed(line) ? this.sheet.subgraph.origin(line.values[0]) : line);
     return [...groupBy(lines, destination).values()].flatMap((alike) =>
@@ -211,8 +214,11 @@ export class Wiring {
   }
 
   private isResult({ targets }: Line): boolean {
-    const { model } = this.sheet.subgraph;
-    return [...targets].every(({ members: [first] }) => !isGroup(first) && model.form(first).kind === "output");
+    return [...targets].every((target) => this.isOutput(target));
+  }
+
+  private isOutput({ members: [first] }: Item): boolean {
+    return !isGroup(first) && this.sheet.subgraph.model.form(first).kind === "output";
   }
 
   /** Bring `line` to an exit of its callout. */

@@ -13,7 +13,7 @@ type Report = (holds: boolean, fault: string) => void;
 
 const SLACK = 1e-4;
 const ARROW = 12;
-/** Parallel lines closer than these look like one. Between the arms of a U, the first holds both ways. */
+/** Parallel lines closer than these look like one. Between two arms or towers, the first holds both ways. */
 const VERTICAL_GAP = 2;
 const HORIZONTAL_GAP = 7;
 
@@ -115,8 +115,12 @@ function checkEnds(level: Level, layout: LevelLayout, report: Report, paths: Poi
     }
 
     if (last[1] === lastButOne[1]) {
+      const isInlet = layout.sideEntry?.box === to && layout.sideEntry.port === input;
       const isFromLeft = lastButOne[0] < last[0];
-      report(!!level.isJunction?.[to] || (flowOf(to) < 0 && isFromLeft), `edge ${edge} enters a closed side`);
+      report(
+        !!level.isJunction?.[to] || ((flowOf(to) < 0 || isInlet) && isFromLeft),
+        `edge ${edge} enters a closed side`,
+      );
       const isOnSide = near(last[0], isFromLeft ? target.left : target.right);
       report(isOnSide && target.top + 4 < last[1] && last[1] < target.bottom - 4, `edge ${edge} ends off its side`);
       report(atMost(ARROW, Math.abs(last[0] - lastButOne[0])), `edge ${edge} has no room for its arrowhead`);
@@ -159,9 +163,12 @@ function checkLines(level: Level, layout: LevelLayout, report: Report, paths: Po
       report(upright ? x === x0 && y !== y0 : y === y0 && x !== x0, `edge ${edge} lists a point that is no corner`);
       const [left, right, top, bottom] = [Math.min(x, x0), Math.max(x, x0), Math.min(y, y0), Math.max(y, y0)];
       const value = `${level.sourceBox[edge]}:${level.sourcePort[edge]}`;
-      return { edge, index, upright, value, left, right, top, bottom };
+      const port = `${level.targetBox[edge]}:${level.targetPort[edge]}`;
+      return { edge, index, upright, value, port, left, right, top, bottom };
     }),
   );
+  const isBundled = ({ port, edge }: (typeof segments)[number]) =>
+    segments.some((other) => other.port === port && other.edge !== edge);
   segments.forEach((segment, i) => {
     const { edge, upright } = segment;
     report(upright || isInside(level, layout, segment), `edge ${edge} runs in the padding`);
@@ -172,7 +179,9 @@ function checkLines(level: Level, layout: LevelLayout, report: Report, paths: Po
     const crosses = (room: Rectangle, box: number) =>
       overlap(mayCrossMargin(box) ? bodyOf(level, layout, box) : room, segment);
     report(!rooms.some(crosses), `edge ${edge} crosses a box or margin`);
-    const [dx, dy] = upright ? [VERTICAL_GAP, 1] : [1, layout.shape === "u" ? VERTICAL_GAP : HORIZONTAL_GAP];
+    const [dx, dy] = upright
+      ? [VERTICAL_GAP, 1]
+      : [1, ["u", "towers"].includes(layout.shape) ? VERTICAL_GAP : HORIZONTAL_GAP];
     const halo = {
       left: segment.left - dx,
       right: segment.right + dx,
@@ -182,10 +191,13 @@ function checkLines(level: Level, layout: LevelLayout, report: Report, paths: Po
     for (let j = 0; j < i; j++) {
       const other = segments[j];
       if (other.upright !== upright || !overlap(halo, other)) continue;
+      // The edges of a bundle join, and do not share the track of their value's other edges.
+      if (other.port === segment.port || (other.value === segment.value && [other, segment].some(isBundled))) continue;
       if (other.value !== segment.value) report(false, `edges ${other.edge} and ${edge} merge`);
-      else if (!upright && other.edge !== edge)
+      else if (!upright && layout.shape !== "u")
         report(near(other.top, segment.top), `edges ${other.edge} and ${edge} do not share their track`);
-      else if (near(other.left, segment.left)) report(other.left === segment.left, `edge ${edge} is beside its trunk`);
+      else if (upright && near(other.left, segment.left))
+        report(other.left === segment.left, `edge ${edge} is beside its trunk`);
     }
   });
 }

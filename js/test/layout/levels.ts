@@ -162,3 +162,47 @@ export function randomNests(): fc.Arbitrary<Level> {
       return makeLevel(boxes, frame && { ...frame, exits }, rowGap);
     });
 }
+
+/** A random level whose unused outputs join some forward edges at their ports: bundles. */
+export function randomBundles(mostBoxes: number): fc.Arbitrary<Level> {
+  return fc.tuple(randomLevels(mostBoxes), pick).map(([level, turn]) => {
+    const { sourceBox, sourcePort, targetBox, targetPort, firstOutput, frame } = level;
+    const edges = Array.from(sourceBox, (box, edge) => [box, sourcePort[edge], targetBox[edge], targetPort[edge]]);
+    const precedes = (from: number, to: number) => to === FRAME || from < to;
+    const forward = edges.filter(([from, , to]) => precedes(from, to));
+    for (let box = FRAME; box < level.width.length && forward.length; box++) {
+      const outputs = box === FRAME ? (frame?.entries ?? 0) : firstOutput[box + 1] - firstOutput[box];
+      for (let port = 0; port < outputs; port++) {
+        const [, , to, input] = forward[(turn + ((box + port + 1) % 3)) % forward.length];
+        const isUsed = edges.some((edge) => edge[0] === box && edge[1] === port);
+        if (!isUsed && precedes(box, to)) edges.push([box, port, to, input]);
+      }
+    }
+    const column = (at: number) => Int32Array.from(edges, (edge) => edge[at]);
+    return { ...level, sourceBox: column(0), sourcePort: column(1), targetBox: column(2), targetPort: column(3) };
+  });
+}
+
+/** Two tall frames, the first of which feeds the second, among small boxes at random. */
+export function randomTowers(): fc.Arbitrary<{ level: Level; frames: number[] }> {
+  const smallBoxes = fc.array(boxSeed, { maxLength: 3 });
+  return fc
+    .tuple(smallBoxes, smallBoxes, smallBoxes, pick, fc.option(frameSeed, { nil: undefined, freq: 2 }))
+    .map(([before, between, after, turn, frame]) => {
+      const boxes: BoxPlan[] = [];
+      const values = Array.from({ length: frame?.entries ?? 0 }, (_, port): Source => [FRAME, port]);
+      const some = (choices: number[]) =>
+        values.length ? choices.map((choice) => values[choice % values.length]) : [];
+      const add = (box: BoxPlan) => values.push(boxes.push(box) - 1) && boxes.length - 1;
+      const addSmall = ({ inputs, width, marginRight, marginBottom }: (typeof before)[number]) =>
+        add({ from: some(inputs.slice(1, 3)), width: 72 + width, marginRight, marginBottom });
+      const addFrame = (from: Source[], height: number) =>
+        add({ from, width: 300, height, inputOffsets: from.map((_, port) => 40 + 60 * ((port + turn) % from.length)) });
+      before.forEach(addSmall);
+      const first = addFrame(some([turn, turn >> 3]), 300);
+      between.forEach(addSmall);
+      const second = addFrame([first, ...some([turn >> 2, turn >> 5])], 200 + (turn % 300));
+      after.forEach(addSmall);
+      return { level: makeLevel(boxes, frame && { ...frame, exits: some(frame.exits) }), frames: [first, second] };
+    });
+}

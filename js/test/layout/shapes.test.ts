@@ -1,14 +1,25 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { layoutLevel } from "../../src/layout";
-import type { Level } from "../../src/layout/level";
-import { fitLevel } from "../../src/layout/shapes";
+import { FRAME, type Level } from "../../src/layout/level";
+import { fitLevel, SQUEEZE } from "../../src/layout/shapes";
 import { fold } from "../../src/layout/shapes/fold";
+import { inletOf, sidePaths } from "../../src/layout/shapes/inlets";
 import type { Leeway } from "../../src/layout/shapes/leeway";
 import { divisions } from "../../src/layout/shapes/nesting";
+import { towers } from "../../src/layout/shapes/towers";
 import { Wrapper } from "../../src/layout/shapes/wrap";
 import { pathOf, violations } from "./invariants";
-import { type BoxPlan, ENTRY, JUNCTION, makeLevel, randomLevels, randomNests } from "./levels";
+import {
+  type BoxPlan,
+  ENTRY,
+  JUNCTION,
+  makeLevel,
+  randomBundles,
+  randomLevels,
+  randomNests,
+  randomTowers,
+} from "./levels";
 
 const LAPTOP = { width: 1100, height: 660 };
 
@@ -24,14 +35,14 @@ function leewayOf(level: Level, room = LAPTOP, sizeOf = (box: number) => `size $
     overhang: Array.from(level.marginBottom, (margin, box) => (margin > 15 && !level.isJunction?.[box] ? margin : 0)),
     resolution: Array.from(level.sourceBox, (box) => ({ rank: 4, size: sizeOf(box) })),
     inlets: [],
-    labelRoom: 60,
+    labelRoom: Array.from(level.width, () => 60),
   };
 }
 
 function fitted(boxes: BoxPlan[], ...rest: [room?: typeof LAPTOP, sizeOf?: (box: number) => string]) {
   const level = makeLevel(boxes);
   const layout = fitLevel(level, layoutLevel(level), leewayOf(level, ...rest));
-  expect(violations(level, layout)).toEqual([]);
+  expect(violations({ ...level, rowGap: level.rowGap - SQUEEZE }, layout)).toEqual([]);
   return { level, layout };
 }
 
@@ -59,7 +70,7 @@ test("random nests of skips keep the contract in every U that they allow", { tim
   let folded = 0;
   const keepsContract = fc.property(randomNests(), (level) => {
     const leeway = leewayOf(level);
-    for (const layout of divisions(level, leeway).flatMap((parts) => fold(level, leeway, parts) ?? [])) {
+    for (const layout of divisions(level, leeway).flatMap((division) => fold(level, leeway, division) ?? [])) {
       folded++;
       expect(violations(level, layout)).toEqual([]);
     }
@@ -116,4 +127,86 @@ test("a shortcut runs beside a straight spine, and enters its junction from the 
     const [before, last] = pathOf(layout, level.sourceBox.length - 2).slice(-2);
     expect([before[1], last[1]]).toEqual(new Array(2).fill(layout.y[boxes.length - 1] + 10));
   }
+});
+
+test("random bundles keep the contract, straight and in columns", { timeout: 120_000 }, () => {
+  const keepsContract = fc.property(randomBundles(14), (level) => {
+    const straight = layoutLevel(level);
+    const wrapped = level.width.length ? new Wrapper(level, straight).wrapped(2) : null;
+    for (const layout of [straight, wrapped ?? straight]) expect(violations(level, layout)).toEqual([]);
+  });
+  fc.assert(keepsContract, { seed: 3, numRuns: 500 });
+});
+
+test("a bundle from every block of a stack is as narrow as one line", () => {
+  const widthWith = (lines: number) => {
+    const boxes = chain(24).map((box) => ({ ...box, outputOffsets: [20, 40] }));
+    for (const box of boxes) box.from = box.from?.map((from) => [from as number, 1]);
+    const level = makeLevel(boxes, { entries: 0, exits: [...new Array(lines).keys()] });
+    level.targetPort.fill(0, -lines);
+    return layoutLevel({ ...level, frame: level.frame && { ...level.frame, exits: 1 } }).width;
+  };
+  expect(widthWith(24)).toBe(widthWith(1));
+});
+
+test("many boxes on one entry fill a block", () => {
+  const level = makeLevel(new Array(48).fill({ from: [ENTRY], width: 150 }), { exits: [] });
+  const layout = layoutLevel(level);
+  expect(violations(level, layout)).toEqual([]);
+  expect(Math.max(layout.width, layout.height)).toBeLessThan(900);
+});
+
+test("random towers keep the contract, and their tops are level", { timeout: 120_000 }, () => {
+  let [built, entered] = [0, 0];
+  const keepsContract = fc.property(randomTowers(), fc.boolean(), ({ level, frames }, hasSide) => {
+    const inlets = Array.from(level.sourceBox, () => ({ depth: 0.5, sideY: hasSide ? 120 : null }));
+    const isClosed = Array.from(level.width, (_, box) => !frames.includes(box));
+    const layout = towers(level, { ...leewayOf(level), isClosed, inlets });
+    if (!layout) return;
+    [built, entered] = [built + 1, entered + Number(!!layout.sideEntry)];
+    expect(violations(level, layout)).toEqual([]);
+    expect(layout.y[frames[1]]).toBeCloseTo(layout.y[frames[0]]);
+  });
+  fc.assert(keepsContract, { seed: 4, numRuns: 500 });
+  expect(Math.min(built - entered, entered)).toBeGreaterThan(100);
+});
+
+test("a decoder takes its memory through the side, and a frame that only follows another is no tower", () => {
+  const stack: BoxPlan = { from: [1, [FRAME, 1]], freeInputOrder: true };
+  const inner = makeLevel([{ from: [ENTRY] }, { from: [0] }, stack], { entries: 2, exits: [2] });
+  const inside = layoutLevel(inner);
+  const middle = inside.y[2] + 14;
+  expect([...(sidePaths(inner, inside, 1)?.values() ?? [])]).toEqual([
+    [
+      { x: 0, y: middle },
+      { x: inside.x[2], y: middle },
+    ],
+  ]);
+  const frame = (from: number[]): BoxPlan => ({
+    from,
+    width: 200,
+    height: 200,
+    inputOffsets: [50, 150].slice(0, from.length),
+  });
+  const level = makeLevel([{}, frame([0]), {}, frame([2, 1])]);
+  const shapeWith = (entry: number) => {
+    const inlets = Array.from(level.sourceBox, () => inletOf(inner, inside, entry));
+    return fitLevel(level, layoutLevel(level), { ...leewayOf(level), inlets }).shape;
+  };
+  expect([shapeWith(1), shapeWith(0)]).toEqual(["towers", "straight"]);
+});
+
+test("frames with a hub stand on one axis", () => {
+  const region: BoxPlan = { width: 200, height: 100, from: [[FRAME, 1]], inputOffsets: [150] };
+  const inside = layoutLevel(makeLevel([region, region, { from: [ENTRY, 0, 1] }], { entries: 2, exits: [2], hub: 2 }));
+  expect(inside.exitX[0]).toBeCloseTo(inside.width / 2, 0);
+  const { width, height, entryX, exitX } = inside;
+  const frame = (from: number): BoxPlan => ({
+    from: [from, from],
+    width,
+    height,
+    inputOffsets: [...entryX],
+    outputOffsets: [...exitX],
+  });
+  expect(new Set(layoutLevel(makeLevel([{}, frame(0), frame(1)])).x.slice(1)).size).toBe(1);
 });

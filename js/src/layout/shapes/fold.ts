@@ -5,7 +5,7 @@ import { FRAME, type Level, type LevelLayout, type SideExit } from "../level";
 import { BOX_GAP, LINE_GAP, TIGHT_PORT_GAP, TRACK_GAP } from "../spacing";
 import { Arm, type ArmPlan, type End } from "./arm";
 import type { Leeway } from "./leeway";
-import { DOWN, findWidelyUsed, TAIL, UP } from "./nesting";
+import { type Division, DOWN, findWidelyUsed, TAIL, UP } from "./nesting";
 import { attachRungs, crossGutter, levelRungs } from "./rungs";
 import { Extent, finish, outputOf, type Spot } from "./sketch";
 
@@ -15,9 +15,9 @@ interface Leg {
   edge: number;
 }
 
-/** `parts` gives each box's arm. Null if no skip would run between the arms. */
-export function fold(level: Level, leeway: Leeway, parts: number[]): LevelLayout | null {
-  const skips = findSkips(level, parts);
+/** Null if no skip would run between the arms. */
+export function fold(level: Level, leeway: Leeway, { parts, turn }: Division): LevelLayout | null {
+  const skips = findSkips(level, parts, turn);
   if (!skips.length) return null;
   const { plans, legs } = planArms(level, parts, new Set(skips));
   plans[UP].overhang = leeway.overhang;
@@ -28,8 +28,11 @@ export function fold(level: Level, leeway: Leeway, parts: number[]): LevelLayout
   const rungs = attachRungs(level, leeway, skips, arms, between);
   levelRungs(rungs, arms);
   const labelX = down.extent.right + LINE_GAP;
-  const gutter = crossGutter(rungs, labelX + leeway.labelRoom);
-  up.move(labelX + leeway.labelRoom + gutter.width + BOX_GAP - up.extent.left, 0);
+  const labelRoom = Math.max(
+    ...rungs.map(({ edge, start }) => (start.isAtSide ? leeway.labelRoom[level.sourceBox[edge]] : 0)),
+  );
+  const gutter = crossGutter(rungs, labelX + labelRoom);
+  up.move(labelX + labelRoom + gutter.width + BOX_GAP - up.extent.left, 0);
   const [top, bottom] = [up.extent.top, Math.max(down.extent.bottom, up.extent.bottom)];
   if (plans[TAIL].boxes.length || plans[TAIL].exits)
     tail.move(up.extent.right + 2 * BOX_GAP - tail.extent.left, top - tail.extent.top);
@@ -42,8 +45,8 @@ export function fold(level: Level, leeway: Leeway, parts: number[]): LevelLayout
   const paths = legs.map((own) =>
     own.reduce((path: Spot[], { part, edge }) => {
       const [last, next] = [path[path.length - 1], arms[part].sketch.paths[edge]];
-      const turn = last ? [last, next[0]].map(({ x }) => ({ x, y: turnY(part - 1, last) })) : [];
-      return path.concat(turn, next);
+      const bend = last ? [last, next[0]].map(({ x }) => ({ x, y: turnY(part - 1, last) })) : [];
+      return path.concat(bend, next);
     }, []),
   );
   rungs.forEach(({ edge, start, end }, at) => {
@@ -61,28 +64,25 @@ export function fold(level: Level, leeway: Leeway, parts: number[]): LevelLayout
 
   const content = new Extent();
   for (const arm of arms) arm.addBoxesTo(content);
-  const { layout, move } = finish(
-    level,
-    { corners, paths, entries: down.sketch.entries, exits: tail.sketch.exits },
-    content,
-  );
+  const layout = finish(level, { corners, paths, entries: down.sketch.entries, exits: tail.sketch.exits }, content);
   const sideExits = new Map<number, SideExit>();
-  for (const { edge, start } of rungs)
-    if (start.isAtSide) sideExits.set(level.sourceBox[edge], { port: level.sourcePort[edge], labelX: labelX + move.x });
+  for (const { edge } of rungs.filter(({ start }) => start.isAtSide)) {
+    const box = level.sourceBox[edge];
+    sideExits.set(box, { port: level.sourcePort[edge], labelOffset: labelX - corners[box].x });
+  }
   return { ...layout, shape: "u", isTurned: Uint8Array.from(parts, (part) => +(part === UP)), sideExits };
 }
 
 /** The edges that go straight across. The rest of those between the arms go round the bottom. */
-function findSkips(level: Level, parts: number[]): number[] {
+function findSkips(level: Level, parts: number[], turn: number): number[] {
   const { sourceBox, targetBox } = level;
   const edges = [...sourceBox.keys()];
   const isWidelyUsed = findWidelyUsed(level);
-  const goesOnDown = new Set(edges.filter((edge) => parts[targetBox[edge]] === DOWN).map((edge) => sourceBox[edge]));
   return edges.filter(
     (edge) =>
       parts[sourceBox[edge]] === DOWN &&
       parts[targetBox[edge]] === UP &&
-      goesOnDown.has(sourceBox[edge]) &&
+      sourceBox[edge] !== turn &&
       !isWidelyUsed[edge],
   );
 }
@@ -93,6 +93,7 @@ function planArms(level: Level, parts: number[], skips: Set<number>): { plans: A
     (part): ArmPlan => ({
       boxes: [...parts.keys()].filter((box) => parts[box] === part),
       edges: [],
+      hasNoFans: part !== TAIL,
       entries: part === DOWN ? (level.frame?.entries ?? 0) : 0,
       exits: part === TAIL ? (level.frame?.exits ?? 0) : 0,
     }),

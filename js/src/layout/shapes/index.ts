@@ -34,7 +34,8 @@ export function fitLevel(level: Level, straight: LevelLayout, leeway: Leeway): L
     if (scaleOf(wrapped) >= LEAST_SCALE) best = better(best, wrapped);
   }
 
-  const folded = (spaced: Level) => divisions(spaced, leeway).flatMap((parts) => fold(spaced, leeway, parts) ?? []);
+  const folded = (spaced: Level) =>
+    divisions(spaced, leeway).flatMap((division) => fold(spaced, leeway, division) ?? []);
   const folds = folded(level);
   let telling = folds.length ? folds.reduce(better) : towers(level, leeway);
   if (telling?.shape === "u" && telling.height > room.height)

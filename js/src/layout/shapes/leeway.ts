@@ -15,8 +15,8 @@ export interface Leeway {
   resolution: (Resolution | null)[];
   /** Per edge from a box into a frame. */
   inlets: (Inlet | null)[];
-  /** The length that a skip needs for its label. */
-  labelRoom: number;
+  /** Per box, the length that a skip from its side needs for its label. */
+  labelRoom: number[];
 }
 
 export interface Resolution {

@@ -9,6 +9,13 @@ import { outputOf } from "./sketch";
 /** The parts of a U, from the left: the way down, the way up, and what follows, going down again. */
 export const [DOWN, UP, TAIL] = [0, 1, 2];
 
+export interface Division {
+  /** Per box. */
+  parts: number[];
+  /** The last box of the main way down. */
+  turn: number;
+}
+
 /** It leaves the main way at step `from`, by `edge`, and joins it again at step `to`. */
 interface Skip {
   from: number;
@@ -18,38 +25,65 @@ interface Skip {
 
 /** A value with more users than this is no skip, but a mask, a time step or a member of a dense block. */
 const MOST_SKIP_USERS = 3;
-const LEAST_SHARE_SKIPPED = 0.4;
+const LEAST_SHARE_SKIPPED = 1 / 3;
 const MOST_TAILS = 3;
 
 /** Each way to divide the boxes among the parts of a U, the one with no tail first. None if skips do not nest. */
-export function divisions(level: Level, leeway: Leeway): number[][] {
+export function divisions(level: Level, leeway: Leeway): Division[] {
   const { sourceBox } = level;
   const incoming = incomingEdges(level);
   if (!incoming) return [];
   const sources = incoming.map((edges) => edges.map((edge) => sourceBox[edge]));
-  const way = longestWay(sources);
-  const nest = deepestNest(findSkips(level, incoming, way));
-  if (!nest.length || !isU(nest, leeway)) return [];
+  const { way, nest } = findNest(level, leeway, incoming, sources);
+  if (!nest.length) return [];
   const [outer, inner] = [nest[0], nest[nest.length - 1]];
-  if (outer.to - outer.from < LEAST_SHARE_SKIPPED * way.length) return [];
 
   const turn = (inner.from + inner.to) >> 1;
   const isBefore = ancestors(sources, (box) => box === way[turn]);
   const isAfter = descendants(sources, (box) => box === way[turn + 1]);
   const leadsOn = ancestors(sources, (box) => isAfter[box]);
-  const isUp = descendants(sources, (box) => leadsOn[box] && !isBefore[box]);
-  const divided = (tailStart: number) =>
-    descendants(sources, (box) => box === tailStart).map((isTail, box) => (isTail ? TAIL : isUp[box] ? UP : DOWN));
+  // What lies on a skip stays by the way down. What only feeds the way up goes with that.
+  const isFed = descendants(sources, (box) => isBefore[box]);
+  const isUp = descendants(sources, (box) => isAfter[box] || (leadsOn[box] && !isFed[box]));
 
-  const rest = way.slice(outer.to + 1, -1);
-  const starts = rest.filter((_, at) => at % Math.ceil(rest.length / MOST_TAILS) === 0);
-  return [NONE, ...starts, ...way.slice(outer.to + 1).slice(-1)]
-    .map(divided)
+  // A tail starts at a box after the last skip. Or it is all that the last skip does not wait for, as a pyramid's heads.
+  const follows = descendants(sources, (box) => box === way[outer.to]);
+  const later = [...follows.keys()].filter((box) => follows[box] && box !== way[outer.to]);
+  const starts = later.filter((_, at) => at % Math.ceil(later.length / MOST_TAILS) === 0 || at === later.length - 1);
+  const isAwaited = ancestors(sources, (box) => box === way[outer.to]);
+  const tails = [NONE, ...starts].map((start) => descendants(sources, (box) => box === start));
+  tails.push(descendants(sources, (box) => isAfter[box] && !isAwaited[box]));
+  return [...new Map(tails.map((tail) => [String(tail), tail])).values()]
+    .map((tail) => tail.map((isTail, box) => (isTail ? TAIL : isUp[box] ? UP : DOWN)))
     .filter((parts) =>
       parts.every((part, box) =>
         part === UP ? leeway.isClosed[box] : part === DOWN || sources[box].every((source) => parts[source] !== DOWN),
       ),
-    );
+    )
+    .map((parts) => ({ parts, turn: way[turn] }));
+}
+
+/** The main way is the longest one to some box where lines meet: the first to have the most skips of a U. */
+function findNest(level: Level, leeway: Leeway, incoming: number[][], sources: number[][]) {
+  const [length, previous]: number[][] = [[], []];
+  sources.forEach((boxes, box) => {
+    previous[box] = boxes.reduce((a, b) => (a === NONE || length[b] > length[a] ? b : a), NONE);
+    length[box] = 1 + (length[previous[box]] ?? 0);
+  });
+  const least = LEAST_SHARE_SKIPPED * Math.max(...length);
+  const isWidelyUsed = findWidelyUsed(level);
+  let best = { way: [] as number[], nest: [] as Skip[], steps: 0 };
+  for (const [end, boxes] of sources.entries()) {
+    if (boxes.length < 2 || length[end] < least) continue;
+    const way: number[] = [];
+    for (let box = end; box !== NONE; box = previous[box]) way.unshift(box);
+    const skips = findSkips(level, incoming, way, isWidelyUsed);
+    if (!skips.some(({ from, to }) => to - from >= least)) continue;
+    const nest = deepestNest(skips);
+    const steps = nest[0].to - nest[0].from >= least ? stepsOf(nest, leeway) : 0;
+    if (steps > best.steps) best = { way, nest, steps };
+  }
+  return best;
 }
 
 /** Per edge, whether its value has so many users that it cannot be a skip. */
@@ -64,21 +98,8 @@ export function findWidelyUsed(level: Level): boolean[] {
   return usersOf.map(({ size }) => size > MOST_SKIP_USERS);
 }
 
-function longestWay(sources: number[][]): number[] {
-  const [length, previous]: number[][] = [[], []];
-  const longest = (boxes: number[]) => boxes.reduce((a, b) => (a === NONE || length[b] > length[a] ? b : a), NONE);
-  sources.forEach((boxes, box) => {
-    previous[box] = longest(boxes);
-    length[box] = 1 + (length[previous[box]] ?? 0);
-  });
-  const way: number[] = [];
-  for (let box = longest([...sources.keys()]); box !== NONE; box = previous[box]) way.push(box);
-  return way.reverse();
-}
-
-function findSkips(level: Level, incoming: number[][], way: number[]): Skip[] {
+function findSkips(level: Level, incoming: number[][], way: number[], isWidelyUsed: boolean[]): Skip[] {
   const stepOf = new Map(way.map((box, step) => [box, step]));
-  const isWidelyUsed = findWidelyUsed(level);
   /** Per box off the way, where the latest branch that reaches it has left. */
   const branches = new Map<number, Omit<Skip, "to">>();
   const skips: Skip[] = [];
@@ -105,9 +126,10 @@ function deepestNest(skips: Skip[]): Skip[] {
   return deepest(nests);
 }
 
-/** A gate inside a residual block nests too, but not deeply, and all at one resolution. */
-function isU(nest: Skip[], { resolution }: Leeway): boolean {
+/** How many steps its U has; 0 for none. A gate in a residual block nests too, but not deeply, and at one resolution. */
+function stepsOf(nest: Skip[], { resolution }: Leeway): number {
   const known = nest.flatMap(({ edge }) => resolution[edge] ?? []);
   const sizes = new Set(known.filter(({ rank, size }) => rank === known[0].rank && size !== "1").map((r) => r.size));
-  return sizes.size >= 2 || sizes.size + nest.length - known.length >= 3 || nest.length >= 5;
+  const steps = nest.length >= 5 ? nest.length : sizes.size + nest.length - known.length;
+  return sizes.size >= 2 || steps >= 3 ? steps : 0;
 }

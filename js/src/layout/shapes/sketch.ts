@@ -91,9 +91,9 @@ export function outputOf(level: Level, edge: number): number {
 
 /**
  * Moves the sketch to the origin, or into its frame. Nothing may lie above an entry or below an exit, as their
- * lines are drawn on to the frame. `content` holds the boxes with their margins. Also returns the move.
+ * lines are drawn on to the frame. `content` holds the boxes with their margins.
  */
-export function finish(level: Level, sketch: Sketch, content: Extent): { layout: LevelLayout; move: Spot } {
+export function finish(level: Level, sketch: Sketch, content: Extent): LevelLayout {
   const { frame, sourceBox, targetBox } = level;
   const paths = sketch.paths.map(cornersOnly);
   paths.forEach((path, edge) => {
@@ -121,7 +121,7 @@ export function finish(level: Level, sketch: Sketch, content: Extent): { layout:
     firstPoint[edge + 1] = points.length / 2;
   });
   const along = (axis: keyof Spot, spots: Spot[]) => Float64Array.from(spots, (spot) => spot[axis] + move[axis]);
-  const layout: LevelLayout = {
+  return {
     shape: "straight",
     width,
     height,
@@ -132,7 +132,6 @@ export function finish(level: Level, sketch: Sketch, content: Extent): { layout:
     firstPoint,
     points: new Float64Array(points),
   };
-  return { layout, move };
 }
 
 /** Parts that were moved apart and joined again may differ by rounding, which this takes out. */

@@ -89,9 +89,9 @@ export function towers(level: Level, leeway: Leeway): LevelLayout | null {
   };
   const leavesSide = rungs.filter(({ start }) => start.isAtSide).map(({ edge }) => edge);
   return {
-    ...finish(level, sketch, content).layout,
+    ...finish(level, sketch, content),
     shape: "towers",
-    sideExits: new Map(leavesSide.map((edge) => [sourceBox[edge], { port: sourcePort[edge], labelX: null }])),
+    sideExits: new Map(leavesSide.map((edge) => [sourceBox[edge], { port: sourcePort[edge], labelOffset: null }])),
     sideEntry: entersSide ? { box: second, port: level.targetPort[bridge] } : undefined,
   };
 }

@@ -134,6 +134,6 @@ export class Wrapper {
     sketch.exits = sketch.exits.map((exit) => moved(exit, cutY.length));
     const content = new Extent();
     sketch.corners.forEach((corner, box) => void content.addBox(level, box, corner));
-    return { ...finish(level, sketch, content).layout, shape: "wrapped" };
+    return { ...finish(level, sketch, content), shape: "wrapped" };
   }
 }
