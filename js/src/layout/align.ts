@@ -23,6 +23,14 @@ export function align(graph: Graph, layers: Layers, flow: Flow, position: Int32A
   };
   const feedOf = (trunk: number) => trunk - nodeCount + edgeCount;
 
+  // A side input's box, such as a mask's, tucks in by its user, and does not stand out beyond the line that feeds it.
+  const isOnSpine = new Set(flow.spine);
+  for (let edge = 0; edge < edgeCount; edge++) {
+    const [from, to] = [graph.source[edge], graph.target[edge]];
+    const isLong = from < graph.firstBox && layers.top[to] > 2 && to < graph.firstExit;
+    if (isLong && sizeOf(graph.outgoing, from) === 1 && sizeOf(above, to) === 1 && !isOnSpine.has(to)) usable[edge] = 0;
+  }
+
   const onSpine = new Uint8Array(linkCount);
   for (const node of flow.spine) {
     const edge = flow.mainEdge[node];

@@ -115,7 +115,7 @@ function findFans(graph: Graph, { top }: Layers, mainEdge: Int32Array, length: F
   const fanEnd = nones(nodeCount);
   const startsBranch = new Uint8Array(target.length);
   for (let node = 0; node < nodeCount; node++) {
-    if (graph.hasNoFans || sizeOf(outgoing, node) < 2 || mainEdge[node] === NONE) continue;
+    if (graph.isArm || sizeOf(outgoing, node) < 2 || mainEdge[node] === NONE) continue;
     const main = target[mainEdge[node]];
     if (top[main] !== top[node] + 1) continue;
     for (let i = outgoing.first[node]; i < outgoing.first[node + 1]; i++) {

@@ -14,7 +14,7 @@ export interface Graph {
   marginBottom: Float64Array;
   isJunction: Float64Array;
   valueCount: number;
-  hasNoFans: boolean;
+  isArm: boolean;
 
   // Per edge.
   source: Int32Array;
@@ -44,6 +44,10 @@ export function buildGraph(level: Level): Graph {
     return sizes;
   };
 
+  const entriesInto = new Int32Array(boxCount);
+  for (let edge = 0; edge < edgeCount; edge++)
+    if (level.sourceBox[edge] === FRAME) entriesInto[level.targetBox[edge]]++;
+
   const source = new Int32Array(edgeCount);
   const target = new Int32Array(edgeCount);
   const value = new Int32Array(edgeCount);
@@ -69,6 +73,9 @@ export function buildGraph(level: Level): Graph {
       targetOffset[edge] = offset;
       if (!Number.isNaN(offset)) portOrder[edge] = offset;
       else if (!level.freeInputOrder[to] && !level.isJunction?.[to]) portOrder[edge] = level.targetPort[edge];
+      // What comes straight from outside, as an encoder's result does, keeps left, clear of the masks at the right.
+      else if (from === FRAME && level.firstInput[to + 1] - level.firstInput[to] > 2 && entriesInto[to] === 1)
+        portOrder[edge] = -1;
     }
   }
 
@@ -82,7 +89,7 @@ export function buildGraph(level: Level): Graph {
     marginBottom: perNode(level.marginBottom),
     isJunction: perNode(level.isJunction ?? []),
     valueCount: firstBox + level.outputOffset.length,
-    hasNoFans: !!level.hasNoFans,
+    isArm: !!level.isArm,
     source,
     target,
     value,

@@ -37,8 +37,8 @@ export interface Level {
   /** 1 on the edges of a value that feeds many blocks from the side, as a mask does. They yield the straight way. */
   isBroadcast?: Uint8Array;
 
-  /** No fork is drawn as a symmetric fan, so the spine never leaves its axis. */
-  hasNoFans?: boolean;
+  /** It is an arm of a U: its spine makes room for no fan, and dead ends hang to the right of it. */
+  isArm?: boolean;
   /** The least distance between one row of boxes, with its margins, and the next. */
   rowGap: number;
   frame: Frame | null;

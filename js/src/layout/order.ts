@@ -15,7 +15,8 @@ export function depthFirstOrder(graph: Graph, layers: Layers, mirrored: boolean)
   const results: number[] = [];
   for (let node = 0; node < graph.nodeCount; node++)
     if (!sizeOf(below, node) && sizeOf(above, node)) results.push(node);
-  results.sort((a, b) => madeAt(b) - madeAt(a));
+  const leadsOn = (node: number) => Number(graph.isArm && node >= graph.firstExit);
+  results.sort((a, b) => leadsOn(b) - leadsOn(a) || madeAt(b) - madeAt(a));
 
   const order = new Int32Array(itemCount);
   const seen = new Uint8Array(itemCount);

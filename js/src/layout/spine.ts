@@ -35,7 +35,7 @@ export function layOutSpine(
     else wayIn[i] = lowerOffset[mainEdge[spine[i - 1]]];
     if (edge === NONE) break;
     // A frame that is left by its middle is centred on the axis, and its way in makes the step.
-    if (i && Math.abs(wayOut - centre) <= SMALL_JOG && Math.abs(wayOut - wayIn[i]) > MOST_DRIFT) {
+    if (i && Math.abs(wayOut - centre) <= SMALL_JOG && Math.abs(wayOut - wayIn[i]) > SMALL_JOG) {
       wayIn[i] = wayOut;
       straight[node] = NONE;
     }

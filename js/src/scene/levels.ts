@@ -129,6 +129,7 @@ function overhangOf({ note, along }: Footprint, isHorizontal: boolean): number {
 
 function leewayOf(occupants: Occupant[], pieces: Piece[], room: Size, isHorizontal: boolean): Leeway {
   const footprints = occupants.map((occupant) => occupant.footprint);
+  const results = new Set(pieces.map(({ line, sourceBox }) => `${sourceBox} ${line.shape}`));
   const inletFor = ({ sourceBox, targetBox, targetPort }: Piece) => {
     const inside = sourceBox !== FRAME && occupants[targetBox]?.inside;
     const isSmall =
@@ -141,6 +142,7 @@ function leewayOf(occupants: Occupant[], pieces: Piece[], room: Size, isHorizont
     isRightFree: footprints.map(({ chip, note }) => !chip && !note),
     overhang: footprints.map((footprint) => overhangOf(footprint, isHorizontal)),
     resolution: pieces.map(({ line }) => resolutionOf(line.shape)),
+    isLikeResult: pieces.map(({ line, targetBox }) => !!line.shape && results.has(`${targetBox} ${line.shape}`)),
     inlets: pieces.map(inletFor),
     labelRoom: footprints.map(({ labels }) =>
       Math.max(LEAST_SKIP_LENGTH, isHorizontal ? 0 : maximum(labels, ({ text }) => measure(text, SMALL))),
@@ -148,11 +150,11 @@ function leewayOf(occupants: Occupant[], pieces: Piece[], room: Size, isHorizont
   };
 }
 
-/** The last axis but one is a picture's height or width wherever its channels are, and a sequence's length. */
+/** The last axis but one is a picture's height or width, wherever its channels are. A sequence's length may be last. */
 function resolutionOf(shape: string | null): Resolution | null {
-  const sizes = shape?.split("×") ?? [];
-  const size = sizes[sizes.length - 2];
-  return sizes.length > 2 && size !== "?" ? { rank: sizes.length, size } : null;
+  const all = shape?.split("×") ?? [];
+  const sizes = all.slice(-2, all.length > 3 ? -1 : undefined);
+  return all.length > 2 && !sizes.includes("?") ? { rank: all.length, sizes } : null;
 }
 
 function levelOf(occupants: Occupant[], pieces: Piece[], frame: Frame | null, rowGap: number): Level {

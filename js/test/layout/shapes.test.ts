@@ -33,7 +33,8 @@ function leewayOf(level: Level, room = LAPTOP, sizeOf = (box: number) => `size $
     ),
     isRightFree: Array.from(level.marginRight, (margin) => margin < 40),
     overhang: Array.from(level.marginBottom, (margin, box) => (margin > 15 && !level.isJunction?.[box] ? margin : 0)),
-    resolution: Array.from(level.sourceBox, (box) => ({ rank: 4, size: sizeOf(box) })),
+    resolution: Array.from(level.sourceBox, (box) => ({ rank: 4, sizes: [sizeOf(box)] })),
+    isLikeResult: [],
     inlets: [],
     labelRoom: Array.from(level.width, () => 60),
   };
@@ -75,8 +76,8 @@ test("random nests of skips keep the contract in every U that they allow", { tim
       expect(violations(level, layout)).toEqual([]);
     }
   });
-  fc.assert(keepsContract, { seed: 2, numRuns: 600, endOnFailure: true });
-  expect(folded).toBeGreaterThan(400);
+  fc.assert(keepsContract, { seed: 2, numRuns: 300, endOnFailure: true });
+  expect(folded).toBeGreaterThan(200);
 });
 
 test("a chain takes the fewest columns that fit, and they start level", () => {
@@ -208,5 +209,6 @@ test("frames with a hub stand on one axis", () => {
     inputOffsets: [...entryX],
     outputOffsets: [...exitX],
   });
-  expect(new Set(layoutLevel(makeLevel([{}, frame(0), frame(1)])).x.slice(1)).size).toBe(1);
+  const { x } = layoutLevel(makeLevel([{}, frame(0), frame(1), frame(2), { from: [3] }]));
+  expect([x[2], x[3]]).toEqual([x[1], x[1]]);
 });

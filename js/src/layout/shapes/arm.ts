@@ -22,7 +22,7 @@ export interface ArmPlan {
   edges: ArmEdge[];
   entries: number;
   exits: number;
-  hasNoFans?: boolean;
+  isArm?: boolean;
   /** Added to the height of each box of the whole level. */
   overhang?: number[];
 }
@@ -169,7 +169,7 @@ function levelOf(whole: Level, plan: ArmPlan, standIns: number, local: Map<numbe
     targetPort: Int32Array.from(edges, ({ target }) =>
       target.box === FRAME ? target.port : inputs[localOf(target) - standIns].indexOf(target.port),
     ),
-    hasNoFans: plan.hasNoFans,
+    isArm: plan.isArm,
     rowGap: whole.rowGap,
     frame: {
       entries: plan.entries,

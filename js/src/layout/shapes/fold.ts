@@ -2,7 +2,7 @@
 // What follows the last skip may go down again as a third arm, which also leads to a frame's exits.
 
 import { FRAME, type Level, type LevelLayout, type SideExit } from "../level";
-import { BOX_GAP, LINE_GAP, TIGHT_PORT_GAP, TRACK_GAP } from "../spacing";
+import { BOX_GAP, BOX_LINE_GAP, LINE_GAP, TIGHT_PORT_GAP, TRACK_GAP } from "../spacing";
 import { Arm, type ArmPlan, type End } from "./arm";
 import type { Leeway } from "./leeway";
 import { type Division, DOWN, findWidelyUsed, TAIL, UP } from "./nesting";
@@ -27,15 +27,23 @@ export function fold(level: Level, leeway: Leeway, { parts, turn }: Division): L
 
   const rungs = attachRungs(level, leeway, skips, arms, between);
   levelRungs(rungs, arms);
-  const labelX = down.extent.right + LINE_GAP;
-  const labelRoom = Math.max(
-    ...rungs.map(({ edge, start }) => (start.isAtSide ? leeway.labelRoom[level.sourceBox[edge]] : 0)),
-  );
-  const gutter = crossGutter(rungs, labelX + labelRoom);
-  up.move(labelX + labelRoom + gutter.width + BOX_GAP - up.extent.left, 0);
+  // A skip's label starts beyond its box and beyond all lines of the way down.
+  const lines = new Extent();
+  for (const { x } of down.sketch.paths.flat()) lines.addX(x);
+  const sideExits = new Map<number, SideExit>();
+  let gutterX = down.extent.right + LINE_GAP;
+  for (const { edge } of rungs.filter(({ start }) => start.isAtSide)) {
+    const box = level.sourceBox[edge];
+    const { x } = down.cornerOf(box);
+    const labelOffset = Math.max(level.width[box], lines.right - x) + BOX_GAP;
+    sideExits.set(box, { port: level.sourcePort[edge], labelOffset });
+    gutterX = Math.max(gutterX, x + labelOffset + leeway.labelRoom[box] + LINE_GAP);
+  }
+  const gutter = crossGutter(rungs, gutterX);
+  up.move(gutterX + gutter.width + BOX_LINE_GAP - up.extent.left, 0);
   const [top, bottom] = [up.extent.top, Math.max(down.extent.bottom, up.extent.bottom)];
   if (plans[TAIL].boxes.length || plans[TAIL].exits)
-    tail.move(up.extent.right + 2 * BOX_GAP - tail.extent.left, top - tail.extent.top);
+    tail.move(up.extent.right + BOX_GAP - tail.extent.left, top - tail.extent.top);
 
   // The rightmost line takes the innermost way round a turn.
   const turnY = (part: number, { x }: Spot) => {
@@ -65,11 +73,6 @@ export function fold(level: Level, leeway: Leeway, { parts, turn }: Division): L
   const content = new Extent();
   for (const arm of arms) arm.addBoxesTo(content);
   const layout = finish(level, { corners, paths, entries: down.sketch.entries, exits: tail.sketch.exits }, content);
-  const sideExits = new Map<number, SideExit>();
-  for (const { edge } of rungs.filter(({ start }) => start.isAtSide)) {
-    const box = level.sourceBox[edge];
-    sideExits.set(box, { port: level.sourcePort[edge], labelOffset: labelX - corners[box].x });
-  }
   return { ...layout, shape: "u", isTurned: Uint8Array.from(parts, (part) => +(part === UP)), sideExits };
 }
 
@@ -93,7 +96,7 @@ function planArms(level: Level, parts: number[], skips: Set<number>): { plans: A
     (part): ArmPlan => ({
       boxes: [...parts.keys()].filter((box) => parts[box] === part),
       edges: [],
-      hasNoFans: part !== TAIL,
+      isArm: part !== TAIL,
       entries: part === DOWN ? (level.frame?.entries ?? 0) : 0,
       exits: part === TAIL ? (level.frame?.exits ?? 0) : 0,
     }),

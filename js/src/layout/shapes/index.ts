@@ -14,7 +14,7 @@ const MOST_EDGES = 3 * MOST_BOXES_TO_FIT;
 const LEAST_GAIN = 1.08;
 /** Below this scale the reader must scroll anyway, and one column is the easiest to scroll through. */
 const LEAST_SCALE = 0.4;
-/** A U or towers say how the model is built, so they give way only to columns that can be read when they cannot. */
+/** A U or towers say how the model is built, so they give way only where one column is far easier to read, as on a phone. */
 const LEGIBLE_SCALE = 0.85;
 /** What the rows of a U give up of their gap, if it is too tall. */
 export const SQUEEZE = 6;
@@ -26,6 +26,17 @@ export function fitLevel(level: Level, straight: LevelLayout, leeway: Leeway): L
   const scaleOf = ({ width, height }: LevelLayout) => Math.min(1, room.width / width, room.height / height);
   const better = (a: LevelLayout, b: LevelLayout) => (scaleOf(b) > LEAST_GAIN * scaleOf(a) ? b : a);
 
+  const folded = (spaced: Level) =>
+    divisions(spaced, leeway).flatMap((division) => fold(spaced, leeway, division) ?? []);
+  const folds = folded(level);
+  let telling = folds.length ? folds.reduce(better) : towers(level, leeway);
+  if (telling?.shape === "u" && telling.height > room.height)
+    telling = folded({ ...level, rowGap: Math.max(0, level.rowGap - SQUEEZE) }).reduce(better);
+  if (telling) {
+    const isOutdone = scaleOf(straight) > Math.max(LEGIBLE_SCALE, scaleOf(telling) / LEGIBLE_SCALE);
+    return isOutdone ? straight : telling;
+  }
+
   let best = straight;
   const wrapper = scaleOf(straight) < 1 && new Wrapper(level, straight);
   for (let columns = 2; wrapper && scaleOf(best) < 1; columns++) {
@@ -34,13 +45,5 @@ export function fitLevel(level: Level, straight: LevelLayout, leeway: Leeway): L
     if (scaleOf(wrapped) >= LEAST_SCALE) best = better(best, wrapped);
   }
 
-  const folded = (spaced: Level) =>
-    divisions(spaced, leeway).flatMap((division) => fold(spaced, leeway, division) ?? []);
-  const folds = folded(level);
-  let telling = folds.length ? folds.reduce(better) : towers(level, leeway);
-  if (telling?.shape === "u" && telling.height > room.height)
-    telling = folded({ ...level, rowGap: Math.max(0, level.rowGap - SQUEEZE) }).reduce(better);
-  if (!telling) return best;
-  const isOutdone = scaleOf(telling) < LEGIBLE_SCALE && scaleOf(best) > Math.max(LEGIBLE_SCALE, 1.3 * scaleOf(telling));
-  return isOutdone ? best : telling;
+  return best;
 }

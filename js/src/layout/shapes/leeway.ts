@@ -13,6 +13,8 @@ export interface Leeway {
   overhang: number[];
   /** Per edge. Skips that nest form a U if they carry values of different resolutions. */
   resolution: (Resolution | null)[];
+  /** Per edge: its value has the shape of its target's result, as a block's main input has. */
+  isLikeResult: boolean[];
   /** Per edge from a box into a frame. */
   inlets: (Inlet | null)[];
   /** Per box, the length that a skip from its side needs for its label. */
@@ -21,6 +23,6 @@ export interface Leeway {
 
 export interface Resolution {
   rank: number;
-  /** The size of an axis that a U halves on its way down. It may be a symbol. */
-  size: string;
+  /** Of the axes that a U may halve on its way down. A size may be a symbol. */
+  sizes: string[];
 }

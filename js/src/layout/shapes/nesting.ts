@@ -44,7 +44,10 @@ export function divisions(level: Level, leeway: Leeway): Division[] {
   const leadsOn = ancestors(sources, (box) => isAfter[box]);
   // What lies on a skip stays by the way down. What only feeds the way up goes with that.
   const isFed = descendants(sources, (box) => isBefore[box]);
-  const isUp = descendants(sources, (box) => isAfter[box] || (leadsOn[box] && !isFed[box]));
+  const isUp = descendants(
+    sources,
+    (box) => isAfter[box] || (leadsOn[box] && (!isFed[box] || sources[box].includes(way[turn]))),
+  );
 
   // A tail starts at a box after the last skip. Or it is all that the last skip does not wait for, as a pyramid's heads.
   const follows = descendants(sources, (box) => box === way[outer.to]);
@@ -129,7 +132,12 @@ function deepestNest(skips: Skip[]): Skip[] {
 /** How many steps its U has; 0 for none. A gate in a residual block nests too, but not deeply, and at one resolution. */
 function stepsOf(nest: Skip[], { resolution }: Leeway): number {
   const known = nest.flatMap(({ edge }) => resolution[edge] ?? []);
-  const sizes = new Set(known.filter(({ rank, size }) => rank === known[0].rank && size !== "1").map((r) => r.size));
-  const steps = nest.length >= 5 ? nest.length : sizes.size + nest.length - known.length;
-  return sizes.size >= 2 || steps >= 3 ? steps : 0;
+  const seen = new Set(["1"]);
+  const changes = known.filter(({ rank, sizes }) => {
+    const isNew = rank === known[0].rank && !sizes.some((size) => seen.has(size));
+    for (const size of sizes) seen.add(size);
+    return isNew;
+  }).length;
+  const steps = nest.length >= 5 ? nest.length : changes + nest.length - known.length;
+  return changes >= 2 || steps >= 3 ? steps : 0;
 }

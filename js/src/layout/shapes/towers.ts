@@ -7,7 +7,7 @@ import { Arm, type ArmPlan, type End } from "./arm";
 import type { Leeway } from "./leeway";
 import { ancestors, descendants, incomingEdges } from "./lineage";
 import { crossGutter, laneEnd, type Rung, startsOf } from "./rungs";
-import { Extent, finish, type Spot } from "./sketch";
+import { Extent, finish, outputOf, type Spot } from "./sketch";
 
 const [LEFT, RIGHT] = [0, 1];
 /** A frame that uses a line only this far down has a stream of its own, and does not just follow the line's source. */
@@ -96,8 +96,8 @@ export function towers(level: Level, leeway: Leeway): LevelLayout | null {
   };
 }
 
-function findTowers(level: Level, { isClosed, inlets }: Leeway): Towers | null {
-  const { height, sourceBox } = level;
+function findTowers(level: Level, { isClosed, inlets, isLikeResult }: Leeway): Towers | null {
+  const { height, sourceBox, targetBox } = level;
   const [first, second, third] = [...height.keys()]
     .filter((box) => !isClosed[box])
     .sort((a, b) => height[b] - height[a]);
@@ -107,7 +107,16 @@ function findTowers(level: Level, { isClosed, inlets }: Leeway): Towers | null {
   const sources = incoming.map((edges) => edges.map((edge) => sourceBox[edge]));
   const [isBefore, isAfter] = [ancestors, descendants].map((kin) => kin(sources, (box) => box === early));
   const bridges = incoming[late].filter((edge) => isAfter[sourceBox[edge]]);
-  if (!bridges.length || bridges.some((edge) => (inlets[edge]?.depth ?? 0) < LEAST_DEPTH)) return null;
+  const feedsFirst = new Set(
+    [...sourceBox.keys()].filter((edge) => isBefore[targetBox[edge]]).map((edge) => outputOf(level, edge)),
+  );
+  const isOwnStream = (edge: number) =>
+    targetBox[edge] === late &&
+    isLikeResult[edge] &&
+    !isAfter[sourceBox[edge]] &&
+    !feedsFirst.has(outputOf(level, edge));
+  const isUsedLate = (edge: number) => (inlets[edge]?.depth ?? 0) >= LEAST_DEPTH;
+  if (!bridges.every(isUsedLate) && ![...sourceBox.keys()].some(isOwnStream)) return null;
 
   const follows = descendants(sources, (box) => box === late);
   const leadsOn = ancestors(sources, (box) => follows[box]);
