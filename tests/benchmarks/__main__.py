@@ -25,6 +25,7 @@ SECTIONS = {
     for name in (
         "first_screen",
         "show",
+        "structure",
         "layout",
         "opening",
         "frames",

@@ -222,9 +222,9 @@ def _assert_lines_are_the_operands(drawing):
         """A line passes through plumbing that has no box, and carries the type that arrives."""
         origin = value
         while origin.producer in passing and origin.producer not in drawn:
-            (origin,) = {
+            origin = next(
                 it for it in map(source, filter(None, origin.producer.inputs)) if it.producer in data
-            }
+            )
         return origin.producer, origin if origin.type == value.type else value
 
     wanted = []

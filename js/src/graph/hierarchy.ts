@@ -119,7 +119,7 @@ export class Hierarchy {
       this.arrange(child);
       return this.merged(child);
     });
-    const ordered = inForwardOrder(this.subgraph, children, nodesOf);
+    const ordered = inForwardOrder(this.subgraph, children, nodesOf).flat();
     group.children = this.terminalsAtEnds(ordered);
   }
 

@@ -3,12 +3,14 @@
 import { range } from "./collections";
 import type { Subgraph } from "./subgraph";
 
-/** `parts`, each after those that feed it. Only the model's own back edges, or shown folded nodes, make a cycle. */
-export function inForwardOrder<Part>(subgraph: Subgraph, parts: Part[], nodesOf: (part: Part) => number[]): Part[] {
-  if (parts.length < 2) return parts;
-  const predecessors = predecessorsOfParts(subgraph, parts.map(nodesOf));
-  if (predecessors.every((others, part) => others.every((other) => other < part))) return parts;
-  return strongComponents(predecessors).flatMap((component) => component.sort((a, b) => a - b).map((at) => parts[at]));
+/**
+ * `parts` in sets, each after those that feed it. A set of several is a cycle, as only the model's own back edges
+ * or nodes that are usually hidden can make.
+ */
+export function inForwardOrder<Part>(subgraph: Subgraph, parts: Part[], nodesOf: (part: Part) => number[]): Part[][] {
+  const predecessors = parts.length > 1 ? predecessorsOfParts(subgraph, parts.map(nodesOf)) : [];
+  if (predecessors.every((others, part) => others.every((other) => other < part))) return parts.map((part) => [part]);
+  return strongComponents(predecessors).map((component) => component.sort((a, b) => a - b).map((at) => parts[at]));
 }
 
 /** Per part, the other parts that feed it. The model's own back edges are left out. */

@@ -26,7 +26,13 @@ export class Runs {
     const runs = [...groupBy(children, (child) => (isGroup(child) && child.stack) || child).values()];
     if (runs.length === children.length) return children;
     const ordered = inForwardOrder(this.hierarchy.subgraph, runs, (run) => gather(run, nodesOf));
-    return ordered.map((run) => (run.length > 1 ? run : run[0]));
+    const position = new Map(children.map((child, index) => [child, index]));
+    // Plumbing that is shown between its members takes a run apart.
+    return ordered.flatMap((cycle): Entry[] => {
+      const [run] = cycle;
+      if (cycle.length === 1) return [run.length > 1 ? run : run[0]];
+      return cycle.flat().sort((a, b) => (position.get(a) as number) - (position.get(b) as number));
+    });
   }
 
   private stackTerminals(entries: Entry[]): Entry[] {

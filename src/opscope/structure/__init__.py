@@ -1,7 +1,6 @@
 """From the evidence that readers record to groups, in passes that serve every format.
 
-For each function: `flow` tells what carries data, and `named` makes the groups that the file names.
-From the inside out, each group then gets its blocks and stacks. Last, `folded` places the other nodes.
+`passes` has their order, and `groups` the rules that the result keeps.
 """
 
 from collections import Counter, defaultdict
@@ -9,39 +8,22 @@ from collections.abc import Collection
 
 from opscope.ir import Graph, Model, Node, Scope
 from opscope.ir.collector import collector_paused
-from opscope.structure.blocks import Finder
-from opscope.structure.concepts import find_concepts
-from opscope.structure.flow import Flow, Role
-from opscope.structure.folded import place_folded_nodes
-from opscope.structure.framing import unframe_wrappers
+from opscope.structure.flow import Role
 from opscope.structure.groups import Group, Label, Stack
-from opscope.structure.mending import mend_groups, mended_scopes
-from opscope.structure.named import Names
-from opscope.structure.placing import place_concepts
-from opscope.structure.plumbing import stored_weights
-from opscope.structure.tree import Tree
+from opscope.structure.passes import Findings, run_passes
+from opscope.structure.shortcut import run_passes_on_few_layers
 
 __all__ = ["Group", "Label", "Role", "Stack", "Structure", "structure_of"]
 
 
-class Structure:
+class Structure(Findings):
     """The groups of a model. `pinned` nodes are never folded or stacked, nor `kept` scopes merged away."""
 
     def __init__(self, model: Model, pinned: Collection[Node] = (), kept: Collection[Scope] = ()) -> None:
+        super().__init__()
         self.model = model
         # By function: its root, then the others, each after its parent.
         self.groups: dict[str, list[Group]] = {}
-        self.roles: dict[Node, Role] = {}
-        # Each node's innermost group.
-        self.home: dict[Node, Group] = {}
-        # What a simplified figure leaves out: see `plumbing`.
-        self.passing: set[Node] = set()
-        self.checking: set[Node] = set()
-        self.stored: set[Node] = set()
-        # Additions of two streams of data.
-        self.joins: list[Node] = []
-        # Those of the experts that one token does not meet.
-        self.idle_params = 0
         self._found: Counter[str] = Counter()
         with collector_paused():
             for function in model.functions.values():
@@ -62,31 +44,15 @@ class Structure:
         return tuple(group.id for group in self.home[node].lineage() if group.path or group.size > 1)
 
     def _add(self, function: Graph, pinned: Collection[Node], kept: Collection[Scope]) -> None:
-        flow = Flow(self.model, function, pinned)
-        names = Names(flow, mended_scopes(flow))
-        tree = Tree(flow, names.tree(), kept)
-        finder = Finder(tree)
-        mend_groups(tree, finder.forms)
-        concepts = find_concepts(flow)
-        place_concepts(tree, finder.forms, concepts)
-        self.idle_params += sum(concept.routing.idle_params for concept in concepts if concept.routing)
-        for group in reversed(list(tree.root.walk())):
-            finder.refine(group)
-        unframe_wrappers(tree)
-        groups = list(tree.root.walk())
-        for group in groups[1:]:
-            finder.forms.of(group)
-        groups += place_folded_nodes(tree, names)
+        quick = None if pinned or kept else run_passes_on_few_layers(self.model, function)
+        groups, found = quick or run_passes(self.model, function, pinned, kept)
         self._give_ids(groups[1:])
         self.groups[function.name] = groups
-        self.roles |= flow.roles
-        self.home |= tree.home
-        self.passing |= tree.passing
-        self.checking |= tree.checking
-        self.joins += (
-            node for node, word in tree.words.items() if word == "add" and len(flow.inputs[node]) > 1
-        )
-        self.stored |= stored_weights(flow)
+        self.roles |= found.roles
+        self.home |= found.home
+        self.idle_params += found.idle_params
+        for nodes, more in zip(self.sets, found.sets, strict=True):
+            nodes |= more
 
     def _give_ids(self, groups: list[Group]) -> None:
         namesakes, visits = Counter(group.path for group in groups), Counter[str]()

@@ -10,6 +10,7 @@ from opscope.structure.framing import ROOMY_LEVEL, frame_sparingly, gather_stret
 from opscope.structure.groups import Child, Group
 from opscope.structure.parallel import parallel_blocks
 from opscope.structure.repeats import Repeats
+from opscope.structure.scans import scan_blocks
 from opscope.structure.stacks import find_stacks
 from opscope.structure.stages import lateral_blocks, stage_blocks, tell_stage
 from opscope.structure.tree import Block, Tree
@@ -57,6 +58,8 @@ class Finder:
         self._wrap(
             group, [block for each in self._repeats(group) for block in each.blocks(is_crowded)], depth
         )
+        for scan in tree.wrap(group, scan_blocks(tree.level(group))):
+            self._finish(scan, is_stage_of_crowd=False)
         is_crowded = len(tree.level(group).units) > ROOMY_LEVEL
         if group.kind in ("root", "scope") and not group.label.concept:
             self._find_stages(group, is_crowded)
@@ -98,7 +101,7 @@ class Finder:
         return [block for block in blocks if len(block.members) < len(units)]
 
     def _fork_blocks(self, network: Network) -> list[Block]:
-        blocks = []
+        blocks: list[Block] = []
         for chain in network.chains():
             namer = Namer(self.tree, self.forms, network, chain)
             blocks += filter(None, map(namer.block, forks_of(self.forms, network, chain)))

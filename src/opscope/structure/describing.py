@@ -18,6 +18,7 @@ _EMBEDDINGS = frozenset({"embedding", "position_embedding"})
 _SHORT = {"mlp": "MLP", "moe": "Mixture of experts"}
 _MOST_SUBLAYERS = 4
 _MOST_LISTED = 3
+_PATCH_CORNERS = 4
 _MOST_DESCRIBED = 24
 # By the windows of the convolutions on the way through: pointwise, depthwise or full.
 _WITH_SKIP = {"pdp": "Inverted residual"}
@@ -42,6 +43,8 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
     elif not label.concept and len(steps) <= _MOST_LISTED and (layer := _only_layer(forms, steps)):
         tail = added(word for word in words[1:] if word in ACTIVATIONS | NORMS)
         group.label = Label("", layer.title, tail or layer.detail, layer.family)
+    elif not label.concept and words.count("slice") >= _PATCH_CORNERS and _merges_patches(words):
+        group.label = Label("patch_merging", "Patch merging", family="pooling")
     elif sublayers := [step for step in steps if forms.word(step) in _SUBLAYERS]:
         group.label = _with_sublayers(tree, forms, group, steps, sublayers)
     elif label.concept in ("", "residual") and (kinds := _convolutions(tree, forms, steps)):
@@ -66,14 +69,18 @@ def _only_layer(forms: Forms, steps: list[Child]) -> Label | None:
     return first.label if isinstance(first, Group) and first.label.is_atom and is_plain else None
 
 
+def _merges_patches(words: list[str]) -> bool:
+    return [word for word in words if word != "slice" and word not in NORMS] == ["concat", "linear"]
+
+
 def _only_embeds(tree: Tree, forms: Forms, group: Group) -> bool:
     """With no product but, at most, the convolution that cuts an image into patches."""
     return [tree.words[node] for node in forms.contractions(group)] in ([], ["conv"])
 
 
 def _holds_stack(group: Group) -> bool:
-    stages = (child for child in group.children if isinstance(child, Group) and not child.is_framed)
-    return any(not stack.label.is_atom for stack in group.stacks) or any(map(_holds_stack, stages))
+    plain = (it for it in group.children if isinstance(it, Group) and it.label.concept in ("", "stage"))
+    return any(not stack.label.is_atom for stack in group.stacks) or any(map(_holds_stack, plain))
 
 
 def _as_embedding(words: list[str]) -> Label:
@@ -106,7 +113,8 @@ def _with_sublayers(
 ) -> Label:
     words = [forms.word(step) for step in sublayers]
     names = [_SHORT.get(word) or _heading(tree, step) for word, step in zip(words, sublayers, strict=True)]
-    if len(sublayers) == 1 and group.bypass:
+    is_alone = sum(len(forms.contractions(step)) for step in steps) == len(forms.contractions(sublayers[0]))
+    if is_alone and group.bypass:
         inner = sublayers[0]
         tint = inner.label.family if isinstance(inner, Group) else family(tree.model, inner)
         return replace(group.label, title=_heading(tree, inner), detail="in a residual block", family=tint)

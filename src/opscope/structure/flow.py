@@ -101,6 +101,7 @@ class Flow:
         has_data = any(not is_weight_input(value.producer) for value in self.function.inputs)
         # A fused call is seen by its result.
         results = {self.source(value).producer for call in pinned if call.regions for value in call.outputs}
+        self.pinned = {*pinned, *results}
         data: set[Node] = set()
         for node in self.every_node:
             kind = node.kind

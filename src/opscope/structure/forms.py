@@ -30,6 +30,8 @@ CONTRACTING = frozenset(
 )
 # One form whatever follows it, as a strided one often goes without its activation.
 _DEPTHWISE = "depthwise"
+# They fit a step to its data, and are no steps themselves.
+_SHIFTING = frozenset({"pad", "roll"})
 _SCALING = frozenset({"conv", "pool", "resize"})
 
 
@@ -60,7 +62,7 @@ class Forms:
     def trunk(self, child: Child) -> tuple[int, ...]:
         """The forms of the steps on the way through, without the skips that go round them."""
         if not isinstance(child, Group) or child.label.is_recognised:
-            return () if self.word(child) == "pad" else (self.of(child),)
+            return () if self.word(child) in _SHIFTING else (self.of(child),)
         if child not in self._trunks:
             steps = (unit for unit in self._tree.level(child).units if unit not in child.bypass)
             self._trunks[child] = tuple(form for step in steps for form in self.trunk(step))
@@ -91,7 +93,16 @@ class Forms:
 
     def _scaling_nodes(self, child: Child) -> list[Node]:
         words = self._tree.words
-        return [node for node in nodes_of(child) if words[node] in _SCALING]
+        found = [node for node in nodes_of(child) if words[node] in _SCALING]
+        return [] if found and isinstance(child, Group) and self._keeps_shape(child) else found
+
+    def _keeps_shape(self, group: Group) -> bool:
+        """Whatever it does inside, as an attention that pools its keys does."""
+        taken = next(
+            (value.shape for value in group.nodes[0].inputs if value and self._tree.flow.carries(value)), None
+        )
+        given = [value.shape for value in group.nodes[-1].outputs]
+        return taken is not None and None not in taken[1:] and given[:1] == [taken]
 
     def _scaling(self, node: Node) -> int:
         """Whether the resolution falls (-1), stays (0) or rises (1). A pool over everything is no step."""
@@ -131,6 +142,8 @@ class Forms:
         if label.is_recognised:
             products = 0 if label.is_atom else len(self.contractions(group))
             return self._number((label.concept, without_numbers(label.title), products))
+        if label.concept == "layer":
+            return self._number((label.concept, self.trunk(group)))
         level = self._tree.level(group)
         if len(level.units) == 1:
             return self.of(level.units[0])

@@ -15,8 +15,8 @@ ROOMY_LEVEL = 12
 _MOST_BOXES_OF_STAGES = 24
 _WRAPPER_SHARE = 0.85
 _WRAPPER_NAME = re.compile(r"(^|\.)(model|module|transformer|net|network|sequential|functional)(_\d+)?$")
-_LONG_STRETCH = 12
-_CROWDED_LEVEL = 30
+_LONG_STRETCH = 8
+_CROWDED_LEVEL = 20
 _MOST_NAMED_OPERATORS = 3
 
 

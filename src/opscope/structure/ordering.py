@@ -60,7 +60,7 @@ def contracted(feeders: list[list[int]], sets: list[list[int]]) -> list[list[int
         ]
         entry_of = {part: number for number, members in enumerate(entries) for part in members}
         between = [
-            list({entry_of[other] for part in members for other in feeders[part]} - {number})
+            sorted({entry_of[other] for part in members for other in feeders[part]} - {number})
             for number, members in enumerate(entries)
         ]
         components = strong_components(between)

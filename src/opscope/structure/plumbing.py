@@ -1,10 +1,14 @@
 """The operators that a figure leaves out, though data passes through them or ends in them."""
 
 from opscope.ir import Node
+from opscope.operators.facts import shape_only_operands
 from opscope.operators.primitives import primitive
+from opscope.operators.sizes import tensors_of
 from opscope.structure.flow import Flow, Role
 
 _REARRANGING = frozenset({"identity", "reshape", "transpose", "expand"})
+_PICKING = _REARRANGING | {"cast", "slice"}
+_MASKING = _PICKING | {"gather", "logic"}
 _STORING = _REARRANGING | {"cast", "dequantize"}
 
 
@@ -15,6 +19,12 @@ def passing_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
     for node, word in words.items():
         if word in _REARRANGING:
             is_passing = True
+        elif word in ("split", "concat"):
+            parts = [
+                part for value in (*node.inputs[:1], *node.outputs) if value for part in tensors_of(value)
+            ]
+            sizes = [part.shape for part in parts]
+            is_passing = len(sizes) == 2 and sizes[0] == sizes[1] is not None and None not in (sizes[0] or ())
         elif word == "cast":
             source, dtype = node.inputs[0], node.outputs[0].dtype
             is_passing = source is not None and source.dtype == dtype != ""
@@ -30,9 +40,16 @@ def passing_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
             )
         else:
             continue
-        if is_passing and users[node] and len(inputs[node]) == 1 and node not in flow.pinned:
+        if is_passing and users[node] and node not in flow.pinned and _has_one_source(flow, node):
             found.add(node)
     return found - _alone_between_terminals(flow, found)
+
+
+def _has_one_source(flow: Flow, node: Node) -> bool:
+    """Beside those that only lend it their shape or dtype."""
+    if len(flow.inputs[node]) < 2:
+        return bool(flow.inputs[node])
+    return flow.carries(node.inputs[0]) and len(shape_only_operands(flow.model, node)) == len(node.inputs) - 1
 
 
 def _alone_between_terminals(flow: Flow, passing: set[Node]) -> set[Node]:
@@ -48,21 +65,28 @@ def _alone_between_terminals(flow: Flow, passing: set[Node]) -> set[Node]:
     return alone
 
 
-def checking_nodes(flow: Flow) -> set[Node]:
-    """Those whose results reach nothing but assertions."""
-    found: set[Node] = set()
+def checking_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
+    """Those whose results reach nothing but assertions, and rearrangements that nothing uses."""
+    checks: set[Node] = set()
+    unused: set[Node] = set()
     users, model = flow.users, flow.model
+    # A value that decided the program's way was used, though by no operator.
+    kept = {*flow.pinned, *(model[it.node] for it in model._remarks.decisions if it.node in model)}
     for node in reversed(flow.nodes):
-        if node.kind not in ("op", "item") or node in flow.pinned:
+        if node.kind not in ("op", "item") or node in kept:
             continue
-        if users[node]:
-            if users[node][0] in found and all(
-                user in found for user in flow.consumers(node) if user in users
-            ):
-                found.add(node)
-        elif all(primitive(model, user) == "assert" for user in flow.consumers(node) or [node]):
-            found.add(node)
-    return found
+        if not users[node]:
+            consumers = flow.consumers(node)
+            if all(primitive(model, user) == "assert" for user in consumers or [node]):
+                checks.add(node)
+            elif not consumers and words[node] in _PICKING and flow.function.outputs:
+                unused.add(node)
+        elif users[node][0] in checks or users[node][0] in unused:
+            if checks.issuperset(users[node]):
+                checks.add(node)
+            elif words[node] in _MASKING and all(user in checks or user in unused for user in users[node]):
+                unused.add(node)
+    return checks | unused
 
 
 def stored_weights(flow: Flow) -> set[Node]:

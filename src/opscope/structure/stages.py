@@ -18,6 +18,10 @@ def stage_blocks(tree: Tree, forms: Forms, network: Network, chain: Chain) -> li
     steps = [(at, unit) for at, step in enumerate(chain.steps) if (unit := network.units[step]) is not None]
     if not any(forms.shrinks(unit) for _, unit in steps):
         return []
+    last_join = max(
+        (at for at, step in enumerate(chain.steps) if network.word(step) in ("add", "concat")),
+        default=len(chain.steps),
+    )
     stages: list[list[Child]] = [[]]
     for at, unit in steps:
         work = forms.contractions(unit)
@@ -25,16 +29,21 @@ def stage_blocks(tree: Tree, forms: Forms, network: Network, chain: Chain) -> li
         is_between = not work and (
             forms.word(unit) in ("pool", "mean") or len(network.feeders[chain.steps[at]]) > 1
         )
-        if forms.shrinks(unit) or forms.enlarges(unit) or is_between or (work and not is_convolutional):
+        # The head that follows the last skip is one stage, though it may enlarge.
+        enlarges = at < last_join and forms.enlarges(unit)
+        if forms.shrinks(unit) or enlarges or is_between or (work and not is_convolutional):
             stages.append([])
         if is_convolutional or (stages[-1] and not is_between and not work):
             stages[-1] += (*network.children(chain.helpers.get(at, ())), unit)
     stages = [units for units in stages if sum(len(forms.contractions(unit)) for unit in units) > 1]
     if len(stages) < _FEWEST_STAGES:
         return []
+    titles = [f"Stage {number}" for number in range(1, len(stages) + 1)]
+    if any(map(forms.enlarges, stages[-1])):
+        titles[-1] = "Upsampling"
     return [
-        Block(units, Label("stage", f"Stage {number}", _resolution(tree, forms, units), "convolution"))
-        for number, units in enumerate(stages, start=1)
+        Block(units, Label("stage", title, _resolution(tree, forms, units), "convolution"))
+        for title, units in zip(titles, stages, strict=True)
     ]
 
 
@@ -49,7 +58,8 @@ def lateral_blocks(forms: Forms, network: Network, chains: list[Chain]) -> list[
 
 def tell_stage(group: Group, stage: Label) -> None:
     """A stage seldom has a frame, so its stack says which it is."""
-    if len(group.stacks) == 1 and not (stack := group.stacks[0]).label.is_atom:
+    stack = group.stacks[0] if len(group.stacks) == 1 else None
+    if stack and not stack.label.is_atom and (stage.detail or stack.label.family == "convolution"):
         stack.label = replace(
             stack.label, detail=" · ".join(filter(None, (stage.title.lower(), stage.detail)))
         )

@@ -80,7 +80,7 @@ class Subjects:
         """By function, and then by id and by path."""
         found: dict[str, dict[str, list[Group]]] = {}
         for function, groups in self.structure.groups.items():
-            found[function] = by_key = {}
+            by_key = found.setdefault(function, {})
             for group in groups[1:]:
                 for key in {group.id, group.path or group.id}:
                     by_key.setdefault(key, []).append(group)

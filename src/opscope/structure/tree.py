@@ -40,7 +40,7 @@ class Tree:
     def __init__(self, flow: Flow, root: Group, kept: Collection[Scope]) -> None:
         self.flow, self.model, self.root, self.kept = flow, flow.model, root, kept
         self.words = {node: primitive(flow.model, node) for node in flow.nodes}
-        self.checking = checking_nodes(flow)
+        self.checking = checking_nodes(flow, self.words)
         self.passing = passing_nodes(flow, self.words) - self.checking
         self.plumbing = self.passing | self.checking
         self.home: dict[Node, Group] = {}

@@ -1,0 +1,63 @@
+"""The passes over one function, in their order."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from opscope.ir import Graph, Model, Node, Scope
+from opscope.structure.blocks import Finder
+from opscope.structure.concepts import find_concepts
+from opscope.structure.flow import Flow, Role
+from opscope.structure.folded import place_folded_nodes
+from opscope.structure.framing import unframe_wrappers
+from opscope.structure.groups import Group
+from opscope.structure.mending import mend_groups, mended_scopes
+from opscope.structure.named import Names
+from opscope.structure.placing import place_concepts
+from opscope.structure.plumbing import stored_weights
+from opscope.structure.tree import Tree
+
+
+@dataclass(eq=False, repr=False)
+class Findings:
+    """What the passes tell of each node."""
+
+    roles: dict[Node, Role] = field(default_factory=dict)
+    # Its innermost group.
+    home: dict[Node, Group] = field(default_factory=dict)
+    # What a simplified figure leaves out: see `plumbing`.
+    passing: set[Node] = field(default_factory=set)
+    checking: set[Node] = field(default_factory=set)
+    stored: set[Node] = field(default_factory=set)
+    # Additions of two streams of data.
+    joins: set[Node] = field(default_factory=set)
+    # The parameters of the experts that one token does not meet.
+    idle_params: int = 0
+
+    @property
+    def sets(self) -> tuple[set[Node], ...]:
+        return self.passing, self.checking, self.stored, self.joins
+
+
+def run_passes(
+    model: Model, function: Graph, pinned: Collection[Node] = (), kept: Collection[Scope] = ()
+) -> tuple[list[Group], Findings]:
+    """The groups come root first, and each after its parent. They have no ids yet."""
+    flow = Flow(model, function, pinned)
+    names = Names(flow, mended_scopes(flow))
+    tree = Tree(flow, names.tree(), kept)
+    finder = Finder(tree)
+    mend_groups(tree, finder.forms)
+    concepts = find_concepts(flow)
+    place_concepts(tree, finder.forms, concepts)
+    for group in reversed(list(tree.root.walk())):
+        finder.refine(group)
+    unframe_wrappers(tree)
+    groups = list(tree.root.walk())
+    for group in groups[1:]:
+        finder.forms.of(group)
+    groups += place_folded_nodes(tree, names)
+    joins = {node for node, word in tree.words.items() if word == "add" and len(flow.inputs[node]) > 1}
+    idle_params = sum(concept.routing.idle_params for concept in concepts if concept.routing)
+    return groups, Findings(
+        flow.roles, tree.home, tree.passing, tree.checking, stored_weights(flow), joins, idle_params
+    )
