@@ -174,6 +174,8 @@ export interface Remarks {
 export interface WirePage {
   name: string;
   title: string;
+  /** The title less a file's suffix, which names what is exported. */
+  stem: string;
   summary: string;
   remarks: Remarks;
   main: string;

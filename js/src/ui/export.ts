@@ -1,6 +1,7 @@
 // The Export menu's files.
 
 import type { Picture } from "../paint/picture";
+import { withFont } from "../paint/svg-font";
 
 /** Every current browser can make a canvas this large. */
 const LONGEST_SIDE = 16_384;
@@ -9,10 +10,10 @@ const DENSITY = 2;
 const SMALLEST_USEFUL_SCALE = 0.1;
 
 /** The link is put on the page, as VS Code saves a file only when it hears a click on one. */
-export function download(parent: Element, title: string, suffix: string, content: Blob): void {
+export function download(parent: Element, stem: string, suffix: string, content: Blob): void {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(content);
-  link.download = `${title.replace(/(\.\w+)+$/, "").slice(0, 100) || "model"}.${suffix}`;
+  link.download = `${stem.slice(0, 100)}.${suffix}`;
   parent.append(link);
   link.click();
   link.remove();
@@ -34,7 +35,7 @@ export function pngScale({ width, height }: Picture): { scale: number; warning: 
 
 export async function rasterize(picture: Picture, scale: number): Promise<Blob> {
   const image = new Image();
-  image.src = URL.createObjectURL(new Blob([picture.svg], { type: "image/svg+xml" }));
+  image.src = URL.createObjectURL(new Blob([withFont(picture.svg)], { type: "image/svg+xml" }));
   await image.decode().finally(() => URL.revokeObjectURL(image.src));
   const canvas = new OffscreenCanvas(Math.ceil(picture.width * scale), Math.ceil(picture.height * scale));
   canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);

@@ -6,7 +6,7 @@ import { escapeMarkup } from "../paint/svg-pen";
 import { bundleSource } from "./source";
 
 const POLICY =
-  "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; worker-src blob:; img-src blob: data:";
+  "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; worker-src blob:; img-src blob: data:; font-src data:";
 
 /** A tour starts again, however far its rehearsal went, unless it was ended and something else chosen. */
 function rewound(state: State): State {

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
+from opscope.formats.content import stem_of
 from opscope.ir import Graph, Node, Quantization, Scope, Span
 from opscope.ir.collector import collector_paused
 from opscope.ir.limits import check_nesting
@@ -57,6 +58,7 @@ def _page(page: Page) -> dict[str, Any]:
     return {
         "name": page.name,
         "title": model.name or "model",
+        "stem": stem_of(model.name or "model"),
         "summary": page.summary,
         "remarks": wire_remarks(page, node_number),
         "main": model.main.name,
