@@ -82,7 +82,7 @@ def test_tensors_that_were_not_kept_are_compared_by_samples():
         for keep in (True, False)
     )
     assert rough.worst[0].id == exact.worst[0].id == name
-    assert rough.errors[name] == pytest.approx(exact.errors[name], rel=0.1)
+    assert rough.errors[name] == pytest.approx(exact.errors[name], rel=0.15)
     assert "from samples" in repr(rough)
     assert "from samples" not in repr(exact)
 

@@ -50,7 +50,7 @@ def test_every_value_is_the_runtimes(minilm_path):
 @pytest.mark.parametrize(
     "array",
     [
-        normal(300, 700),
+        normal(3000, 700),
         np.maximum(normal(70_000), 0).reshape(7, -1).T,
         normal(100_000) * 1e-3 + 1000,
         normal(1000) * 1e25,
@@ -128,7 +128,7 @@ def test_what_is_not_kept_says_how_to_keep_it(monkeypatch):
         opscope.run(model, keep="op:Nothing")
 
     monkeypatch.setattr(run_module, "BUDGET_BYTES", 200_000)
-    large = [it for it in opscope.run(model)._values.values() if it.summary.count > 4096]
+    large = [it for it in opscope.run(model)._values.values() if it.summary.count > 1024]
     assert 100_000 < sum(it.array.nbytes for it in large if it.array is not None) <= 200_000
 
 

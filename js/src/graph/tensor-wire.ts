@@ -51,8 +51,10 @@ export interface Matrix {
   picture?: WirePicture;
 }
 
-/** A tensor's picture, in the box that holds the node with this id. */
+/** A tensor's picture, in the smallest box that holds the nodes with these ids, or else the first of them. */
 export interface Pin {
   tensor: number;
   node: string;
+  /** Where the group starts that it was pinned to. */
+  from: string;
 }

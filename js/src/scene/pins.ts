@@ -46,13 +46,16 @@ export function withPins(coloring: Coloring, sheet: Sheet, pins: Pin[]): Colorin
   const { model } = sheet.subgraph;
   for (const pin of pins) {
     const tensor = model.page.tensors?.list[pin.tensor];
-    const [node] = model.nodesOf([pin.node]);
-    if (!tensor) continue;
-    for (const item of sheet.items) {
-      if (item.isOpen || !sheet.held[item.index].includes(node)) continue;
-      const tint = coloring.tints.get(item.index) ?? { color: NEUTRAL, isSolid: false };
-      coloring.tints.set(item.index, { ...tint, chart: { kind: "tensor", tensor, ...sizeOfPicture(tensor) } });
-    }
+    const [node, from] = model.nodesOf([pin.node, pin.from]);
+    const holders = sheet.items
+      .filter((item) => !item.isOpen && sheet.held[item.index].includes(node))
+      .sort((a, b) => sheet.held[a.index].length - sheet.held[b.index].length);
+    const [smallest] = holders;
+    // A stack holds the group too, but is not the group.
+    const item = holders.find((it) => it.members.length === 1 && sheet.held[it.index].includes(from)) ?? smallest;
+    if (!tensor || !item) continue;
+    const tint = coloring.tints.get(item.index) ?? { color: NEUTRAL, isSolid: false };
+    coloring.tints.set(item.index, { ...tint, chart: { kind: "tensor", tensor, ...sizeOfPicture(tensor) } });
   }
   return coloring;
 }

@@ -1,6 +1,7 @@
 // The panel's section on the tensors of a run: any of their matrices, and single elements.
 
 import { clamp } from "../graph/collections";
+import { Role } from "../graph/folding";
 import { shorten, shortNumber } from "../graph/format";
 import type { Matrix, WirePicture, WireTensor } from "../graph/tensor-wire";
 import { cellOf, isAttention, tensorsOfNodes } from "../graph/tensors";
@@ -38,8 +39,8 @@ export class TensorPanel {
         return withAttributes(button(name, choose), { "aria-pressed": at === current });
       });
       const content = [
-        element("h4", "", "This run"),
-        element("div", "tools", ...(tabs.length > 1 ? tabs : []), this.#pin(shown, nodes, tensors[current])),
+        element("div", "tools", element("h4", "", "This run"), this.#pin(shown, nodes, tensors[current])),
+        tabs.length > 1 && element("div", "tools", ...tabs),
         ...this.#describe(shown, tensors[current]),
       ];
       refill(root, content, this.context.surface.canvas);
@@ -48,13 +49,17 @@ export class TensorPanel {
     return root;
   }
 
-  #pin({ model, state }: Shown, nodes: number[], tensor: WireTensor): Content {
+  #pin({ model, folding, state }: Shown, nodes: number[], tensor: WireTensor): Content {
     if (!tensor.picture && !tensor.top?.length && !tensor.histogram?.length) return null;
     const node = model.id(nodes.length === 1 ? nodes[0] : model.producer[tensor.value]);
+    const from = model.id(nodes.find((it) => folding.role[it] === Role.Drawn) ?? nodes[0]);
     const isPinned = state._pinned.some((pin) => pin.node === node && pin.tensor === tensor.number);
     const others = state._pinned.filter((pin) => pin.node !== node);
     const toggle = () =>
-      this.context.session.change({ _pinned: isPinned ? others : [...others, { tensor: tensor.number, node }] }, null);
+      this.context.session.change(
+        { _pinned: isPinned ? others : [...others, { tensor: tensor.number, node, from }] },
+        null,
+      );
     return withAttributes(button("Pin", toggle, "button pin"), {
       "aria-pressed": isPinned,
       title: "Show this picture in the box",
@@ -111,7 +116,7 @@ class Explorer {
       (input, axis) =>
         tensor.shape[axis] > 1 && element("label", "", element("span", "muted", axisName(tensor, axis)), input),
     );
-    fill(this.root, [element("div", "axes", ...steppers), this.#figure, this.#reading]);
+    fill(this.root, [element("div", "axes", ...steppers), this.#reading, this.#figure]);
     this.go({});
   }
 

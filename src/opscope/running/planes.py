@@ -8,10 +8,12 @@ import numpy as np
 from opscope.formats.runner import Array, FusedAttention
 from opscope.running.summary import mask_level
 
-MOST_PLANES = 16
+MOST_HEADS = 16
+MOST_MAPS = 8
 _SIDE = 32
 _IMAGE_SIDE = 96
 _MOST_COLORS = 3
+_GLIMPSE = 6
 # Of a long sequence, the scores of only so many queries are worked out.
 _MOST_QUERIES = 256
 
@@ -46,33 +48,39 @@ def planes_of(numbers: Array, axes: tuple[int, int]) -> Planes | None:
     """None for a tensor that holds no matrix. Of many planes, those that vary most."""
     if numbers.ndim < 2 or not numbers.size or min(numbers.shape[axis] for axis in axes) < 2:
         return None
-    stack = np.moveaxis(numbers, axes, (-2, -1))
+    stack = numbers.transpose(*(axis for axis in range(numbers.ndim) if axis not in axes), *axes)
     stack = stack[None] if stack.ndim == 2 else stack[(0,) * (stack.ndim - 3)]
     total, rows, columns = stack.shape
-    chosen = np.arange(total)
     with np.errstate(all="ignore"):
-        if total > MOST_PLANES:
-            glimpse = stack[:, :: -(-rows // 6), :: -(-columns // 6)].astype(np.float32)
+        glimpse = stack[:, :: -(-rows // _GLIMPSE), :: -(-columns // _GLIMPSE)].astype(np.float32)
+        may_be_attention = glimpse.min() >= 0 and glimpse.max() <= 1 and _sums_to_one(stack[0, -1])
+        chosen = np.arange(min(total, MOST_HEADS))
+        if not may_be_attention and total > MOST_MAPS:
             spread = np.nan_to_num(glimpse.reshape(total, -1).std(axis=1), nan=np.inf)
-            chosen = np.argsort(-spread, kind="stable")[:MOST_PLANES]
-        cells = stack[chosen].astype(np.float32, copy=False)
-        cells[cells <= mask_level(numbers.dtype.name)] = -np.inf
-        cells = shrunk(cells, _IMAGE_SIDE if total <= _MOST_COLORS else _SIDE)
+            chosen = np.argsort(-spread, kind="stable")[:MOST_MAPS]
+        side = _IMAGE_SIDE if total <= _MOST_COLORS and numbers.ndim > 3 else _SIDE
+        floor = mask_level(numbers.dtype.name)
+        cells = np.stack([shrunk(stack[at], side, floor) for at in chosen])
     return Planes(cells, tuple(chosen.tolist()), total, cells.shape[1:] == (rows, columns))
 
 
-def shrunk(cells: Array, side: int) -> Array:
-    """Planes with no side longer than `side`."""
-    longest = max(cells.shape[1:])
-    for axis in (1, 2):
+def _sums_to_one(row: Array) -> bool:
+    return bool(abs(row.astype(np.float32).sum() - 1) < 0.25)
+
+
+def shrunk(matrix: Array, side: int, floor: float = -math.inf) -> Array:
+    """With no side longer than `side`. A cell whose mean is under `floor` is masked, and so is −∞."""
+    cells, longest = matrix.astype(np.float32, copy=False), max(matrix.shape)
+    # Along rows first, where the elements lie side by side.
+    for axis in (1, 0):
         size = cells.shape[axis]
         # An image keeps its proportions, but a thin matrix stays thick enough to be seen.
         wanted = min(size, max(math.ceil(size * side / longest), side // 3))
         if wanted < size:
-            starts = np.arange(wanted) * size // wanted
-            counts = np.diff(starts, append=size).astype(np.float32)
-            cells = np.add.reduceat(cells, starts, axis) / (counts[:, None] if axis == 1 else counts)
-    return cells
+            edges = np.arange(wanted + 1) * size // wanted
+            counts = (edges[1:] - edges[:-1]).astype(np.float32)
+            cells = np.add.reduceat(cells, edges[:-1], axis) / (counts if axis else counts[:, None])
+    return np.where(cells <= floor, np.float32(-np.inf), cells)
 
 
 def attention_shape(attention: FusedAttention) -> tuple[int, ...]:
@@ -104,7 +112,7 @@ def attention_planes(attention: FusedAttention) -> Planes | None:
     if 0 in shape:
         return None
     _, heads, queries, keys = shape
-    shown = range(min(heads, MOST_PLANES))
+    shown = range(min(heads, MOST_HEADS))
     some = slice(None, None, -(-queries // _MOST_QUERIES))
-    cells = shrunk(np.stack([attention_weights(attention, 0, head, some) for head in shown]), _SIDE)
+    cells = np.stack([shrunk(attention_weights(attention, 0, head, some), _SIDE) for head in shown])
     return Planes(cells, tuple(shown), heads, cells.shape[1:] == (queries, keys))

@@ -8,6 +8,7 @@ import numpy as np
 
 from opscope.formats.runner import Array, FusedAttention
 from opscope.ir import Model, Quantization, Value
+from opscope.running.heap import Heap
 from opscope.running.planes import Planes, attention_planes, attention_shape, plane_axes, planes_of
 from opscope.running.progress import Progress
 from opscope.running.summary import SAMPLE_SIZE, Summary, is_numeric, real_numbers, sample_of, summarize
@@ -88,6 +89,7 @@ class Collector:
     ) -> None:
         self._wanted = wanted
         self._budget = budget
+        self._heap = Heap()
         self._channels_last = channels_last
         self.advanced = progress.advanced
         self.restart()
@@ -137,6 +139,7 @@ class Collector:
         # A tensor no larger than its sample is its own.
         if array.size <= SAMPLE_SIZE or self._keeps(key, array.nbytes):
             return replace(record, array=frozen_copy(array))
+        self._heap.passed(array.nbytes)
         if not is_numeric(array):
             return record
         planes = planes_of(numbers, plane_axes(array.shape, self._channels_last))

@@ -12,10 +12,19 @@ from opscope.ir.errors import quoted
 from opscope.pages.tensors.looks import Look, scores_shape
 from opscope.pages.tensors.pictures import encode_planes, histogram, number_text, top_classes
 from opscope.running.labels import Labels
-from opscope.running.planes import MOST_PLANES, Planes, attention_planes, attention_weights, planes_of, shrunk
+from opscope.running.planes import (
+    MOST_HEADS,
+    MOST_MAPS,
+    Planes,
+    attention_planes,
+    attention_weights,
+    planes_of,
+    shrunk,
+)
 from opscope.running.records import AttentionRecord, Place, Record, place_of
 from opscope.running.summary import mask_level, real_numbers
 from opscope.running.targets import Targets
+from opscope.structure import Role
 from opscope.structure.subjects import Subjects
 
 Part = Literal["value", "attention", "gradient", "difference"]
@@ -24,7 +33,6 @@ PART_BY_SERIES: dict[str, Part] = {"gradient": "gradient", "error": "difference"
 
 # With the view's own code, a saved page then stays under 3 MB.
 _MOST_CELLS = 1_600_000
-_MOST_MAPS = 8
 _FULL_SIDE = 224
 _MOST_SPELLED_OUT = 8
 
@@ -86,7 +94,7 @@ class Gallery:
                 count = (
                     3
                     if is_image
-                    else max(1, min(share // size, MOST_PLANES if look is Look.HEADS else _MOST_MAPS))
+                    else max(1, min(share // size, MOST_HEADS if look is Look.HEADS else MOST_MAPS))
                 )
                 kind = "image" if is_image else "heads" if look is Look.HEADS else "maps"
                 tensors[at]["picture"] = {"kind": kind, **encode_planes(planes, count, is_image)}
@@ -117,7 +125,8 @@ class Gallery:
     def pin(self, model: Model, target: Any, color_by: str) -> dict[str, Any]:
         """A group's attention if it has just one; else its output, or the part that the colours are of."""
         subjects = Subjects(model)
-        ids = {node.id for node in subjects.nodes_of(target)}
+        nodes = subjects.nodes_of(target)
+        ids = {node.id for node in nodes}
         heads = [at for at, it in enumerate(self.exhibits) if it.look is Look.HEADS and it.place.id in ids]
         place = place_of(Targets(model).value_of(target, {it.place for it in self.exhibits}))
         own = {it.part: at for at, it in enumerate(self.exhibits) if it.place == place}
@@ -126,7 +135,12 @@ class Gallery:
         )
         if number is None:
             raise OpscopeError(f"the run has no tensor for {quoted(place.id)}")
-        return {"tensor": number, "node": ids.pop() if len(ids) == 1 else self.exhibits[number].place.id}
+        first = next((node for node in nodes if subjects.structure.roles[node] is Role.DATA), nodes[0]).id
+        return {
+            "tensor": number,
+            "node": first if len(ids) == 1 else self.exhibits[number].place.id,
+            "from": first,
+        }
 
     def matrix(self, number: int, at: Sequence[int]) -> dict[str, Any] | str:
         """The matrix through the element at `at`, and that element. Else a sentence that says why not."""
@@ -138,7 +152,7 @@ class Gallery:
             return "There is no such element."
         if isinstance(record, AttentionRecord):
             assert record.operands
-            plane = attention_weights(record.operands, at[0], at[1])
+            plane, floor = attention_weights(record.operands, at[0], at[1]), -np.inf
             element = number_text(plane[at[2], at[3]], 7)
         else:
             try:
@@ -153,10 +167,10 @@ class Gallery:
             if not record.is_numeric:
                 return {"element": element}
             through = tuple(slice(None) if axis in exhibit.axes else index for axis, index in enumerate(at))
-            plane = np.atleast_2d(numbers[through]).astype(np.float64)
-            plane[plane <= mask_level(record.dtype)] = -np.inf
-        with np.errstate(invalid="ignore"):
-            cells = shrunk(plane[None], _FULL_SIDE)
+            plane = np.atleast_2d(numbers[through])
+            floor = mask_level(record.dtype)
+        with np.errstate(all="ignore"):
+            cells = shrunk(plane, _FULL_SIDE, floor)[None]
         picture = encode_planes(Planes(cells, (0,), 1, cells[0].shape == plane.shape), 1)
         return {"element": element, "picture": {"kind": "maps", **picture}}
 
