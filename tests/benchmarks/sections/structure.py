@@ -34,4 +34,3 @@ def measure(run):
             share = ours["groups"] / ours["load"]
             verdict = {"target": f"≤ {MOST_SHARE}", "met": share <= MOST_SHARE} if name == "llama_126" else {}
             table.row(title, *map(duration, ours.values()), f"{share:.2f}", **verdict)
-    return table
