@@ -54,6 +54,7 @@ CLASSES = {
     "Value": {"consumers", "data()", "dtype", "name", "producer", "quantization", "shape", "type"},
     "Span": {"column", "inherited", "line", "name", "text"},
     "GraphView": {
+        *("hide(targets)", "rename(target, text)", "group(targets, name)", "only(target)"),
         "simplify",
         *("color_by", "detail", "direction", "expanded", "function", "height", "model", "preview"),
         *("callouts", "query", "selected", "selected_nodes", "step", "theme"),

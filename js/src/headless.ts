@@ -35,6 +35,9 @@ export function headless() {
     /** What is open in a state. */
     opening: (state: State) => drafter.reopen(state),
 
+    /** Why the last of the author's groups cannot be made; else empty. */
+    refusal: (state: State) => drafter.outliner(state).hierarchy.refusal,
+
     /** The state in which `show` can be seen. */
     reveal(state: State, show: string[]) {
       const scene = drafter.draw({ state, show });

@@ -29,7 +29,7 @@ def test_search_counts_hits_in_closed_groups_and_enter_steps_through_them(saved)
     view.page.keyboard.type("op:Gelu")
     count = view.root.get_by_role("status")
     expect(count).to_have_text("4 hits")
-    assert view.ringed(HIT) == ["Transformer layer × 4", "MLP", "GELU"]
+    assert sorted(view.ringed(HIT)) == ["GELU", "MLP", "Transformer layer × 4"]
     for key, layer in (("Enter", 0), ("Enter", 1), ("Shift+Enter", 0), ("Shift+Enter", 3)):
         view.page.keyboard.press(key)
         expect(count).to_have_text(f"{layer + 1} of 4")
@@ -121,7 +121,7 @@ def test_a_source_is_shown_from_its_package_on(saved, folder):
 
 
 def test_inherited_spans_say_so_and_one_source_lights_up(saved):
-    view = saved(opscope.show(examples.compiler_passes()["simplified"], simplify=False))
+    view = saved(opscope.show(examples.compiler_passes()["simplified"], simplify=False), height=1800)
     view.hover("Mul")
     expect(view.tooltip).to_contain_text("stem/relu (inherited)")
     view.click("Mul")
@@ -143,7 +143,7 @@ def test_each_colouring_has_its_legend(saved):
 
 
 def test_an_overlay_has_a_legend_and_totals_on_closed_groups(saved):
-    shown = opscope.show(examples.transformer())
+    shown = opscope.show(examples.transformer(), callouts=["layers.0"])
     shown.overlay(dict.fromkeys(opscope.find(shown.model, "op:Gelu"), 2.5), "Latency")
     view = saved(shown)
     expect(view.part("legend")).to_contain_text("Latency")

@@ -21,7 +21,11 @@ def overlaps(box, bounds):
 def test_the_arrows_step_through_a_stack_and_stay_under_the_pointer(saved):
     view = saved(examples.transformer())
     count, counter = view.box_count(), view.find("1 of 4")
-    view.page.mouse.dblclick(counter.x + 24 * counter.scale, counter.y)
+    view.page.mouse.move(counter.x + 24 * counter.scale, counter.y)
+    for clicks in (1, 2):
+        view.page.mouse.down(click_count=clicks)
+        view.page.mouse.up(click_count=clicks)
+        view.drawn()
     assert (view.find("3 of 4").x, view.find("3 of 4").y) == pytest.approx((counter.x, counter.y), abs=1)
     assert view.box_count() == count
     view.click("GELU")
@@ -39,7 +43,8 @@ def test_a_group_opens_beside_and_in_place_and_closes(saved):
     view.button("Open beside").click()
     assert (view.texts().count("MLP"), "GELU" in view.texts()) == (2, True)
     view.press("Enter")
-    assert ("MLP" not in view.texts()[view.texts().index("GELU") :], "mlp" in view.texts()) == (True, True)
+    assert {"mlp", "GELU"} <= set(view.texts())
+    assert view.box("mlp").x > view.box("Transformer layer").x
     view.press("Escape")
     view.double_click("Transformer layer")
     assert view.box_count() == count

@@ -40,7 +40,7 @@ def test_a_diff_goes_from_change_to_change_and_tells_old_and_new(saved):
 
 
 def test_steps_keep_the_camera_and_carry_the_selection(saved):
-    view = saved(examples.compiler_passes())
+    view = saved(examples.compiler_passes(), height=1800)
     view.press("-")
     before = view.click("ReLU")
     view.button("Next step").click()

@@ -102,11 +102,17 @@ class Drawing:
 
 
 def assert_sound(view):
+    drawing = assert_tidy(view)
+    _assert_lines_are_the_operands(drawing)
+    return drawing
+
+
+def assert_tidy(view):
+    """The rules that also hold where the author has hidden nodes."""
     drawing = Drawing(view)
     _assert_boxes_keep_apart(drawing)
     _assert_lines_are_whole(drawing)
     _assert_lines_keep_clear(drawing)
-    _assert_lines_are_the_operands(drawing)
     _assert_callouts_are_joined(drawing)
     return drawing
 

@@ -1,44 +1,14 @@
 // Python's groups, cut down to the nodes that are drawn. Among a group's children, lines only run forwards.
 
 import { getOrCreate } from "./collections";
+import type { Edit } from "./edits";
 import { inForwardOrder } from "./ordering";
+import { regroup } from "./regrouping";
 import type { Subgraph } from "./subgraph";
-import type { GroupKind, GroupLabel, WireStack } from "./wire";
+import { type Child, type Group, isGroup, nodesOf } from "./tree";
+import type { GroupLabel } from "./wire";
 
-export interface Group extends GroupLabel {
-  kind: GroupKind;
-  /** Its id, which is no label. */
-  key: string;
-  /** The file's name for it; empty if it was found. */
-  name: string;
-  className: string;
-  caption: string;
-  isNamed: boolean;
-  /** The node that a branch, loop or fused function stands for, else -1. */
-  owner: number;
-  /** In Python's tree, where groups with no frame count too. */
-  depth: number;
-  /** Equal for the members of a stack that are the same, and for groups that differ only in sizes. */
-  same: number;
-  form: number;
-  /** The stack that it belongs to. */
-  stack: WireStack | null;
-  parent: Group | null;
-  children: Child[];
-  /** The drawn nodes inside, in execution order. */
-  nodes: number[];
-}
-
-/** A group, or a node. */
-export type Child = Group | number;
-
-export function isGroup(child: Child): child is Group {
-  return typeof child !== "number";
-}
-
-export function nodesOf(child: Child): number[] {
-  return isGroup(child) ? child.nodes : [child];
-}
+export { type Child, type Group, isGroup, nodesOf };
 
 export class Hierarchy {
   readonly root: Group;
@@ -52,15 +22,23 @@ export class Hierarchy {
   readonly moduleName = new Map<number, string>();
   /** What a node does, where it is all there is to a block. */
   readonly labelOf = new Map<number, GroupLabel>();
+  /** Why the last of the author's groups could not be made; else empty. */
+  refusal = "";
   /** By number on the wire: the group that was made for it, or the one whose frame it shares. */
   private readonly drawnAs = new Map<number, Group>();
   private readonly mergedInto = new Map<Group, Child>();
 
-  constructor(readonly subgraph: Subgraph) {
+  constructor(
+    readonly subgraph: Subgraph,
+    authored: Edit[] = [],
+  ) {
     const { model, graph } = subgraph;
     this.groupOf = new Array(model.size);
     this.root = this.framed(graph.root);
     for (const node of subgraph.nodes) this.add(node);
+    authored.forEach((edit, at) => {
+      this.addAuthored(edit, at);
+    });
     this.arrange(this.root);
     this.index(this.root);
     this.registerPaths();
@@ -73,7 +51,8 @@ export class Hierarchy {
     const { model } = this.subgraph;
     const { parent, isUnframed } = model.page.groups[number];
     const around = parent === undefined ? null : this.framed(parent);
-    const group = isUnframed && around ? around : this.newGroup(number, around);
+    const group =
+      (isUnframed || this.subgraph.trimmed.outer.has(number)) && around ? around : this.newGroup(number, around);
     if (group !== around) around?.children.push(group);
     this.drawnAs.set(number, group);
     return group;
@@ -108,9 +87,22 @@ export class Hierarchy {
   }
 
   private add(node: number): void {
-    const innermost = this.framed(this.subgraph.model.page.groupOf[node]);
+    const innermost = this.subgraph.trimmed.stubs.has(node)
+      ? this.root
+      : this.framed(this.subgraph.model.page.groupOf[node]);
     innermost.children.push(node);
     for (let group: Group | null = innermost; group; group = group.parent) group.nodes.push(node);
+  }
+
+  private addAuthored({ nodes, text }: Edit, at: number): void {
+    const { model, trimmed } = this.subgraph;
+    const wanted = new Set(model.nodesOf(nodes).filter((node) => !trimmed.stubs.has(node)));
+    const isTaken = this.byPath.has(text) || model.page.groups.some(({ id }) => id === text);
+    const made = isTaken ? "another group has that name" : regroup(this.subgraph, this.root, wanted, text);
+    this.refusal = typeof made === "string" ? made : "";
+    if (typeof made === "string") return;
+    made.form = made.same = model.page.groups.length + at;
+    this.byPath.set(text, [made]);
   }
 
   private arrange(group: Group): void {
@@ -127,7 +119,14 @@ export class Hierarchy {
   private merged(group: Group): Child {
     const [only] = group.children;
     const isPlain = group.kind === "scope" || group.kind === "block";
-    if (!isPlain || group.caption || group.children.length > 1) return group;
+    if (
+      !isPlain ||
+      group.isAuthored ||
+      group.children.some((child) => isGroup(child) && child.isAuthored) ||
+      group.caption ||
+      group.children.length > 1
+    )
+      return group;
     if (!isGroup(only)) {
       if (group.name) this.moduleName.set(only, joinedName(group.name, this.moduleName.get(only)));
       if (group.title && !this.labelOf.has(only)) this.labelOf.set(only, group);

@@ -192,7 +192,15 @@ export class Outliner {
   private calloutEntries(shown: Group, { beside }: Opened): Entry[] {
     const { folding } = this.hierarchy.subgraph;
     const isWrapper = (entry: Entry): entry is Group => {
-      if (Array.isArray(entry) || !isGroup(entry) || entry.isAtom || entry.caption || beside.has(entry)) return false;
+      if (
+        Array.isArray(entry) ||
+        !isGroup(entry) ||
+        entry.isAtom ||
+        entry.isAuthored ||
+        entry.caption ||
+        beside.has(entry)
+      )
+        return false;
       const isPlain = entry.kind === "scope" || entry.kind === "block";
       const entries = isPlain ? this.runs.entries(entry) : [];
       const holdsJoin = (inner: Entry) => (typeof inner === "number" ? folding.isJoin(inner) : isWrapper(inner));

@@ -1,5 +1,6 @@
 // All that a view shows beside the model. Each key is a synced trait of GraphView in widget/view.py.
 
+import type { Edit } from "./edits";
 import type { Pin } from "./tensor-wire";
 import type { Overlay, WirePage } from "./wire";
 
@@ -55,6 +56,7 @@ export interface State {
   _trace: "upstream" | "downstream" | null;
   _overlay: Overlay | null;
   _notes: Note[];
+  _edits: Edit[];
   _pinned: Pin[];
   /** With no steps, a tour follows the execution order. */
   _tour: TourStep[];
@@ -85,6 +87,7 @@ export const STATE_KEYS = [
   "_trace",
   "_overlay",
   "_notes",
+  "_edits",
   "_pinned",
   "_tour",
   "_tour_step",

@@ -4,6 +4,7 @@ import { range, reach } from "./collections";
 import { type Folding, Plumbing, Role } from "./folding";
 import type { Model } from "./model";
 import { type Direction, traceStep } from "./tracing";
+import { type Trimmed, trim } from "./trimming";
 import type { WireGraph } from "./wire";
 
 export interface Link {
@@ -19,11 +20,15 @@ export interface Filter {
   /** Whether plumbing is left out. */
   simplify: boolean;
   near: { nodes: number[]; steps: number } | null;
+  /** What the author has hidden, and the only nodes to show if there are any. */
+  hidden: number[];
+  crop: number[];
 }
 
 export class Subgraph {
   readonly model: Model;
   readonly nodes: number[];
+  readonly trimmed: Trimmed<Link>;
   readonly drawn: Uint8Array;
   /** Per drawn node, what arrives at it, in operand order. */
   private readonly links: Link[][];
@@ -57,6 +62,9 @@ export class Subgraph {
     this.nodes = all.filter((node) => this.drawn[node]);
     this.links = new Array(all.length);
     for (const node of this.nodes) this.links[node - graph.first] = this.findLinks(node);
+    this.trimmed = trim(this, this.within(filter.hidden), this.within(filter.crop));
+    for (const [node, links] of this.trimmed.links) this.links[node - graph.first] = links;
+    this.nodes = this.nodes.filter((node) => this.drawn[node]);
   }
 
   linksInto(node: number): Link[] {

@@ -49,7 +49,10 @@ export function fitting(rect: Rect, viewport: Size): Camera {
 export function firstView(scene: Scene, viewport: Size): Camera {
   const [whole, ...boxes] = scene.boxes;
   const least = scene.panels.length ? FIGURE_SCALE : LEGIBLE_SCALE;
-  if (!boxes.length || fittingScale(scene, viewport) >= least) return fitting(whole, viewport);
+  // With its callouts below, a figure is made to be scrolled.
+  const isLong = scene.panels.some((panel) => scene.boxes[panel].callout?.tie.kind === "leader");
+  if (!boxes.length || fittingScale(scene, viewport) >= (isLong ? LEGIBLE_SCALE : least))
+    return fitting(whole, viewport);
   const { card } = scene.annex;
   if (card)
     return centring(

@@ -3,6 +3,7 @@
 
 import { openBeside, steppingOf, stepTowards } from "../graph/callouts";
 import { getOrCreate } from "../graph/collections";
+import { editsOf } from "../graph/edits";
 import { firstScreen, type Gauge } from "../graph/first-screen";
 import { Folding, Role } from "../graph/folding";
 import { nodeTitle, shorten } from "../graph/format";
@@ -98,6 +99,7 @@ export class Drafter {
       sharedDepth: sheet.sharedDepth,
       ...openingOf(sheet.items),
       revealed: state._revealed,
+      refusal: outliner.hierarchy.refusal,
     };
   }
 
@@ -125,6 +127,7 @@ export class Drafter {
       state._folding && state._revealed,
       state._near,
       state.simplify,
+      state._edits.filter(({ kind }) => kind !== "rename"),
     ]);
     if (this.latest?.key !== key) {
       const near = state._near && { ...state._near, nodes: model.nodesOf(state._near.nodes) };
@@ -132,8 +135,10 @@ export class Drafter {
         revealed: state._folding ? model.nodesOf(state._revealed) : null,
         near,
         simplify: state.simplify,
+        hidden: editsOf(state._edits, "hide").flatMap((edit) => model.nodesOf(edit.nodes)),
+        crop: model.nodesOf(editsOf(state._edits, "only").at(-1)?.nodes ?? []),
       });
-      this.latest = { key, outliner: new Outliner(new Hierarchy(subgraph)) };
+      this.latest = { key, outliner: new Outliner(new Hierarchy(subgraph, editsOf(state._edits, "group"))) };
     }
     return this.latest.outliner;
   }
@@ -152,7 +157,7 @@ export class Drafter {
     const key = `${room.width} ${room.height} ${state.direction}`;
     if (latest.firstScreen?.key !== key) {
       // Judged on the plain drawing, so that a change of colour or a note leaves the same groups open.
-      const plain: State = { ...state, color_by: "family", detail: "compact", _notes: [] };
+      const plain: State = { ...state, color_by: "family", detail: "compact", _notes: [], _edits: [] };
       const gauge: Gauge = (tried, items) =>
         this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true).composition;
       const opened = firstScreen(outliner, gauge, this.pages.length > 1 || !state.simplify);
@@ -175,7 +180,7 @@ export class Drafter {
     const isFull = state.detail === "full";
     const coloring = withPins(colorItems(sheet, state.color_by, state._overlay), sheet, state._pinned);
     const revealed = new Set(state._folding ? sheet.subgraph.model.nodesOf(state._revealed) : []);
-    const faces = new Faces(sheet, outliner.hierarchy, coloring, isFull, revealed);
+    const faces = new Faces(sheet, outliner.hierarchy, coloring, isFull, revealed, editsOf(state._edits, "rename"));
     const style = {
       faces,
       notes: placeNotes(sheet, outliner, state._notes),

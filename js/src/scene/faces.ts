@@ -2,6 +2,7 @@
 
 import { wholeStatus } from "../graph/changes";
 import { maximum } from "../graph/collections";
+import type { Edit } from "../graph/edits";
 import { sumParams } from "../graph/figures";
 import { Role } from "../graph/folding";
 import { counted, nodeTitle, shortCount, shorten } from "../graph/format";
@@ -61,8 +62,13 @@ export function sizeOf(face: Face): Size {
 // An even width puts the centre line on a whole pixel.
 const even = (width: number) => 2 * Math.ceil(width / 2);
 
+/** Groups nest, so two that have the same lowest node and as many nodes are one, however they were named. */
+const spanOf = (nodes: number[]) => `${nodes.reduce((a, b) => Math.min(a, b), Infinity)} ${nodes.length}`;
+
 export class Faces {
   private readonly model: Model;
+  /** The author's titles, by `spanOf`. */
+  private readonly titles = new Map<string, string>();
 
   constructor(
     private readonly sheet: Sheet,
@@ -70,8 +76,11 @@ export class Faces {
     private readonly coloring: Coloring,
     private readonly isFull: boolean,
     private readonly revealed: Set<number>,
+    renames: Edit[],
   ) {
     this.model = sheet.subgraph.model;
+    for (const { nodes, text } of renames)
+      this.titles.set(spanOf(this.model.nodesOf(nodes).filter((node) => sheet.subgraph.drawn[node])), text);
   }
 
   face(item: Item): Face {
@@ -93,14 +102,17 @@ export class Faces {
     const [first] = item.members;
     if (isGroup(first)) this.describeGroup(face, item, first);
     else if (face.isStack) this.describeTerminals(face, item);
+    else if (this.sheet.subgraph.trimmed.stubs.has(first)) this.describeStub(face, first);
     else this.describeNode(face, first);
+    const given = this.titles.size ? this.titles.get(spanOf(nodesOfItem(item))) : undefined;
+    if (given) face.title = given + (face.isStack ? ` × ${item.members.length}` : "");
     if (nodeOfItem(item) >= 0) remarkOn(face, this.model, nodeOfItem(item));
     face.title = shorten(face.title, LONGEST_TITLE + (face.isStack ? 12 : 0));
     face.suffix = shorten(face.suffix, face.hasCaption || !showsSuffix(face) ? LONGEST_ROW : 28);
     const figure = this.coloring.figures.get(item.index);
     if (figure && item.isOpen && !item.anchor) [face.suffix, face.hasCaption] = [figure, true];
     else if (figure && !face.lines.some((line) => line.endsWith(` · ${figure}`))) face.lines.push(figure);
-    const isBare = face.shape === "operator" && face.lines.every((line) => line === face.suffix);
+    const isBare = !given && face.shape === "operator" && face.lines.every((line) => line === face.suffix);
     if (isBare && this.sheet.subgraph.folding.isJoin(first as number))
       Object.assign(face, { shape: "junction", title: "+", lines: [] });
     return face;
@@ -114,7 +126,7 @@ export class Faces {
     const { folding, drawn } = subgraph;
     const isHidden = (other: number) =>
       folding.role[other] === Role.Folded && !drawn[other] && !subgraph.isLeftOut(other);
-    if (node < 0) return "";
+    if (node < 0 || subgraph.trimmed.stubs.has(node)) return "";
     if (this.revealed.has(node)) return "fold";
     if (!folding.predecessors(node).some(isHidden)) return "";
     const hidden = folding.foldedBehind([node], MOST_COUNTED_IN_CHIP).filter((other) => !drawn[other]);
@@ -172,6 +184,23 @@ export class Faces {
     const [first, last] = [members[0], members[members.length - 1]].map((node) => this.model.name(node as number));
     if (!isOpen) face.shape = "terminal";
     face.title = `${(!isOpen && commonStart(first, last)) || rangeName(first, last)} × ${members.length}`;
+  }
+
+  /** Beyond a crop: the largest part that has the node and none of the crop. */
+  private describeStub(face: Face, node: number): void {
+    const { page } = this.model;
+    const { outer } = this.sheet.subgraph.trimmed;
+    const parts = this.model
+      .groupsAround(node)
+      .slice(1)
+      .filter((group) => !outer.has(group));
+    const names = parts.map((group) => page.groups[group].name || page.labels[page.groups[group].label].title);
+    Object.assign(face, {
+      shape: "small",
+      isFaint: true,
+      tint: null,
+      title: names.find(Boolean) || nodeTitle(this.model, node),
+    });
   }
 
   private describeNode(face: Face, node: number): void {

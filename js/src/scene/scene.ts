@@ -190,6 +190,8 @@ export interface Scene extends Size {
   /** The state that gives this scene again. */
   expanded: string[];
   callouts: string[];
+  /** Why the last edit, a group, could not be made; else empty. */
+  refusal: string;
   revealed: string[];
 }
 

@@ -26,7 +26,16 @@ export class Sheet {
     for (const item of items) if (!item.isOpen) for (const node of nodesOfItem(item)) this.itemOf[node] = item.index;
     for (let node = graph.first; node < graph.end; node++) {
       if (holder[node] < 0) continue;
-      this.itemOf[node] = this.itemOf[holder[node]];
+      const own = items[this.itemOf[holder[node]]];
+      // What the author hid still counts in the groups that it is part of, and in no other box.
+      if (subgraph.trimmed.absent.has(node) && model.sharedDepth(node, holder[node]) < scopeDepthOf(own)) {
+        const anchors = [];
+        for (let item = own.panel.anchor; item; item = item.panel.anchor) anchors.push(item);
+        for (const item of anchors)
+          if (model.sharedDepth(node, holder[node]) >= scopeDepthOf(item)) this.held[item.index].push(node);
+        continue;
+      }
+      this.itemOf[node] = own.index;
       for (let item: Item | null = items[this.itemOf[node]]; item; item = item.panel.anchor)
         this.held[item.index].push(node);
       if (holder[node] === node) continue;

@@ -12,6 +12,7 @@ const KEY_HELP = [
   ["B", "Open a group beside its box, or close that callout"],
   [", .", "The previous, next block in a callout"],
   ["Backspace", "Close the group around, or go back a function"],
+  ["H, Z", "Hide the selection, undo an edit; a right click offers more"],
   ["O, C", "Open all, close all"],
   ["+ −", "Zoom"],
   ["F, 0", "Fit, first screen"],

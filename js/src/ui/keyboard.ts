@@ -3,6 +3,7 @@
 import { neighbour } from "../scene/neighbours";
 import { centreOf } from "../scene/scene";
 import type { Context } from "./context";
+import type { Editor } from "./editor";
 import { holdFocus, leave } from "./focus";
 import type { Framer } from "./framer";
 import type { Help } from "./help";
@@ -14,6 +15,7 @@ interface Controls extends Context {
   framer: Framer;
   tour: Tour;
   help: Help;
+  editor: Editor;
   toolbar: Toolbar;
 }
 
@@ -30,7 +32,9 @@ export function attachKeys(root: HTMLElement, controls: Controls, signal: AbortS
   const isOnGraph = ({ target }: KeyboardEvent) => target === controls.surface.canvas || target === root;
   holdFocus(root, isOnGraph, signal);
   root.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || (event.key === "Enter" && event.shiftKey && isOnGraph(event))) return;
+    const isUndo = event.key === "z" && isOnGraph(event) && controls.session.host.state()._edits.length > 0;
+    if (((event.ctrlKey || event.metaKey) && !isUndo) || (event.key === "Enter" && event.shiftKey && isOnGraph(event)))
+      return;
     const isTyped = event.target instanceof HTMLInputElement;
     if (event.key === "Escape" && !isTyped && !dismiss(controls)) return leave(root, controls.session.host);
     if (!isTyped && (event.key === "Escape" || onKey(controls, event, isOnGraph(event)))) event.preventDefault();
@@ -67,6 +71,8 @@ function onKey(controls: Controls, event: KeyboardEvent, isOnGraph: boolean): bo
     b: () => actions.toggleBeside(session.cursor()),
     ",": () => actions.stepCallout(session.cursor(), "previous"),
     ".": () => actions.stepCallout(session.cursor(), "next"),
+    h: () => controls.editor.hide(),
+    z: () => controls.editor.undo(),
     backspace: () => actions.leave(),
     ...(isOnGraph && { enter: () => actions.activate(session.cursor()) }),
   };

@@ -1,3 +1,4 @@
+import type { Point, Size } from "../scene/scene";
 import { button, element, fill, withAttributes } from "./dom";
 
 export interface Choice {
@@ -28,6 +29,15 @@ export class Menu {
       if (!this.root.contains(event.relatedTarget as Node)) this.#hide();
     });
     this.#list.addEventListener("keydown", (event) => this.#onKey(event));
+  }
+
+  /** As a context menu: at a point of its parent, and moved back inside that. */
+  openAt({ x, y }: Point, room: Size): void {
+    Object.assign(this.root.style, { left: "0", top: "0" });
+    this.#open();
+    const { offsetWidth, offsetHeight } = this.#list;
+    const [left, top] = [Math.min(x, room.width - offsetWidth), Math.min(y, room.height - offsetHeight)];
+    Object.assign(this.root.style, { left: `${Math.max(0, left)}px`, top: `${Math.max(0, top)}px` });
   }
 
   #open(): void {

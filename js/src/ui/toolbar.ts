@@ -7,6 +7,7 @@ import type { Model } from "../graph/model";
 import type { State } from "../graph/state";
 import type { Context, Part } from "./context";
 import { button, type Content, element, refill, withAttributes } from "./dom";
+import type { Editor } from "./editor";
 import { exportMenu } from "./export-menu";
 import type { Framer } from "./framer";
 import { toggleFullScreen } from "./full-screen";
@@ -39,7 +40,7 @@ export class Toolbar implements Part {
 
   constructor(
     private readonly context: Context,
-    private readonly parts: { framer: Framer; tour: Tour; help: Help },
+    private readonly parts: { framer: Framer; tour: Tour; help: Help; editor: Editor },
   ) {
     const { actions, session, surface } = context;
     this.#functions.root.hidden = true;
@@ -116,6 +117,7 @@ export class Toolbar implements Part {
       { label: "Open all", aside: "O", run: () => actions.expand("all") },
       { label: "Close all", aside: "C", run: () => actions.expand([]) },
       { label: "First screen", aside: "0", run: () => actions.reset() },
+      ...this.parts.editor.history(),
       null,
       this.#option("Show plumbing", "simplify", false, true),
       this.#option("Show folded operators", "_folding", false, true),

@@ -8,6 +8,7 @@ import { Bars } from "./bars";
 import type { Context, Part } from "./context";
 import { Details } from "./details";
 import { element, withAttributes } from "./dom";
+import { Editor } from "./editor";
 import { Framer } from "./framer";
 import { attachGestures } from "./gestures";
 import { Help } from "./help";
@@ -55,10 +56,11 @@ export class Viewer implements SessionListener, SurfaceListener {
     const minimap = new Minimap(surface);
     const framer = new Framer(session, surface);
     surface.covers.push(details.root, tour.root);
-    const toolbar = new Toolbar(context, { framer, tour, help });
+    const editor = new Editor(context);
+    const toolbar = new Toolbar(context, { framer, tour, help, editor });
     [this.surface, this.#session, this.#framer] = [surface, session, framer];
     this.#minimap = minimap;
-    this.#parts = [toolbar, bars, legend, details, tour, pointer];
+    this.#parts = [toolbar, bars, legend, details, tour, pointer, editor];
 
     root.className = host.ownsPage ? "opscope opscope-page" : "opscope";
     root.dataset.state = "loading";
@@ -68,6 +70,7 @@ export class Viewer implements SessionListener, SurfaceListener {
       tour.root,
       help.root,
       pointer.tooltip.root,
+      ...editor.parts,
       element("div", "progress", "Laying out…"),
       this.#empty,
       notices.banner,
@@ -77,7 +80,7 @@ export class Viewer implements SessionListener, SurfaceListener {
 
     const ownsWheel = () => (host.ownsPage && window === window.top) || root.matches(":fullscreen");
     attachGestures(surface, pointer, ownsWheel, signal);
-    attachKeys(root, { ...context, framer, tour, help, toolbar }, signal);
+    attachKeys(root, { ...context, framer, tour, help, toolbar, editor }, signal);
     watchHostTheme(() => session.refresh(), signal);
     signal.addEventListener("abort", () => root.remove());
     this.#dress(themeOf(host.state()));

@@ -1,7 +1,7 @@
 """How users name nodes and groups: a Node, a Value, an id, a name, a scope or its path, or several."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -37,11 +37,20 @@ def _range_ends(path: str) -> list[str]:
 
 
 class Subjects:
-    """A page has a `structure` of its own where its marks change the model's."""
+    """A page has a `structure` of its own where its marks change the model's.
 
-    def __init__(self, model: Model, structure: Structure | None = None) -> None:
+    `authored` has the ids of the nodes in each group that the user has made in a view.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        structure: Structure | None = None,
+        authored: Mapping[str, list[str]] | None = None,
+    ) -> None:
         self._model = model
         self._given_structure = structure
+        self._authored = {} if authored is None else authored
 
     @property
     def structure(self) -> Structure:
@@ -116,6 +125,8 @@ class Subjects:
     def nodes_named(self, subject: Any) -> list[Node]:
         """The node that `subject` is or names; none if it names a group or nothing."""
         key = _key(subject)
+        if isinstance(subject, str) and subject in self._authored:
+            return []
         if key in self._model:
             return [self._model[key]]
         return [] if isinstance(subject, Node | Value) else self._by_name.get(key, [])
@@ -171,6 +182,8 @@ class Subjects:
         """A group stands for its nodes. A path may leave out its start, as `layers.17` does."""
         if nodes := self.nodes_named(subject):
             return nodes
+        if isinstance(subject, str) and subject in self._authored:
+            return [self._model[id] for id in self._authored[subject] if id in self._model]
         if self._is_scope(subject):
             return self._by_scope[subject]
         if isinstance(subject, str) or self._is_lineage(subject):
@@ -218,7 +231,7 @@ class Subjects:
         return list(dict.fromkeys(known for path in given for known in self._known_paths(path, function)))
 
     def _known_paths(self, path: str, function: str) -> list[str]:
-        if self.groups_named(path, function) or self._terminals(path):
+        if path in self._authored or self.groups_named(path, function) or self._terminals(path):
             return [path]
         # A scope may have wrappers in it, which groups leave out.
         unwrapped = scope_path(without_wrappers(scope_from_path(path)))

@@ -5,6 +5,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -125,6 +126,7 @@ class ViewTraits(anywidget.AnyWidget):
     _trace = _synced(traitlets.Any())
     _overlay = _synced(traitlets.Any())
     _notes = _synced(traitlets.List())
+    _edits = _synced(traitlets.List())
     _pinned = _synced(traitlets.List())
     _tour = _synced(traitlets.Any())
     _tour_step = _synced(traitlets.Int(-1))
@@ -134,6 +136,18 @@ class ViewTraits(anywidget.AnyWidget):
     _subjects: Subjects
     # A program that never mentions callouts gets what it asks for in place, and nothing beside.
     _has_given_callouts = False
+
+    @cached_property
+    def _authored(self) -> dict[str, list[str]]:
+        """The ids in each of the author's groups. `Subjects` holds this, and so need not hold the view."""
+        return {}
+
+    @traitlets.observe("_edits")
+    def _follow_edits(self, _: Any) -> None:
+        self._authored.clear()
+        self._authored.update(
+            (edit["text"], edit["nodes"]) for edit in self._edits if edit["kind"] == "group"
+        )
 
     @contextmanager
     def _at_once(self) -> Iterator[None]:
@@ -160,7 +174,7 @@ class ViewTraits(anywidget.AnyWidget):
             self._use_page(pages[0])
             self._document = document
             self._expanded, self._revealed, self._notes, self._tour, self._tour_step = {}, [], [], [], -1
-            self._callouts = {}
+            self._callouts, self._edits = {}, []
             self._pinned = []
             self._near = self._trace = self._overlay = self._focus = None
             if pages[0].color_by or self.color_by == "overlay" or self.color_by not in _COLORINGS:
@@ -183,7 +197,7 @@ class ViewTraits(anywidget.AnyWidget):
     def _use_page(self, page: Page) -> None:
         """This comes first in a change, so that a linked view has the model before it hears of its parts."""
         if (model := page.own_model or page.model) is not self.model:
-            self._subjects = Subjects(page.model, page.structure)
+            self._subjects = Subjects(page.model, page.structure, self._authored)
             self.set_trait("model", model)
 
     def _assign_model(self, source: Any) -> None:
@@ -255,6 +269,7 @@ class ViewTraits(anywidget.AnyWidget):
         "_document",
         "_expanded",
         "_callouts",
+        "_edits",
         "_near",
         "_room",
         "function",

@@ -8,11 +8,10 @@ from typing import Any
 from opscope.export import engine, saving
 from opscope.ir import Node, OpscopeError, Scope, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted, suggestion
-from opscope.ir.model import walk
 from opscope.pages.series import Reduce
 from opscope.pages.sources import give_dims, pages_of
 from opscope.widget import lifetime
-from opscope.widget.display import Displayed
+from opscope.widget.editing import Editable
 from opscope.widget.overlay import overlay_state
 from opscope.widget.statistics import statistics
 from opscope.widget.tour import PLACE, tour_step, with_places
@@ -44,7 +43,7 @@ def show(source: Any, example_inputs: Any = None, **options: Any) -> "GraphView"
     return GraphView(source, example_inputs, **options)
 
 
-class GraphView(Displayed):
+class GraphView(Editable):
     """A model as an interactive graph.
 
     Traits, which can be set, read, observed and linked: `model`, `selected` (node ids), `expanded` (paths of
@@ -182,10 +181,6 @@ class GraphView(Displayed):
         if not isinstance(path, str | os.PathLike):
             raise WrongTypeError(f'save takes a path, such as "model.svg", not a {type(path).__name__}')
         saving.save(Path(os.path.expanduser(path)), self.model, self._document, self._state(), size)
-
-    def _function_of(self, id: str) -> str:
-        node = self.model[id]
-        return str(next(name for name, graph in self.model.functions.items() if node in walk(graph)))
 
     def _group_paths_beside(self, groups: Any, ids: list[str]) -> list[str]:
         return self._subjects.paths(groups, self._function_of(ids[0]) if ids else self.function)
