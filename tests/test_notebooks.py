@@ -29,8 +29,8 @@ def kinds_of_output(notebook):
     return [[sorted(each.get("data", ())) for each in cell.get("outputs", [])] for cell in notebook.cells]
 
 
-def test_the_course_has_seven_parts():
-    assert [path.name[:3] for path in COURSE] == [f"0{number}-" for number in range(1, 8)]
+def test_the_course_has_eight_parts():
+    assert [path.name[:3] for path in COURSE] == [f"0{number}-" for number in range(1, 9)]
 
 
 @each_notebook

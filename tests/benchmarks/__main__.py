@@ -1,6 +1,6 @@
 """Measure opscope against its targets, beside its peers, and print Markdown tables.
 
-It needs Linux, the test extra, `npm ci` in js/, and the folder of sample models beside the checkout.
+It needs Linux, the benchmarks extra, `npm ci` in js/, and the folder of sample models beside the checkout.
 The status is 1 if something of ours could not be measured. A missed target is only reported.
 """
 
@@ -35,6 +35,7 @@ SECTIONS = {
         "preview",
         "relay",
         "widgets",
+        "pytorch",
         "running",
     )
 }

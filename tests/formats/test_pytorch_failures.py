@@ -104,3 +104,11 @@ def test_a_module_that_only_these_values_break_is_drawn_whole():
 def test_a_failure_inside_torchscript():
     error = error_of(torch.jit.script(LeNet()), ones(1, 1, 32, 32))
     assert error.model._remarks.failure.cause == "fc1 takes 256 features, and got 400"
+
+
+def test_a_layer_is_not_reached_though_it_shares_a_part_or_a_weight():
+    act = nn.ReLU()
+    blocks = [nn.Sequential(nn.Linear(width, 2), act) for width in (2, 3, 2)]
+    blocks[2][0].weight = blocks[0][0].weight
+    idle = error_of(nn.Sequential(*blocks), ones(2)).model._remarks.idle_layers
+    assert [layer.scope for layer in idle] == [("2",)]

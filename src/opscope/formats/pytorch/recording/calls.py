@@ -34,7 +34,7 @@ class Calls:
         self._tree = tree
         self.stack = [LayerCall(tree.root, "", (), ())]
         self._count = 0
-        self._called: set[int] = set()
+        self._called: set[str] = set()
         # Whether a layer with several names was called, and nothing told by which.
         self.has_guessed = False
 
@@ -46,7 +46,7 @@ class Calls:
             return
         path = paths[0] if len(paths) == 1 else self._name_in_use(module, paths)
         self._count += 1
-        self._called.add(id(module))
+        self._called.add(path)
         scope = scope_from_parts(path.split("."))
         self.stack.append(LayerCall(module, path, scope, (*caller.serials, self._count)))
 
@@ -72,7 +72,7 @@ class Calls:
         the identities of the code that ran: `layer.forward(x)` is no call that we see.
         """
         tree = self._tree
-        called_classes = {type(part) for part in tree.parts() if id(part) in self._called}
+        called_classes = {type(tree.modules[path]) for path in self._called}
         active: set[str] = {""}
         for path, part in tree.modules.items():
             weights = [
@@ -80,8 +80,12 @@ class Calls:
             ]
             code = getattr(vars(type(part)).get("forward"), "__code__", None)
             if (
-                id(part) in self._called
-                or any(id(weight) in used for weight in weights)
+                path in self._called
+                or any(
+                    id(weight) in used and is_within(tree.weights[id(weight)].name, path)
+                    for weight in weights
+                    if id(weight) in tree.weights
+                )
                 or (not weights and id(code) in codes and type(part) not in called_classes)
                 or scope_from_parts(path.split(".")) in scopes
             ):
@@ -91,7 +95,8 @@ class Calls:
         idle: list[IdleLayer] = []
         listed = None
         for path, part in tree.modules.items():
-            if path in active or (listed and is_within(path, listed)) or tree.paths[id(part)][0] != path:
+            names = tree.paths[id(part)]
+            if active.intersection(names) or path != names[0] or (listed and is_within(path, listed)):
                 continue
             if not isinstance(part, _CONTAINERS + _INERT) and not _is_empty_sequence(part):
                 listed = path
