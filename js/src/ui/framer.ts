@@ -92,9 +92,10 @@ export class Framer {
 
   onResized(): void {
     const { lens } = this;
-    const [gaze, { width }] = [this.gaze(), lens.size];
+    const { width, height } = lens.size;
     lens.measure();
-    this.#followSize(gaze, width);
+    if (width === lens.size.width && height === lens.size.height) return;
+    this.#followSize(this.gaze(), width);
     this.#remember();
   }
 

@@ -42,7 +42,7 @@ def free_dropped() -> None:
 
 
 def _outputs() -> "_Outputs | None":
-    shell = get_ipython()  # type: ignore[no-untyped-call]
+    shell = get_ipython()
     return _outputs_of(shell) if hasattr(shell, "kernel") else None
 
 
