@@ -38,7 +38,7 @@
   });
 
   // What a view must give back.
-  const probe = (window.probe = { workers: new Set(), workersStarted: 0, canvases: [], holdsWorkers: false, held: [] });
+  const probe = (window.probe = { workers: new Set(), workersStarted: 0, models: 0, canvases: [], holdsWorkers: false, held: [] });
   window.Worker = class extends Worker {
     constructor(url, options) {
       super(url, options);
@@ -47,6 +47,7 @@
       probe.workersStarted++;
     }
     postMessage(...parts) {
+      if (parts[0]?.document) probe.models++;
       if (probe.holdsWorkers && probe.workers.has(this)) probe.held.push(() => super.postMessage(...parts));
       else super.postMessage(...parts);
     }

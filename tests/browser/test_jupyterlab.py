@@ -28,7 +28,7 @@ def expect_workers(lab, count):
 
 def test_an_onnx_file_draws_with_tooltips_on_nodes_and_edges(lab):
     view = lab.run(MLP)
-    assert view.box_count() == 8
+    assert view.box_count() == 9
     view.hover("Linear")
     for fact in ("fc1.Gemm", "batch×784", "128×784", "batch×128", "transB", "source"):
         expect(view.tooltip).to_contain_text(fact)
@@ -130,14 +130,27 @@ def test_two_views_share_a_widget_and_closing_frees_their_workers(lab):
     second = lab.view(1)
     second.click("Linear")
     expect(first.details).to_contain_text("fc1.Gemm")
-    expect_workers(lab, 2)
     lab.command("notebook:clear-cell-output")
     expect(lab.views).to_have_count(1)
-    expect_workers(lab, 1)
     lab.execute("view.selected = ['Softmax']")
     expect(first.details).to_contain_text("Softmax")
     lab.execute("view.close()")
     expect_workers(lab, 0)
+
+
+def test_views_take_turns_with_one_worker_and_each_keeps_its_own_model(lab):
+    first = lab.run("opscope.show(examples.control_flow(), expanded=[], height=400, preview=False)", "pass")
+    first.drawn()
+    started = lab.page.evaluate("probe.workersStarted")
+    lab.page.evaluate(
+        "(source) => jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel.setSource(source)",
+        "opscope.show('mlp.onnx', height=400, preview=False)",
+    )
+    lab.command("notebook:run-cell")
+    assert "pixels" in lab.view(1).texts()
+    first.press("o")
+    assert "then_branch" in first.texts()
+    assert lab.page.evaluate("probe.workersStarted") == started
 
 
 def test_focus_centres_a_hidden_node_and_expand_opens_a_group(lab):
@@ -250,7 +263,7 @@ def test_slow_work_shows_progress(lab):
         expect(view.part("progress")).to_be_visible()
     finally:
         lab.page.evaluate("probe.holdsWorkers = false; for (const send of probe.held.splice(0)) send()")
-    assert view.box_count() == 8
+    assert view.box_count() == 9
     expect(view.part("progress")).to_be_hidden()
 
 
@@ -282,7 +295,6 @@ def test_a_cell_that_runs_again_and_again_leaves_nothing_behind(lab):
     def leftovers():
         lab.page.request_gc()
         counts = """({
-            workers: probe.workers.size,
             canvases: probe.canvases.filter((canvas) => canvas.deref()).length,
             listeners: ["resize", "keydown"].map((name) => getEventListeners(window)[name].length),
         })"""
@@ -290,15 +302,15 @@ def test_a_cell_that_runs_again_and_again_leaves_nothing_behind(lab):
         return session.send("Runtime.evaluate", options)["result"]["value"]
 
     lab.run("opscope.show('mlp.onnx', preview=False)").drawn()
-    before, started = leftovers(), lab.page.evaluate("probe.workersStarted")
+    before, started = leftovers(), lab.page.evaluate("probe.models")
     for run in range(1, 101):
         lab.command("notebook:run-cell")
         # Most views are closed while they still lay out, and some after they have drawn.
-        lab.page.wait_for_function("(count) => probe.workersStarted === count", arg=started + run)
+        lab.page.wait_for_function("(count) => probe.models >= count", arg=started + run)
         if run % 10 == 0:
             lab.view(0).drawn()
+    expect_workers(lab, 1)
     after = leftovers()
-    assert after["workers"] == 1
     assert after["listeners"] == before["listeners"]
     # The browser itself holds on to the last few elements that it focused or hit.
     assert after["canvases"] <= before["canvases"] + 2

@@ -3,18 +3,15 @@
 import { inflatePages, type WirePage } from "../graph/wire";
 import { Drafter, type Request } from "../scene/drafter";
 import type { Scene } from "../scene/scene";
-import { bundleSource } from "./source";
+import { disownWorker, restWorker, takeWorker } from "./workers";
 
 interface Job {
-  /** Sent with a worker's first job only. */
+  /** Sent unless the worker holds it. */
   document?: Uint8Array;
   request: Request;
 }
 
 type Answer = { scene: Scene } | { error: string };
-
-/** A notebook can hold many views, and each worker holds a copy of its model. */
-const IDLE_MILLISECONDS = 60_000;
 
 /** The worker's side. */
 export function serve(port: Pick<Worker, "onmessage" | "postMessage">): void {
@@ -31,9 +28,9 @@ export function serve(port: Pick<Worker, "onmessage" | "postMessage">): void {
 
 /** Takes one request at a time. */
 export class Drafting {
-  #worker: Worker | null = null;
+  readonly #id = Symbol();
+  #busy: Worker | null = null;
   #fallback: Drafter | null = null;
-  #idleTimer = 0;
 
   constructor(
     private readonly document: Uint8Array,
@@ -50,32 +47,24 @@ export class Drafting {
   }
 
   stop(): void {
-    clearTimeout(this.#idleTimer);
-    this.#worker?.terminate();
-    this.#worker = null;
+    this.#busy?.terminate();
+    this.#busy = null;
+    disownWorker(this.#id);
   }
 
   #ask(request: Request): Promise<Answer> {
-    clearTimeout(this.#idleTimer);
     return new Promise((resolve, reject) => {
-      // A copy, as the document may be a view into a much larger message.
-      const job: Job = { request, document: this.#worker ? undefined : this.document.slice() };
-      this.#worker ??= startWorker();
-      this.#worker.onerror = reject;
-      this.#worker.onmessage = ({ data }: MessageEvent<Answer>) => {
-        this.#idleTimer = setTimeout(() => this.stop(), IDLE_MILLISECONDS);
+      const { worker, hasModel } = takeWorker(this.#id);
+      this.#busy = worker;
+      worker.onerror = reject;
+      worker.onmessage = ({ data }: MessageEvent<Answer>) => {
+        if (this.#busy !== worker) return;
+        this.#busy = null;
+        restWorker(worker, this.#id);
         resolve(data);
       };
-      this.#worker.postMessage(job);
+      // A copy, as the document may be a view into a much larger message.
+      worker.postMessage({ request, document: hasModel ? undefined : this.document.slice() } satisfies Job);
     });
-  }
-}
-
-function startWorker(): Worker {
-  const url = URL.createObjectURL(new Blob([`(${bundleSource()})().serve(self)`], { type: "text/javascript" }));
-  try {
-    return new Worker(url, { name: "opscope" });
-  } finally {
-    URL.revokeObjectURL(url);
   }
 }

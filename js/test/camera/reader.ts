@@ -11,7 +11,12 @@ import type { Intent, Shown } from "../../src/ui/shown";
 
 const timers: (() => void)[] = [];
 const wait = globalThis.setImmediate;
-Object.assign(globalThis, { setTimeout: (action: () => void) => timers.push(action), clearTimeout() {} });
+// With no workers here, the session lays out on this thread.
+Object.assign(globalThis, {
+  opscopeBundle() {},
+  setTimeout: (action: () => void) => timers.push(action),
+  clearTimeout() {},
+});
 
 export class Reader extends Lens implements SessionListener {
   readonly session: Session;
