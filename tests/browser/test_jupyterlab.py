@@ -34,7 +34,7 @@ def test_an_onnx_file_draws_with_tooltips_on_nodes_and_edges(lab):
         expect(view.tooltip).to_contain_text(fact)
     view.hover_line_below("ReLU")
     expect(view.tooltip).to_contain_text("float32 batch×128")
-    expect(view.tooltip).to_contain_text("1 Linear")
+    expect(view.tooltip).to_contain_text("1 Gemm")
     lab.page.mouse.move(0, 0)
     expect(view.tooltip).to_be_hidden()
 
