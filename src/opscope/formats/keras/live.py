@@ -1,0 +1,214 @@
+"""A Keras object as a network. Functional and Sequential models hold their graph; any other is traced."""
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from opscope.formats.keras.graphs import build
+from opscope.formats.keras.network import CUSTOM, OPERATION, Call, Layer, Literal, Network, Tensor, Weight, leaves, mapped
+from opscope.formats.keras.settings import attrs_of
+from opscope.formats.keras.shapes import infer_again
+from opscope.formats.keras.tracing import Step, Trace, calls_forgotten, stored_trace, trace
+from opscope.ir import Model, OpscopeError
+from opscope.ir.constants import LiveData
+from opscope.ir.errors import printable, quoted
+from opscope.ir.limits import check_nesting
+
+
+def read_model(source: Any, examples: Any) -> Model:
+    if isinstance(source, type) or not isinstance(source, keras.Layer):
+        raise OpscopeError(
+            f"a {type(source).__name__} is not a Keras 3 model or layer. Save a model of Keras 2, and open the file"
+        )
+    reader = _Reader()
+    given = None if examples is None else _symbolic(examples)
+    with warnings.catch_warnings(), calls_forgotten(source):
+        warnings.simplefilter("ignore")
+        stored = stored_trace(source)
+        network = reader.network(stored or _first_call(source, given, reader), 0)
+        model = build(source.name, network, reader.weights_of(source), reader.notices)
+    model._source.traced = (source, stored.arguments if stored else reader.arguments) if reader.has_traced else None
+    if stored and given is not None:
+        _resize(model, given)
+    return model
+
+
+def array_of(tensor: Any) -> NDArray[Any]:
+    return np.asarray(keras.ops.convert_to_numpy(tensor))
+
+
+def _is_shape(item: Any) -> bool:
+    return isinstance(item, tuple) and bool(item) and all(size is None or type(size) is int for size in item)
+
+
+def _symbolic(item: Any) -> Any:
+    """A shape stands for a tensor of floats."""
+    if _is_shape(item):
+        return keras.KerasTensor(item, keras.config.floatx())
+    if isinstance(item, Mapping):
+        return {key: _symbolic(part) for key, part in item.items()}
+    if isinstance(item, list | tuple) and not all(isinstance(leaf, int | float) for leaf in leaves([it for it in item if not _is_shape(it)] or [None])):
+        return [_symbolic(part) for part in item]
+    array = item if hasattr(item, "shape") else np.asarray(item)
+    try:
+        dtype = keras.backend.standardize_dtype(array.dtype)
+    except (ValueError, TypeError):
+        raise OpscopeError(f"example inputs are arrays or shapes, not {printable(repr(item), 60)}") from None
+    return keras.KerasTensor(tuple(array.shape), keras.config.floatx() if dtype == "float64" else dtype)
+
+
+def _first_call(source: Any, given: Any, reader: "_Reader") -> Trace:
+    notices = reader.notices
+    if given is None:
+        shapes = list((getattr(source, "_build_shapes_dict", None) or {}).values())
+        if len(shapes) != 1:
+            raise OpscopeError(
+                f"{quoted(source.name)} has no graph until it is called: give example inputs or their shape, "
+                'as in opscope.show(model, (1, 28, 28, 1), format="keras")'
+            )
+        given = _symbolic(shapes[0])
+        notices.append(f"Input assumed: {', '.join('×'.join(map(str, it.shape)) for it in leaves(given))}")
+    # Several inputs are one argument of a model, and may be several of a layer.
+    is_spread = isinstance(given, list | dict) and _required_arguments(source) > 1
+    args = tuple(given) if is_spread and isinstance(given, list) else () if is_spread else (given,)
+    kwargs = given if is_spread and isinstance(given, dict) else {}
+    try:
+        outputs = source(*args, **kwargs)
+    except Exception as error:
+        said = printable(" ".join(str(error).replace("\x1b[1m", "").replace("\x1b[0m", "").split()), 600)
+        raise OpscopeError(f"{quoted(source.name)} fails on these inputs: {said}") from error
+    reader.arguments = (args, kwargs)
+    whole = Step(source, args, kwargs, list(leaves(outputs)))
+    names = {id(it): key for key, it in given.items()} if isinstance(given, dict) else {}
+    inputs = [(names.get(id(it), "input"), it) for it in leaves((args, kwargs))]
+    found = reader.opened(whole, is_model=isinstance(source, keras.Model)) or Trace([], [whole], outputs, (args, kwargs))
+    tensors = [it for _, it in found.inputs] or [it for _, it in inputs]
+    return Trace([(name, it) for (name, _), it in zip(inputs, tensors, strict=True)], found.steps, found.outputs, found.arguments)
+
+
+def _required_arguments(layer: Any) -> int:
+    parameters = layer._call_signature.parameters.values()
+    return sum(it.default is it.empty and it.kind is it.POSITIONAL_OR_KEYWORD for it in parameters)
+
+
+def _resize(model: Model, given: Any) -> None:
+    inputs = model.main.inputs
+    by_name = isinstance(given, dict) and all(value.name in given for value in inputs)
+    tensors = [given[value.name] for value in inputs] if by_name else list(leaves(given))
+    if len(tensors) != len(inputs):
+        raise OpscopeError(f"{quoted(model.name)} takes {len(inputs)} inputs, and was given {len(tensors)}")
+    for value, tensor in zip(inputs, tensors, strict=True):
+        wanted = value.shape or ()
+        if len(wanted) != len(tensor.shape) or any(a not in (None, b) for a, b in zip(wanted, tensor.shape, strict=True)):
+            raise OpscopeError(f"the input {quoted(value.name)} takes the shape {wanted}, and got {tensor.shape}")
+        value.shape = tensor.shape
+    infer_again(model)
+
+
+@dataclass(frozen=True, eq=False)
+class _VariableData:
+    variable: Any
+
+    def __call__(self) -> NDArray[Any]:
+        return array_of(self.variable)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the numbers, and needs no Keras."""
+        from functools import partial
+
+        return partial, (np.array, self())
+
+
+def _is_custom(operation: Any) -> bool:
+    return type(operation).__module__.partition(".")[0] != "keras"
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+        self.has_traced = False
+        self.arguments: Any = None
+        self._layers: dict[int, Layer] = {}
+        self._weights: dict[int, Weight] = {}
+
+    def network(self, found: Trace, depth: int) -> Network:
+        check_nesting(depth, "models")
+        tensors: dict[int, Tensor] = {}
+
+        def converted(item: Any) -> Any:
+            if isinstance(item, keras.KerasTensor):
+                return tensors.setdefault(id(item), Tensor(tuple(item.shape), str(item.dtype)))
+            if isinstance(item, keras.Variable):
+                return self._weight(item, item.name, item.trainable)
+            return Literal(array_of(item)) if hasattr(item, "shape") and hasattr(item, "dtype") else item
+
+        inputs = {converted(tensor): name for name, tensor in found.inputs}
+        calls = []
+        for step in found.steps:
+            inner = stored_trace(step.operation) or self.opened(step)
+            args, kwargs, outputs = mapped((list(step.args), step.kwargs, step.outputs), converted)
+            results = [it if isinstance(it, Tensor) else Tensor() for it in outputs]
+            body = inner and self.network(inner, depth + 1)
+            calls.append(Call(self._layer(step.operation, body is None), args, kwargs, results, body))
+        ends = [it for it in leaves(found.outputs) if it is not None]
+        is_named = isinstance(found.outputs, Mapping) and len(found.outputs) == len(ends)
+        names = sorted(map(str, found.outputs)) if is_named else ["output"] * len(ends)
+        return Network(inputs, calls, list(zip(names, map(converted, ends), strict=True)))
+
+    def opened(self, step: Step, is_model: bool = False) -> Trace | None:
+        """What a layer of the user's own does with the layers that it holds."""
+        layer = step.operation
+        holds_layers = isinstance(layer, keras.Layer) and bool(layer._layers)
+        if not (is_model or isinstance(layer, keras.Sequential) or (holds_layers and _is_custom(layer))):
+            return None
+        found = trace(step)
+        if found is None:
+            self.notices.append(f"{printable(type(layer).__name__)} is one box: its call needs real tensors")
+            self.notices = list(dict.fromkeys(self.notices))
+        self.has_traced |= found is not None
+        return found
+
+    def _layer(self, operation: Any, is_leaf: bool) -> Layer:
+        if id(operation) not in self._layers or not is_leaf:
+            is_layer = isinstance(operation, keras.Layer)
+            domain = CUSTOM if _is_custom(operation) else "" if is_layer else OPERATION
+            layer = Layer(operation.name, type(operation).__name__, domain, {}, live=operation)
+            if not is_leaf:
+                return layer
+            layer.attrs, layer.weights = _attrs(operation), self.weights_of(operation) if is_layer else []
+            self._layers[id(operation)] = layer
+        return self._layers[id(operation)]
+
+    def weights_of(self, layer: Any) -> list[Weight]:
+        return list(dict.fromkeys(self._held(layer, "", set())))
+
+    def _held(self, layer: Any, prefix: str, seen: set[int]) -> Iterator[Weight]:
+        seen.add(id(layer))
+        # A frozen weight stays in the first list.
+        for is_learned, variables in ((True, layer._trainable_variables), (False, layer._non_trainable_variables)):
+            yield from (self._weight(variable, prefix + variable.name, is_learned) for variable in variables)
+        for part in layer._layers:
+            if id(part) not in seen:
+                yield from self._held(part, f"{prefix}{part.name}/", seen)
+
+    def _weight(self, variable: Any, role: str, is_learned: bool) -> Weight:
+        if id(variable) not in self._weights:
+            data, shape = LiveData(_VariableData(variable)), tuple(variable.shape)
+            is_frozen = is_learned and not variable.trainable
+            self._weights[id(variable)] = Weight(role, variable.dtype, shape, data, is_learned, is_frozen)
+        return self._weights[id(variable)]
+
+
+def _attrs(operation: Any) -> dict[str, Any]:
+    """Through JSON, so that they are those of the saved model."""
+    try:
+        return attrs_of(json.loads(json.dumps(keras.saving.serialize_keras_object(operation.get_config()))))
+    except Exception:
+        # A layer of the user's own need not have a config.
+        return {}

@@ -1,0 +1,42 @@
+"""The keys of Keras's tables, and the classes that come in one, two and three dimensions."""
+
+from opscope.formats.keras.network import CUSTOM, OPERATION
+from opscope.ir import Node
+
+
+def key_of(node: Node) -> str:
+    """A layer and an operation may have one name, and a user's own class any name."""
+    return f"ops.{node.op}" if node.domain == OPERATION else f"custom.{node.op}" if node.domain == CUSTOM else node.op
+
+
+def in_each_rank(stems: str) -> str:
+    return " ".join(stem.replace("#", f"{rank}D") for stem in stems.split() for rank in (1, 2, 3)) + " "
+
+
+def ops(names: str) -> str:
+    return " " + " ".join(f"ops.{name}" for name in names.split()) + " "
+
+
+CONVOLUTIONS = in_each_rank("Conv# DepthwiseConv# SeparableConv#")
+TRANSPOSED = in_each_rank("Conv#Transpose")
+POOLS = in_each_rank("MaxPooling# AveragePooling#")
+GLOBAL_POOLS = in_each_rank("GlobalMaxPooling# GlobalAveragePooling#")
+ADAPTIVE_POOLS = in_each_rank("AdaptiveMaxPooling# AdaptiveAveragePooling#")
+RECURRENT = "LSTM GRU SimpleRNN RNN Bidirectional "
+ATTENTION = "MultiHeadAttention GroupedQueryAttention GroupQueryAttention "
+NORMS = """BatchNormalization LayerNormalization GroupNormalization RMSNormalization UnitNormalization
+    Normalization """
+ACTIVATIONS = "Activation ReLU LeakyReLU PReLU ELU ThresholdedReLU Softmax " + ops(
+    """Relu Relu6 LeakyRelu Elu Selu Gelu Silu Sigmoid Tanh HardSigmoid HardSilu Softplus Softsign Softmax
+    LogSoftmax"""
+)
+DROPOUTS = "Dropout AlphaDropout GaussianDropout GaussianNoise StochasticDepth " + in_each_rank("SpatialDropout#")
+# They change an image only in training.
+AUGMENTATIONS = """RandomFlip RandomRotation RandomZoom RandomTranslation RandomContrast RandomBrightness
+    RandomShear RandomHue RandomSaturation RandomSharpness RandomGrayscale RandomInvert RandomErasing """
+MERGES = "Add Subtract Multiply Average Maximum Minimum CustomScaleLayer " + ops(
+    "Add Subtract Multiply Divide TrueDivide Truediv Power Maximum Minimum Mod FloorDivide"
+)
+COMPARISONS = ops("Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot")
+POINTWISE = "Rescaling LayerScale Masking " + ops("Negative Square Sqrt Rsqrt Exp Log Erf Sin Cos Abs Absolute Clip")
+REDUCTIONS = ops("Mean Sum Max Min Prod Var Std Any All")

@@ -1,0 +1,277 @@
+"""The shapes of results. A file states few of them, and none states those at other sizes of the inputs."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import zip_longest
+from typing import Any
+
+from opscope.formats.keras import names
+from opscope.formats.keras.names import in_each_rank, key_of, ops
+from opscope.ir import Dim, Model, Node, Shape, Value
+from opscope.operators.reading import Reading, UnknownError, fixed, require, shape_of
+from opscope.operators.table import by_name
+from opscope.operators.uniform import axis_in, per_axis
+
+
+def infer(model: Model) -> None:
+    """Fills in what is not known. Sizes that are stated stay."""
+    for node in model.main.nodes:
+        if node.kind != "op" or not node.inputs:
+            continue
+        shapes: list[Shape] = []
+        with suppress(UnknownError, ArithmeticError, IndexError, KeyError, TypeError, ValueError):
+            rule, op = _RULES[key_of(node)], Reading(model, node)
+            shapes = [tuple(rule(op)), *_states(op)]
+            if not all(size is None or (type(size) is int and size >= 0) for shape in shapes for size in shape):
+                shapes = []
+        for value, shape in zip(node.outputs, shapes, strict=False):
+            stated = shape if value.shape is None else value.shape
+            if len(stated) == len(shape):
+                value.shape = tuple(b if a is None else a for a, b in zip(stated, shape, strict=True))
+        for value in node.outputs:
+            value.dtype = value.dtype or (_dtype(node) if key_of(node) in _RULES else "")
+
+
+def infer_again(model: Model) -> dict[Node, str]:
+    """Where the inputs share a batch, a layer of which nothing else is known is taken to keep it."""
+    infer(model)
+    batches = {value.shape[0] for value in model.main.inputs if value.shape}
+    if len(batches) == 1 and None not in batches:
+        for node in model.main.nodes:
+            for value in node.outputs if key_of(node) not in _RULES else ():
+                if value.shape and value.shape[0] is None and None not in value.shape[1:]:
+                    value.shape = (*batches, *value.shape[1:])
+        infer(model)
+    return {}
+
+
+def _dtype(node: Node) -> str:
+    if key_of(node) in names.COMPARISONS.split():
+        return "bool"
+    policy = node.attrs.get("dtype")
+    if isinstance(policy, str):
+        return policy.rpartition("_")[2]
+    return next((value.dtype for value in node.inputs if value), "")
+
+
+def data_operands(op: Reading) -> list[Value]:
+    return [value for value, role in zip(op.node.inputs, op.node.input_names, strict=True) if value and not role]
+
+
+def is_channels_first(op: Reading) -> bool:
+    return op.node.attrs.get("data_format") == "channels_first"
+
+
+def spatial(op: Reading) -> Shape:
+    return op.shape(0, 3)[2:] if is_channels_first(op) else op.shape(0, 3)[1:-1]
+
+
+def channels(op: Reading) -> Dim:
+    return op.dim(0, 1 if is_channels_first(op) else -1)
+
+
+def rank_of(op: Reading) -> int:
+    """How many spatial axes its class has."""
+    return next((int(letter) for letter in op.node.op if letter in "123"), 2)
+
+
+def along_axes(op: Reading, name: str, default: Any = None) -> list[int]:
+    return per_axis(op.integers(name, default), rank_of(op))
+
+
+def window(op: Reading) -> list[int]:
+    return along_axes(op, "pool_size" if op.given("pool_size") else "kernel_size")
+
+
+def strides(op: Reading) -> list[int]:
+    return along_axes(op, "strides", window(op) if op.given("pool_size") else 1)
+
+
+def dilations(op: Reading) -> list[int]:
+    return along_axes(op, "dilation_rate", 1)
+
+
+def margins(op: Reading, name: str) -> list[int]:
+    """Before and after, for each spatial axis."""
+    found = op.integers(name)
+    return found if len(found) == 2 * rank_of(op) else [it for it in per_axis(found, rank_of(op)) for _ in "ab"]
+
+
+def _image(op: Reading, sizes: list[Dim], width: Dim) -> Shape:
+    return (op.dim(0, 0), width, *sizes) if is_channels_first(op) else (op.dim(0, 0), *sizes, width)
+
+
+def _each(sizes: Shape, change: Callable[..., int], *settings: list[int]) -> list[Dim]:
+    return [change(*row) if isinstance(row[0], int) else None for row in zip(sizes, *settings, strict=True)]
+
+
+def _slid(op: Reading, sizes: Shape) -> list[Dim]:
+    is_valid = op.text("padding").lower() == "valid"
+
+    def length(size: int, kernel: int, stride: int, dilation: int) -> int:
+        return (size - (kernel - 1) * dilation * is_valid - 1) // stride + 1
+
+    return _each(sizes, length, window(op), strides(op), dilations(op))
+
+
+def _convolution(op: Reading) -> Shape:
+    width = op.integer("filters") if op.given("filters") else fixed([channels(op)])[0] * op.integer("depth_multiplier")
+    return _image(op, _slid(op, spatial(op)), width)
+
+
+def _transposed(op: Reading) -> Shape:
+    is_valid, is_padded = op.text("padding") == "valid", op.given("output_padding")
+
+    def length(size: int, kernel: int, stride: int, dilation: int, extra: int) -> int:
+        reach = (kernel - 1) * dilation + 1
+        if is_padded:
+            return (size - 1) * stride + reach + extra - (0 if is_valid else reach // 2 * 2)
+        return size * stride + (max(reach - stride, 0) if is_valid else 0)
+
+    sizes = _each(spatial(op), length, window(op), strides(op), dilations(op), along_axes(op, "output_padding", 0))
+    return _image(op, sizes, op.integer("filters"))
+
+
+def _bordered(op: Reading, name: str, sign: int) -> Shape:
+    found = margins(op, name)
+    return _image(op, _each(spatial(op), lambda n, a, b: n + sign * (a + b), found[::2], found[1::2]), channels(op))
+
+
+def _global_pool(op: Reading) -> Shape:
+    return _image(op, [1] * rank_of(op) if op.flag("keepdims") else [], channels(op))
+
+
+def _product(sizes: Shape) -> int | None:
+    return None if None in sizes else math.prod(fixed(sizes))
+
+
+def _reshaped(given: Shape, target: list[Any]) -> Shape:
+    whole, rest = _product(given), math.prod(size for size in target if size not in (-1, None))
+    return tuple((whole and whole // rest) if size in (-1, None) else size for size in target)
+
+
+def _broadcast(shapes: list[Shape]) -> Shape:
+    columns = zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    sizes = [next((it for it in column if it not in (1, None)), None if None in column else 1) for column in columns]
+    return tuple(sizes[::-1])
+
+
+def _concatenated(op: Reading) -> Shape:
+    shapes = [shape_of(value) for value in data_operands(op)]
+    axis = axis_in(op.integer("axis"), len(shapes[0]))
+    sizes = [next((it for it in column if it is not None), None) for column in zip(*shapes, strict=True)]
+    joined = [shape[axis] for shape in shapes]
+    sizes[axis] = None if None in joined else sum(fixed(joined))
+    return tuple(sizes)
+
+
+def _reduced(op: Reading) -> Shape:
+    shape = op.shape()
+    axes = {axis_in(axis, len(shape)) for axis in op.integers("axis", list(range(len(shape))))}
+    return tuple(1 if at in axes else size for at, size in enumerate(shape) if at not in axes or op.flag("keepdims"))
+
+
+def _recurrent(op: Reading) -> Shape:
+    inner = "layer." if op.given("layer") else ""
+    units = op.integer(f"{inner}cell.units" if op.given(f"{inner}cell") else f"{inner}units")
+    width = units * (2 if op.node.attrs.get("merge_mode") == "concat" else 1)
+    return (*op.shape(0, 3)[: 2 if op.flag(f"{inner}return_sequences") else 1], width)
+
+
+def _states(op: Reading) -> list[Shape]:
+    return [(op.dim(0, 0), op.integer("units"))] * 2 if op.flag("return_state") and op.given("units") else []
+
+
+def _dot(op: Reading) -> Shape:
+    left, right = list(op.shape(0)), list(op.shape(1))
+    first, second = per_axis(op.integers("axes"), 2)
+    del left[first], right[second]
+    return (*left, *right[1:]) if len(left) + len(right) > 2 else (left[0], 1)
+
+
+def _einsum_dense(op: Reading) -> Shape:
+    operands, _, result = op.text("equation").partition("->")
+    sizes = op.node.attrs["output_shape"]
+    if result.startswith("..."):
+        return (*op.shape()[: 3 - len(operands.partition(",")[0])], *sizes)
+    known = dict(zip(operands.partition(",")[0], op.shape(), strict=True))
+    return tuple(known.get(letter, size) for letter, size in zip(result, [None, *sizes], strict=True))
+
+
+def _time_distributed(op: Reading) -> Shape:
+    attrs = {name.removeprefix("layer."): item for name, item in op.node.attrs.items() if name.startswith("layer.")}
+    batch, steps, *rest = op.shape()
+    inner = Node("op", op.text("layer"), inputs=[Value(shape=(batch, *rest))], attrs=attrs, input_names=[""])
+    return (batch, steps, *_RULES[inner.op](Reading(op.model, inner))[1:])
+
+
+def _item(op: Reading) -> Shape:
+    key = op.node.attrs["key"]
+    key, shape = key if isinstance(key, list) else [key], list(op.shape())
+    spare = len(shape) - sum(part not in (None, "...") for part in key)
+    sizes: list[Dim] = []
+    for part in (each for it in key for each in ([":"] * spare if it == "..." else [it])):
+        size = 1 if part is None else shape.pop(0)
+        require(isinstance(part, str | int | None))
+        if part in (None, ":"):
+            sizes.append(size)
+        elif isinstance(part, str):
+            cut = slice(*(int(end) if end else None for end in part.split(":")))
+            sizes.append(len(range(size)[cut]) if isinstance(size, int) else None)
+    return (*sizes, *shape)
+
+
+def _matmul(op: Reading) -> Shape:
+    left, right = op.shape(0, 2), op.shape(1, 2)
+    return (*_broadcast([left[:-2], right[:-2]]), left[-2], right[-1])
+
+
+def _expanded(op: Reading) -> Shape:
+    at = axis_in(op.integer("axis"), len(op.shape()) + 1)
+    return (*op.shape()[:at], 1, *op.shape()[at:])
+
+
+def _convolutional_lstm(op: Reading) -> Shape:
+    require(not is_channels_first(op))
+    batch, steps, *sizes, _ = op.shape()
+    return (batch, *[steps] * op.flag("return_sequences"), *_slid(op, tuple(sizes)), op.integer("filters"))
+
+
+_KEEPING = names.NORMS + names.ACTIVATIONS + names.DROPOUTS + names.AUGMENTATIONS + names.POINTWISE
+_RULES: dict[str, Callable[[Reading], Shape]] = by_name(
+    {
+        _KEEPING + "Identity ActivityRegularization" + ops("Cast"): lambda op: op.shape(),
+        names.MERGES + names.COMPARISONS + ops("Where"): lambda op: _broadcast([*map(shape_of, data_operands(op))]),
+        names.CONVOLUTIONS: _convolution,
+        names.TRANSPOSED: _transposed,
+        names.POOLS: lambda op: _image(op, _slid(op, spatial(op)), channels(op)),
+        names.GLOBAL_POOLS: _global_pool,
+        names.ADAPTIVE_POOLS: lambda op: _image(op, [*along_axes(op, "output_size")], channels(op)),
+        names.RECURRENT: _recurrent,
+        names.ATTENTION: lambda op: (*op.shape("query")[:-1], *op.integers("output_shape", op.dim("query", -1))),
+        names.REDUCTIONS: _reduced,
+        in_each_rank("ConvLSTM#"): _convolutional_lstm,
+        in_each_rank("ZeroPadding#"): lambda op: _bordered(op, "padding", 1),
+        in_each_rank("Cropping#"): lambda op: _bordered(op, "cropping", -1),
+        in_each_rank("UpSampling#"): lambda op: _image(op, _each(spatial(op), int.__mul__, along_axes(op, "size")), channels(op)),
+        "Resizing CenterCrop RandomCrop": lambda op: _image(op, [op.integer("height"), op.integer("width")], channels(op)),
+        "Dense": lambda op: (*op.shape()[:-1], op.integer("units")),
+        "EinsumDense": _einsum_dense,
+        "Embedding": lambda op: (*op.shape(), op.integer("output_dim")),
+        "Attention AdditiveAttention": lambda op: (*op.shape(0)[:-1], op.dim(1, -1)),
+        "Flatten": lambda op: (op.dim(0, 0), _product(op.shape()[1:])),
+        "Reshape": lambda op: (op.dim(0, 0), *_reshaped(op.shape()[1:], op.integers("target_shape"))),
+        "Permute": lambda op: tuple(op.dim(0, axis) for axis in (0, *op.integers("dims"))),
+        "RepeatVector": lambda op: (op.dim(0, 0), op.integer("n"), op.dim(0, 1)),
+        "Concatenate" + ops("Concatenate"): _concatenated,
+        "Dot": _dot,
+        "TimeDistributed": _time_distributed,
+        ops("Reshape"): lambda op: _reshaped(op.shape(), op.node.attrs["newshape"]),
+        ops("Transpose"): lambda op: tuple(op.dim(0, it) for it in op.integers("axes", [*range(len(op.shape()))][::-1])),
+        ops("ExpandDims"): _expanded,
+        ops("Squeeze"): lambda op: _reduced(op) if op.given("axis") else tuple(it for it in op.shape() if it != 1),
+        ops("GetItem"): _item,
+        ops("Matmul"): _matmul,
+    }
+)

@@ -1,0 +1,115 @@
+"""The calls that a model makes, from the graph that Keras keeps or from a call on symbolic tensors."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from unittest.mock import patch
+
+import keras
+
+from opscope.formats.keras.network import leaves, mapped
+
+_PATCHING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Step:
+    operation: Any
+    args: Any
+    kwargs: dict[str, Any]
+    outputs: list[Any]
+
+
+@dataclass(frozen=True)
+class Trace:
+    inputs: list[tuple[str, Any]]
+    steps: list[Step]
+    outputs: Any
+    # The positional and keyword arguments, in which the inputs lie.
+    arguments: tuple[Any, dict[str, Any]]
+
+
+def _is_symbolic(item: Any) -> bool:
+    return isinstance(item, keras.KerasTensor)
+
+
+def stored_trace(model: Any) -> Trace | None:
+    """That of a Functional model, or of a Sequential one that is built."""
+    graph = getattr(model, "_functional", None) if isinstance(model, keras.Sequential) else model
+    if not isinstance(graph, keras.Function):
+        return None
+    by_depth = graph._nodes_by_depth
+    steps = [
+        Step(node.operation, node.arguments.args, node.arguments.kwargs, node.outputs)
+        for depth in sorted(by_depth, reverse=True)
+        for node in by_depth[depth]
+        if node.operation and not node.is_input
+    ]
+    inputs = [(tensor._keras_history.operation.name, tensor) for tensor in graph.inputs]
+    return Trace(inputs, steps, graph._outputs_struct, ((graph._inputs_struct,), {}))
+
+
+@contextmanager
+def calls_forgotten(model: Any) -> Iterator[None]:
+    """A layer remembers each symbolic call, and would list ours in `summary` and in `output`."""
+    lists = [nodes for layer in model._flatten_layers() for nodes in (layer._inbound_nodes, layer._outbound_nodes)]
+    lengths = [len(nodes) for nodes in lists]
+    try:
+        yield
+    finally:
+        for nodes, length in zip(lists, lengths, strict=True):
+            del nodes[length:]
+
+
+def trace(step: Step) -> Trace | None:
+    """The inside of one call. None if it works on real tensors, as the backend's own operators do."""
+    args, kwargs = mapped((step.args, step.kwargs), lambda it: keras.KerasTensor(it.shape, it.dtype) if _is_symbolic(it) else it)
+    inputs = [leaf for leaf in leaves((args, kwargs)) if _is_symbolic(leaf)]
+    recorder = _Recorder()
+    try:
+        # The scope keeps what the call adds to its losses and state from staying.
+        with recorder.listening(), keras.StatelessScope():
+            outputs = step.operation.call(*args, **kwargs)
+    except Exception:
+        return None
+    known = {id(it) for it in (*inputs, *(it for each in recorder.steps for it in each.outputs))}
+    used = (it for each in recorder.steps for it in leaves((each.args, each.kwargs)) if _is_symbolic(it))
+    if not all(id(it) in known for it in (*used, *(it for it in leaves(outputs) if it is not None))):
+        return None
+    return Trace([("input", tensor) for tensor in inputs], recorder.steps, outputs, (args, kwargs))
+
+
+class _Recorder:
+    """Takes down the outermost calls of layers and operations on this thread."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._thread = threading.get_ident()
+        self._is_inside = False
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        with _PATCHING:
+            layer_call, symbolic_call = keras.Layer.__call__, keras.Operation.symbolic_call
+            with (
+                patch.object(keras.Layer, "__call__", lambda it, *a, **k: self._record(layer_call, it, a, k)),
+                patch.object(keras.Operation, "symbolic_call", lambda it, *a, **k: self._record(symbolic_call, it, a, k)),
+            ):
+                yield
+
+    def _record(self, call: Any, operation: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if self._is_inside or threading.get_ident() != self._thread:
+            return call(operation, *args, **kwargs)
+        self._is_inside = True
+        try:
+            result = call(operation, *args, **kwargs)
+        finally:
+            self._is_inside = False
+        if not any(map(_is_symbolic, leaves(result))):
+            # Such as an embedding of positions. What follows it must be seen too.
+            result = mapped(result, lambda it: keras.KerasTensor(tuple(it.shape), keras.backend.standardize_dtype(it.dtype)))
+        # Copies, as the caller may go on to change a list that it passed.
+        self.steps.append(Step(operation, *mapped((args, kwargs), lambda it: it), list(leaves(result))))
+        return result

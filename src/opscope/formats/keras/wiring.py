@@ -1,0 +1,255 @@
+"""A stored config as a network. Nothing in it is imported, evaluated or unmarshalled.
+
+The config comes from a file, so any part may be of any type: `files` turns what that raises into an error.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opscope.formats.keras.network import CUSTOM, OPERATION, Call, Layer, Literal, Network, Tensor, leaves, mapped
+from opscope.formats.keras.settings import attrs_of, plain
+from opscope.formats.keras.storage import Shelf
+from opscope.ir import OpscopeError, Shape
+from opscope.ir.errors import quoted
+from opscope.ir.limits import check_nesting, check_node_count
+
+_MOST_RESULTS = 10_000
+_KERAS_PACKAGES = ("keras", "tf_keras")
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """To a result of a layer's call."""
+
+    layer: str
+    call: int
+    result: int
+    shape: Shape | None = None
+    dtype: str = ""
+
+
+class _Part(NamedTuple):
+    layer: Layer
+    body: Network | None
+
+
+def has_layers(entry: dict[str, Any]) -> bool:
+    config = entry.get("config")
+    if entry.get("class_name") == "Sequential":
+        return True
+    return isinstance(config, dict) and "layers" in config and "output_layers" in config
+
+
+class Wiring:
+    def __init__(self) -> None:
+        self._shared: dict[Any, _Part] = {}
+
+    def network(self, entry: dict[str, Any], shelf: Shelf, depth: int = 0) -> Network:
+        check_nesting(depth, "models")
+        config = entry["config"]
+        entries = config if isinstance(config, list) else config["layers"]
+        check_node_count(len(entries))
+        names = [_text(each.get("name") or each["config"]["name"]) for each in entries]
+        # Keras numbers the layers of each class as it saves them, and skips operations.
+        layers = [(name, _text(each["class_name"])) for name, each in zip(names, entries, strict=True) if _domain(each) != OPERATION]
+        shelves = shelf.shelves_of(layers)
+        parts = {
+            name: self._part(name, each, shelves.get(name), depth)
+            for name, each in zip(names, entries, strict=True)
+        }
+        if len(parts) < len(entries) and "output_layers" in config:
+            raise OpscopeError("two layers of one model have the same name")
+        if "output_layers" in config:
+            return _functional(config, dict(zip(names, entries, strict=True)), parts)
+        return _sequential(entry, entries, [parts[name] for name in names])
+
+    def _part(self, name: str, entry: dict[str, Any], shelf: Shelf | None, depth: int) -> _Part:
+        config, op = entry["config"], _text(entry["class_name"])
+        # What several models share is stored with the first.
+        key = entry.get("shared_object_id") or (name, op)
+        is_again = "shared_object_id" in entry or (shelf is not None and shelf.is_absent)
+        if is_again and key in self._shared:
+            return self._shared[key]
+        if has_layers(entry):
+            body = self.network(entry, shelf or Shelf(), depth + 1)
+            part = _Part(Layer(name, op, "", {}), body)
+        else:
+            layer = Layer(name, op, _domain(entry), attrs_of(config))
+            if op in ("TFOpLambda", "SlicingOpLambda"):
+                layer.op, layer.domain = _text(config["function"]).rpartition(".")[2].title().replace("_", ""), OPERATION
+            layer.weights = shelf.weights_of(layer) if shelf else []
+            for weight in layer.weights:
+                weight.is_frozen = config.get("trainable") is False
+            part = _Part(layer, None)
+        self._shared[key] = part
+        return part
+
+
+def _text(item: Any) -> str:
+    if not isinstance(item, str):
+        raise TypeError(f"a name is a {type(item).__name__}")
+    return item.encode(errors="replace").decode()
+
+
+def _domain(entry: dict[str, Any]) -> str:
+    module = entry.get("module", "")
+    if module == "":
+        # Legacy files name no module.
+        is_layer = has_layers(entry) or "trainable" in entry["config"] or entry["class_name"] == "InputLayer"
+        return "" if is_layer else OPERATION
+    if module is None or module.partition(".")[0] not in _KERAS_PACKAGES:
+        return CUSTOM
+    return OPERATION if ".ops" in module else ""
+
+
+def _shape(item: Any) -> Shape | None:
+    """None for anything but one tensor's."""
+    sizes = plain(item)
+    is_shape = isinstance(sizes, list) and all(size is None or (type(size) is int and size >= 0) for size in sizes)
+    return tuple(sizes) if is_shape else None
+
+
+def _input(config: dict[str, Any]) -> Tensor:
+    dtype = plain(config.get("dtype"))
+    return Tensor(_shape(config.get("batch_shape") or config.get("batch_input_shape")), _text(dtype or "float32"))
+
+
+def _built_for(entry: dict[str, Any]) -> Shape | None:
+    return _shape((entry.get("build_config") or {}).get("input_shape"))
+
+
+def _sequential(model: dict[str, Any], entries: list[Any], parts: list[_Part]) -> Network:
+    if not entries:
+        raise OpscopeError("the model has no layers")
+    has_input = entries[0]["class_name"] == "InputLayer"
+    first = last = _input(entries[0]["config"])
+    if first.shape is None:
+        stated = model["config"].get("build_input_shape") if isinstance(model["config"], dict) else None
+        first.shape = _shape(stated) or _built_for(model)
+    calls, seen = [], set()
+    for entry, part in list(zip(entries, parts, strict=True))[has_input:]:
+        # A layer that is used twice was built for its first use.
+        if last.shape is None and "shared_object_id" not in entry and part.layer not in seen:
+            last.shape = _built_for(entry)
+        seen.add(part.layer)
+        calls.append(Call(part.layer, [last], {}, [last := Tensor()], part.body))
+    name = parts[0].layer.name if has_input else "input"
+    return Network({first: name}, calls, [("output", last)])
+
+
+def _decoded(item: Any, is_legacy: bool) -> Any:
+    """An argument, with references for its tensors."""
+    if isinstance(item, list):
+        if is_legacy and len(item) in (3, 4) and isinstance(item[0], str) and type(item[1]) is int:
+            return item[2] if item[0] == "_CONSTANT_VALUE" else _reference(item[:3])
+        return [_decoded(part, is_legacy) for part in item]
+    if not isinstance(item, dict):
+        return item
+    kind, config = item.get("class_name"), item.get("config", {})
+    if kind == "__keras_tensor__":
+        return _reference(config["keras_history"], _shape(config["shape"]), _text(config["dtype"]))
+    if kind in ("__tensor__", "__numpy__"):
+        array = np.array(config["value"])
+        if array.dtype.kind in "biuf":
+            return Literal(array.astype(config["dtype"]) if config["dtype"] in np.sctypeDict else array)
+    if kind == "__slice__":
+        return slice(config.get("start"), config.get("stop"), config.get("step"))
+    if kind == "__ellipsis__":
+        return ...
+    if kind == "__tuple__":
+        return _decoded(config["value"] if "value" in config else item.get("items", config), is_legacy)
+    return plain(item) if kind else {key: _decoded(part, is_legacy) for key, part in item.items()}
+
+
+def _reference(history: Any, shape: Shape | None = None, dtype: str = "") -> _Reference:
+    layer, call, result = history
+    if type(call) is not int or type(result) is not int or not 0 <= result < _MOST_RESULTS:
+        raise ValueError("a tensor's place is no number of a result")
+    return _Reference(_text(layer), call, result, shape, dtype)
+
+
+def _arguments(node: Any) -> tuple[list[Any], dict[str, Any]]:
+    if isinstance(node, dict) and "args" in node:
+        return list(_decoded(node["args"], False)), dict(_decoded(node.get("kwargs", {}), False))
+    # Keras 2 gives each tensor of the first argument a copy of the keyword arguments.
+    first = node if isinstance(node, list) and isinstance(node[0], str) else next(iter(node.values() if isinstance(node, dict) else node))
+    kwargs = first[3] if len(first) == 4 and isinstance(first[3], dict) else {}
+    given = _decoded(node, True)
+    return [given[0] if isinstance(given, list) and len(given) == 1 else given], dict(_decoded(kwargs, True))
+
+
+def _references(item: Any) -> list[_Reference]:
+    return [leaf for leaf in leaves(item) if isinstance(leaf, _Reference)]
+
+
+def _functional(config: dict[str, Any], entries: dict[str, Any], parts: dict[str, _Part]) -> Network:
+    inputs = {name: _input(entry["config"]) for name, entry in entries.items() if entry["class_name"] == "InputLayer"}
+    calls: dict[tuple[str, int], Call] = {}
+    for name, entry in entries.items():
+        for number, node in enumerate(() if name in inputs else entry["inbound_nodes"]):
+            calls[name, number] = Call(parts[name].layer, *_arguments(node), [], parts[name].body)
+    starts, ends = (_decoded(config[side], True) for side in ("input_layers", "output_layers"))
+    uses = {key: _references([call.args, call.kwargs]) for key, call in calls.items()}
+
+    # A nested model's own construction counts as its first call: always in Keras 2, and in Keras 3 only
+    # where a Functional one gives an output.
+    is_legacy = any(isinstance(node, list) for entry in entries.values() for node in entry["inbound_nodes"])
+    from_zero = {it.layer for each in (*uses.values(), _references(ends)) for it in each if it.call == 0}
+
+    def source_of(reference: _Reference, is_end: bool = False) -> tuple[str, int]:
+        name = reference.layer
+        is_nested = name in parts and parts[name].body is not None
+        if is_legacy:
+            is_shifted = is_nested and name not in from_zero
+        else:
+            is_shifted = is_nested and is_end and reference.call > 0 and "output_layers" in entries[name]["config"]
+        key = (name, reference.call - is_shifted)
+        if name not in inputs and key not in calls:
+            raise OpscopeError(f"the config uses a result of {quoted(name)}, which nothing defines")
+        return key
+
+    def tensor_of(item: Any, is_end: bool = False) -> Any:
+        if not isinstance(item, _Reference):
+            return item
+        if item.layer in inputs:
+            return inputs[item.layer]
+        outputs = calls[source_of(item, is_end)].outputs
+        outputs += [Tensor() for _ in range(item.result + 1 - len(outputs))]
+        if item.dtype:
+            outputs[item.result].shape, outputs[item.result].dtype = item.shape, item.dtype
+        return outputs[item.result]
+
+    order = _in_order(uses, source_of)
+    for call in map(calls.__getitem__, order):
+        call.args, call.kwargs = mapped(call.args, tensor_of), mapped(call.kwargs, tensor_of)
+    names = sorted(ends) if isinstance(ends, dict) and len(ends) == len(_references(ends)) else None
+    outputs = [(names[at] if names else "output", tensor_of(end, True)) for at, end in enumerate(_references(ends))]
+    return Network({inputs[it.layer]: it.layer for it in _references(starts)}, [calls[key] for key in order], outputs)
+
+
+def _in_order(
+    uses: dict[tuple[str, int], list[_Reference]], source_of: Callable[[_Reference], tuple[str, int]]
+) -> list[tuple[str, int]]:
+    """That of the config, but for the later calls of a shared layer."""
+    keys = list(uses)
+    waiting = [{source_of(reference) for reference in uses[key]} & uses.keys() for key in keys]
+    users = defaultdict(list)
+    for at, sources in enumerate(waiting):
+        for source in sources:
+            users[source].append(at)
+    ready, order = [at for at, sources in enumerate(waiting) if not sources], []
+    while ready:
+        order.append(key := keys[heappop(ready)])
+        for user in users[key]:
+            waiting[user].remove(key)
+            if not waiting[user]:
+                heappush(ready, user)
+    if len(order) < len(keys):
+        stuck = next(key for key, sources in zip(keys, waiting, strict=True) if sources)
+        raise OpscopeError(f"the layers form a cycle, which {quoted(stuck[0])} is in or follows")
+    return order

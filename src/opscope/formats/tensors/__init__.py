@@ -1,0 +1,62 @@
+"""Weights with no graph: safetensors, GGUF and state dicts."""
+
+import re
+from collections.abc import Mapping
+
+from opscope.formats.content import Content
+from opscope.formats.foreign import GGUF_SIGN, SAFETENSORS_SIGN
+from opscope.formats.options import Options
+from opscope.formats.record import Format, Match, certain_if, deferred
+from opscope.ir.limits import MAX_NESTING, MAX_NODES
+
+_TABLE = f"{__name__}.tree:TABLE"
+_INDEX = re.compile(rb'"weight_map"\s*:\s*\{\s*"[^"]*"\s*:\s*"[^"]*\.safetensors"')
+
+
+def is_tensor(item: object) -> bool:
+    return all(hasattr(item, name) for name in ("shape", "dtype", "__array__"))
+
+
+def _match_safetensors(content: Content) -> Match:
+    return certain_if(SAFETENSORS_SIGN.match(content.data) or (content.is_json and _INDEX.search(content.head)))
+
+
+def _match_state_dict(source: object, options: Options) -> Match:
+    """A dict of dicts may be one of steps, so it must hold nothing that could be a model."""
+    if not isinstance(source, Mapping):
+        return Match.NONE
+    level = list(source.values())
+    if any(map(is_tensor, level)):
+        return Match.CERTAIN
+    if not all(isinstance(item, Mapping | int | float | None) for item in level):
+        return Match.NONE
+    for _ in range(MAX_NESTING):
+        level = [item for each in level[:MAX_NODES] if isinstance(each, Mapping) for item in each.values()]
+        if any(map(is_tensor, level)):
+            return Match.CERTAIN
+    return Match.NONE
+
+
+SAFETENSORS = Format(
+    "safetensors",
+    "safetensors",
+    read=deferred(f"{__name__}.safetensors_file:read"),
+    table=_TABLE,
+    match_content=_match_safetensors,
+    has_files=True,
+)
+GGUF = Format(
+    "gguf",
+    "GGUF",
+    read=deferred(f"{__name__}.gguf_file:read"),
+    table=_TABLE,
+    match_content=lambda content: certain_if(GGUF_SIGN.match(content.data)),
+    has_files=True,
+)
+STATE_DICT = Format(
+    "state_dict",
+    "state dict",
+    read=deferred(f"{__name__}.state_dict:read"),
+    table=_TABLE,
+    match_object=_match_state_dict,
+)
