@@ -119,8 +119,6 @@ def test_a_compiled_module_and_a_shapes_collection():
         (Function(lambda x: object()), torch.ones(1), None, "Have forward return tensors"),
         (Function(lambda x: x.numpy()), torch.ones(1), None, "NumPy"),
         (nn.LazyLinear(2), torch.ones(1), None, "run it once"),
-        (nn.Linear(2, 2).state_dict(), None, None, "load_state_dict"),
-        (dict(nn.Linear(2, 2).state_dict()), None, None, "load_state_dict"),
         (torch.ones(1), None, None, "Tensor is not a model"),
     ],
 )

@@ -157,8 +157,8 @@ def _diff_parser() -> _Parser:
         "%(prog)s BEFORE AFTER [--weights] [-o FILE [drawing options]]",
         "Tell what differs between two models. Names and order make no difference.",
     )
-    parser.add_argument("before", metavar="BEFORE", type=_path, help="the earlier model")
-    parser.add_argument("after", metavar="AFTER", type=_path, help="the later model")
+    parser.add_argument("before", metavar="BEFORE", type=_model, help="the earlier model")
+    parser.add_argument("after", metavar="AFTER", type=_model, help="the later model")
     parser.add_argument("--weights", action="store_true", help="compare the weights' values too")
     _add_drawing(parser, f"draw the differences: {', '.join(_DRAWINGS)}")
     return parser
@@ -192,7 +192,7 @@ def _run_parser() -> _Parser:
         "%(prog)s MODEL [--inputs FILE] [options]",
         "Run a model once. Print its outputs' ranges, and where NaN or infinity first arises.",
     )
-    parser.add_argument("model", metavar="MODEL", type=_path, help=_RUNNABLE)
+    parser.add_argument("model", metavar="MODEL", type=_model, help=_RUNNABLE)
     _add_inputs(parser)
     _add_labels(parser)
     _add_drawing(parser, f"draw the values: {', '.join(_DRAWINGS)}", _OF_A_RUN)
@@ -219,7 +219,7 @@ def _profile_parser() -> _Parser:
         "%(prog)s MODEL [--inputs FILE | --trace-file FILE] [options]",
         "Time each operator, and print the times by scope.",
     )
-    parser.add_argument("model", metavar="MODEL", type=_path, help=_RUNNABLE)
+    parser.add_argument("model", metavar="MODEL", type=_model, help=_RUNNABLE)
     source = parser.add_mutually_exclusive_group()
     _add_inputs(source)
     source.add_argument(
@@ -242,7 +242,7 @@ def _add_labels(parser: _Parser) -> None:
 
 def _add_model(parser: _Parser) -> None:
     parser.add_argument(
-        "model", metavar="MODEL", type=_path, help="an ONNX, Relay, RelayViz, TFLite or Circle file"
+        "model", metavar="MODEL", type=_model, help="a model's file or folder, or hf://org/name"
     )
 
 
@@ -296,6 +296,11 @@ def _frame(word: str) -> tuple[int, int]:
         return checked_size((int(sides[1]), int(sides[2])))
     except OpscopeError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _model(word: str) -> Path | str:
+    """A Path would lose one of an address's two slashes."""
+    return word if "://" in word else _path(word)
 
 
 def _path(word: str) -> Path:

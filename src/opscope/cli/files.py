@@ -15,19 +15,19 @@ if TYPE_CHECKING:
 _LONGEST_STEM = 50
 
 
-def check_target(target: Path | None, *models: Path, made: Path | None = None) -> None:
+def check_target(target: Path | None, *models: Path | str, made: Path | None = None) -> None:
     """Refuses before the slow work. `made` is a folder that will exist by then."""
     if target is None:
         return
-    if any(target.exists() and model.exists() and target.samefile(model) for model in models):
+    if any(target.exists() and model.exists() and target.samefile(model) for model in map(Path, models)):
         raise OpscopeError(f"cannot write {target}: it is the model that is being read")
     if not target.parent.is_dir() and target.parent != made:
         raise OpscopeError(f"cannot write {target}: there is no folder {target.parent}")
 
 
-def temporary_page(model: Path) -> Path:
+def temporary_page(model: Path | str) -> Path:
     """In a new folder that only this user can read. It stays, as the browser reads it after we exit."""
-    return Path(tempfile.mkdtemp(prefix="opscope-")) / f"{stem_of(model.name)[:_LONGEST_STEM]}.html"
+    return Path(tempfile.mkdtemp(prefix="opscope-")) / f"{stem_of(Path(model).name)[:_LONGEST_STEM]}.html"
 
 
 def write_stages(pipeline: "Split", folder: Path, model: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from opscope.formats import networkx, onnx, pytorch, relax, relay, relayviz, tflite
+from opscope.formats import hub, keras, networkx, onnx, pytorch, relax, relay, relayviz, tensors, tflite
 from opscope.formats.content import Content, is_binary, read_file, unpacked
 from opscope.formats.foreign import refuse_archive, refuse_foreign
 from opscope.formats.options import Options
@@ -21,19 +21,24 @@ FORMATS = {
     for format in (
         tflite.TFLITE,
         tflite.CIRCLE,
+        tensors.SAFETENSORS,
+        tensors.GGUF,
+        tensors.STATE_DICT,
+        keras.FORMAT,
         onnx.FORMAT,
         pytorch.FORMAT,
         relayviz.FORMAT,
         relax.FORMAT,
         relay.FORMAT,
         networkx.FORMAT,
+        hub.FORMAT,
     )
 }
 for _format in FORMATS.values():
     register_table(_format.name, _format.table)
 
 # A line that starts from a root, or ends in a suffix.
-_PATH_SIGNS = re.compile(r"\A(?:/(?![/*])|\.{1,2}[/\\]|~|[A-Za-z]:[/\\])|\.[A-Za-z]\w{0,15}\Z")
+_PATH_SIGNS = re.compile(r"\A(?:/(?![/*])|\.{1,2}[/\\]|~|[A-Za-z]+:[/\\])|\.[A-Za-z]\w{0,15}\Z")
 
 
 def format_of(model: Model) -> Format:
@@ -50,7 +55,7 @@ def read(source: Any, format: str | None, options: Options) -> Model:
         try:
             if path.startswith(("http://", "https://")):
                 raise OpscopeError("opscope opens no URL: download the file, and give its path")
-            return read(read_file(Path(os.path.expanduser(path))), format, options)
+            return read(_content_at(os.path.expanduser(path)), format, options)
         except OpscopeError as error:
             error.args = (f"{printable(path, limit=1000)}: {error}",)
             raise
@@ -62,6 +67,11 @@ def read(source: Any, format: str | None, options: Options) -> Model:
         return FORMATS[format].read(source, options)
     found = _format_of_content(source) if isinstance(source, Content) else _format_of_object(source, options)
     return found.read(source, options)
+
+
+def _content_at(place: str) -> Content:
+    found = _best(lambda format: format.match_place(place))
+    return found.locate(place) if found and found.locate else read_file(Path(place))
 
 
 def is_model_object(source: object) -> bool:

@@ -34,6 +34,19 @@ def has_changed(folder: Path | None, location: str, then: FileStamp | None) -> b
 def read_beside(folder: Path | None, location: str, offset: int | str, size: int, owner: str) -> bytes:
     """`owner` names the tensor in a message."""
     where = f"the data of {owner} is in {quoted(location)}"
+    path = path_beside(folder, location, where)
+    try:
+        if min(int(offset), size) < 0 or int(offset) + size > path.stat().st_size:
+            raise OpscopeError(f"{where}, which is too short to hold it")
+        with path.open("rb") as file:
+            file.seek(int(offset))
+            return file.read(size)
+    except (OSError, ValueError) as error:
+        raise OpscopeError(f"{where}, which cannot be read: {error}") from None
+
+
+def path_beside(folder: Path | None, location: str, where: str) -> Path:
+    """`where` starts the message if there is no such file in the folder."""
     if folder is None:
         raise OpscopeError(f"{where}: load the model from its path, so that this file can be found")
     try:
@@ -42,13 +55,9 @@ def read_beside(folder: Path | None, location: str, offset: int | str, size: int
             raise OpscopeError(f"{where}, outside the model's folder, where opscope does not read")
         if not path.is_file():
             raise OpscopeError(f"{where}, and there is no such file beside the model")
-        if min(int(offset), size) < 0 or int(offset) + size > path.stat().st_size:
-            raise OpscopeError(f"{where}, which is too short to hold it")
-        with path.open("rb") as file:
-            file.seek(int(offset))
-            return file.read(size)
     except (OSError, ValueError) as error:
         raise OpscopeError(f"{where}, which cannot be read: {error}") from None
+    return path
 
 
 def _path_within(folder: Path, location: str) -> Path | None:

@@ -7,14 +7,15 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from opscope.formats.foreign import HEAD_BYTES, PICKLE_OR_ZIP, TAIL_BYTES, refuse_foreign
+from opscope.formats.foreign import HEAD_BYTES, NEVER_READ_WHOLE, SAFETENSORS_SIGN, TAIL_BYTES, refuse_foreign
 from opscope.formats.gzipped import decompressed
 from opscope.ir import OpscopeError
 
 _FENCED = re.compile(r"(\s*)```.*(\n(?s:.*?))^```", re.M)
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL)
 _SUFFIX = re.compile(
-    r"(?<=.)(\.(onnx|ort|tflite|lite|circle|relay|pt2?|txt|json|keras|h5|mlir))?(\.gz)?$", re.I
+    r"(?<=.)(\.(onnx|ort|tflite|lite|circle|relay|pt2?|txt|json|keras|h5|safetensors|gguf|mlir))?(\.gz)?$",
+    re.I,
 )
 
 
@@ -25,6 +26,10 @@ class Content:
     data: bytes
     name: str = ""
     folder: Path | None = None
+    # Where the file is, if `data` holds only its two ends.
+    whole_at: Path | None = None
+    # The name of the folder or repository that the file stands for.
+    title: str = ""
 
     @property
     def head(self) -> bytes:
@@ -64,15 +69,13 @@ def read_file(path: Path) -> Content:
         if not stat.S_ISREG(path.stat().st_mode):
             raise OpscopeError("it is a pipe or a device, not a file")
         with path.open("rb", buffering=0) as file:
-            # A file of weights alone may be larger than the memory.
             refuse_foreign(head := file.read(HEAD_BYTES))
-            if PICKLE_OR_ZIP.match(head):
-                # It will be refused, and its two ends tell with which advice.
+            if any(sign.match(head) for sign in NEVER_READ_WHOLE):
+                # Its two ends tell its format.
                 file.seek(max(len(head), path.stat().st_size - TAIL_BYTES))
-                data = head + file.readall()
-            else:
-                file.seek(0)
-                data = file.readall()
+                return Content(head + file.readall(), path.name, path.absolute().parent, path.absolute())
+            file.seek(0)
+            data = file.readall()
     except (OSError, ValueError) as error:
         if isinstance(error, ValueError) or error.errno in _NO_SUCH_FILE:
             raise OpscopeError("there is no such file") from None
@@ -83,7 +86,7 @@ def read_file(path: Path) -> Content:
 def unpacked(data: bytes) -> bytes:
     """The data out of its gzip, and in UTF-8 if it is UTF-16, as Windows PowerShell's `>` writes."""
     data = decompressed(data)
-    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if SAFETENSORS_SIGN.match(data) or not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data
     try:
         return data.decode("utf-16").encode()

@@ -8,9 +8,13 @@ HEAD_BYTES = 4096
 # PyTorch's files. A zip archive lists its members, uncompressed, within so many bytes of its end.
 PICKLE_OR_ZIP = re.compile(rb"\x80[\x02-\x05][^\0]|PK\x03\x04")
 TAIL_BYTES = 65536
+SAFETENSORS_SIGN = re.compile(rb'....\0\0\0\0\{\s*["}]', re.S)
+GGUF_SIGN = re.compile(rb"GGUF")
+HDF5_SIGN = re.compile(rb"\x89HDF\r\n")
+# Files that are mostly weights, and may be larger than the memory.
+NEVER_READ_WHOLE = (PICKLE_OR_ZIP, SAFETENSORS_SIGN, GGUF_SIGN, HDF5_SIGN)
 
 _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
-_EXPORT = "export the model to ONNX"
 _UNPACK = "unpack it first (of compressed files, opscope opens only gzip)"
 _ADVICE = {
     _TEXT_START + rb"version https://git-lfs": (
@@ -20,12 +24,6 @@ _ADVICE = {
         "an HTML page, not a model: download the raw file"
     ),
     _TEXT_START + rb"<\?xml": "XML, not a model that opscope reads",
-    rb'....\0\0\0\0\{\s*"': (
-        f"a safetensors file, which holds weights and no graph: show the PyTorch module, or {_EXPORT}"
-    ),
-    rb"GGUF": f"a GGUF file, which holds weights and no graph: show the PyTorch module, or {_EXPORT}",
-    rb"\x89HDF\r\n": f"an HDF5 file, as Keras saves: convert the model to TFLite, or {_EXPORT}",
-    rb"PK\x03\x04.{26}metadata\.json": f"a Keras archive: convert the model to TFLite, or {_EXPORT}",
     rb"\x93NUMPY": "a NumPy array, not a model",
     rb"....ORTM": "in onnxruntime's own ORT format: open the ONNX file that it was made from",
     rb"....ET\d\d": "an ExecuTorch program: show the ExportedProgram that it was made from",

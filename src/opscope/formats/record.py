@@ -38,6 +38,9 @@ class Format:
     # Neither may import a framework.
     match_content: Callable[[Content], Match] = lambda content: Match.NONE
     match_object: Callable[[object, Options], Match] = lambda source, options: Match.NONE
+    # For a folder or an address, which is no file: whether the format knows it, and the file that it means.
+    match_place: Callable[[str], Match] = lambda place: Match.NONE
+    locate: Callable[[str], Content] | None = None
     # Whether models come as files, and as the framework's objects, for the advice on what cannot be read.
     has_files: bool = False
     has_objects: bool = False

@@ -159,6 +159,8 @@ class Runner:
     read_trace: Callable[[Model, list[dict[str, Any]]], Timing] | None = None
     # Whether it takes the framework's object and inputs, and makes the model from the run.
     is_live: bool = False
+    # Whether the model is loaded with the inputs, as it may have no graph without them.
+    loads_with_inputs: bool = False
     has_gradients: bool = False
     # Where a tensor's shape does not tell which of its axes holds the channels.
     channels_last: bool = False

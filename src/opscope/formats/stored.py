@@ -54,7 +54,9 @@ class StoredFile:
 
     def check_unchanged(self) -> None:
         if self.has_changed():
-            raise OpscopeError(f"{quoted(str(self._place))} has changed or gone since it was read: load it again")
+            raise OpscopeError(
+                f"{quoted(str(self._place))} has changed or gone since it was read: load it again"
+            )
 
     def read(self, offset: int, size: int) -> bytes:
         self.check_unchanged()

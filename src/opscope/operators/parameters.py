@@ -39,7 +39,7 @@ def is_parameter(model: Model, node: Node) -> bool:
     value = node.outputs[0]
     if node.attrs.get("has_data") is False:
         return False
-    if value.dtype in ("", "bool", "string") or _BUFFER_NAME.search(value.name[-40:]):
+    if value.dtype in ("", "bool", "string") or is_named_like_buffer(value.name):
         return False
     uses = list(_uses(model, value))
     learned = [user for user, slot in uses if slot not in table.settings.get(table.key(user), ())]
@@ -56,6 +56,10 @@ def is_parameter(model: Model, node: Node) -> bool:
         return is_scaled or any(_adds_bias(model, user) for user in learned)
     is_literal = node.op == "Constant" and size_of(value.shape) == 1
     return not _looks_like_mask(value) and (not is_literal or any(_adds_bias(model, u) for u in learned))
+
+
+def is_named_like_buffer(name: str) -> bool:
+    return _BUFFER_NAME.search(name[-40:]) is not None
 
 
 def parameter_count(model: Model, node: Node) -> int:

@@ -132,6 +132,8 @@ def _convolution_heading(model: Model, node: Node) -> str:
     groups = uniform_attr(model, node, "Num groups") or 1
     if ask(model, node, lambda it, op: it.is_transposed(op)):
         name = "Transposed conv"
+    elif ask(model, node, lambda it, op: it.is_separable(op)):
+        name = "Separable conv"
     else:
         name = "Depthwise conv" if is_depthwise(model, node) else "Grouped conv" if groups > 1 else "Conv"
     window = ask(model, node, lambda it, op: it.window(op))

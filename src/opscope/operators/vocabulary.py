@@ -131,6 +131,10 @@ class Vocabulary:
         """Whether a convolution is."""
         return "transpose" in op.node.op.lower()
 
+    def is_separable(self, op: Reading) -> bool:
+        """Whether a convolution is a depthwise one and a pointwise one together."""
+        return False
+
     def heads(self, op: Reading) -> Heads:
         return Heads()
 

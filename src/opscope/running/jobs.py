@@ -1,13 +1,14 @@
 """From what the user gave to a format's runner and its job."""
 
 from collections.abc import Callable
+from os import PathLike
 from typing import Any, NamedTuple
 
 from opscope import formats
 from opscope.formats.record import Format
 from opscope.formats.runner import Job, Runner
 from opscope.ir import Model, OpscopeError, Value
-from opscope.ir.errors import printable
+from opscope.ir.errors import printable, quoted
 from opscope.loading import load
 from opscope.running.inputs import feeds_of, random_feeds
 
@@ -42,8 +43,13 @@ def plan(source: Any, inputs: Any, loss: Callable[[Any], Any] | None = None) -> 
     format = formats.format_of(source) if isinstance(source, Model) else formats.format_taking(source, inputs)
     if format is not None and format.runner is not None and format.runner.is_live:
         return Plan(format.runner, Job(source, inputs, loss=loss), [])
-    model = load(source)
+    needs_inputs = format is not None and format.runner is not None and format.runner.loads_with_inputs
+    model = load(source, inputs if needs_inputs and not isinstance(inputs, str | PathLike) else None)
     runner = runner_of(formats.format_of(model))
+    if runner.is_live:
+        raise OpscopeError(
+            f"{quoted(model.name)} is only an architecture: load it with its weights, and run that"
+        )
     if loss is not None and not runner.has_gradients:
         raise OpscopeError(f"{formats.format_of(model).title} models give no gradients: leave out the loss")
     is_made_up = inputs is None and bool(model.main.inputs)

@@ -12,12 +12,16 @@ CONFIG = "config.json"
 
 
 def _match_content(content: Content) -> Match:
-    is_config = content.is_json and content.name.endswith(CONFIG) and re.search(rb'"model_type"\s*:', content.data)
+    is_config = (
+        content.is_json and content.name.endswith(CONFIG) and re.search(rb'"model_type"\s*:', content.data)
+    )
     return Match.LIKELY if is_config else Match.NONE
 
 
 def _match_object(source: object, options: Options) -> Match:
-    return certain_if(is_from(source, "transformers") and hasattr(source, "to_diff_dict") and hasattr(source, "model_type"))
+    return certain_if(
+        is_from(source, "transformers") and hasattr(source, "to_diff_dict") and hasattr(source, "model_type")
+    )
 
 
 FORMAT = Format(
@@ -28,7 +32,9 @@ FORMAT = Format(
     table="opscope.formats.pytorch.operators:TABLE",
     match_content=_match_content,
     match_object=_match_object,
-    match_place=lambda place: certain_if(place.startswith(PREFIX) or os.path.isfile(os.path.join(place, CONFIG))),
+    match_place=lambda place: certain_if(
+        place.startswith(PREFIX) or os.path.isfile(os.path.join(place, CONFIG))
+    ),
     locate=deferred(f"{__name__}.fetching:locate"),
     has_objects=True,
 )

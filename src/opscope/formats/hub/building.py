@@ -71,7 +71,9 @@ def _needs_code() -> str:
 
 def _checked(item: Any, name: str = "") -> Any:
     if isinstance(item, dict):
-        return {key: _checked(part, str(key)) for key, part in item.items() if not _KERNELS.fullmatch(str(key))}
+        return {
+            key: _checked(part, str(key)) for key, part in item.items() if not _KERNELS.fullmatch(str(key))
+        }
     if isinstance(item, list):
         return [_checked(part, name) for part in item]
     if isinstance(item, int) and item > MOST_LAYERS and _DEPTH.search(name):
@@ -109,7 +111,9 @@ def empty_module(config: Any) -> tuple[Any, list[str]]:
         if getattr(config, "auto_map", None) or type(config) not in transformers.MODEL_MAPPING:
             if getattr(config, "auto_map", None):
                 raise OpscopeError(_needs_code())
-            raise OpscopeError(f"transformers has no model for a {type(config).__name__}: set its `architectures`")
+            raise OpscopeError(
+                f"transformers has no model for a {type(config).__name__}: set its `architectures`"
+            )
         module = transformers.AutoModel.from_config(config, trust_remote_code=False)  # type: ignore[no-untyped-call]
         if named:
             notices.append(f"transformers has no {printable(named)}: drawn as {type(module).__name__}")

@@ -21,7 +21,9 @@ def attach(model: Model, module: Any, folder: Path | None) -> list[str]:
     stored, notices = _stored_in(folder) if folder else ([], [])
     by_name = _by_module_name(module, stored) if stored else {}
     aliases: dict[int, list[str]] = defaultdict(list)
-    held = dict([*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)])
+    held = dict(
+        [*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)]
+    )
     for name, tensor in held.items():
         aliases[id(tensor)].append(name)
     prefix = f"{module.base_model_prefix}."
@@ -30,10 +32,16 @@ def attach(model: Model, module: Any, folder: Path | None) -> list[str]:
         if value is None or value.name not in held:
             continue
         # A checkpoint may have a head that the model lacks, or lack its head. It holds tied weights once.
-        names = (it for name in aliases[id(held[value.name])] for it in (name, name.removeprefix(prefix), prefix + name))
+        names = (
+            it
+            for name in aliases[id(held[value.name])]
+            for it in (name, name.removeprefix(prefix), prefix + name)
+        )
         found = next((by_name[name] for name in names if name in by_name), None)
         fits = found is not None and found.shape == value.shape
-        value._data = found._data if found and fits else ExternalData(partial(_refuse, value.name, bool(stored)))
+        value._data = (
+            found._data if found and fits else ExternalData(partial(_refuse, value.name, bool(stored)))
+        )
     return notices
 
 
@@ -62,5 +70,7 @@ def _by_module_name(module: Any, stored: list[Value]) -> dict[str, Value]:
 
 def _refuse(name: str, has_checkpoint: bool) -> NoReturn:
     if has_checkpoint:
-        raise OpscopeError(f"the safetensors on disk hold no tensor with the name and shape of {quoted(name)}")
+        raise OpscopeError(
+            f"the safetensors on disk hold no tensor with the name and shape of {quoted(name)}"
+        )
     raise OpscopeError(f"{quoted(name)} has a shape but no data: the model's safetensors are not on disk")

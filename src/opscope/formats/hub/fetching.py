@@ -12,7 +12,9 @@ from opscope.formats.options import import_framework
 from opscope.ir import OpscopeError
 from opscope.ir.errors import printable, quoted
 
-_ADDRESS = re.compile(r"(?P<repository>[\w.\-]+(?:/[\w.\-]+)?)(?:@(?P<revision>refs/pr/\d+|[^/]+))?(?:/(?P<path>.+))?")
+_ADDRESS = re.compile(
+    r"(?P<repository>[\w.\-]+(?:/[\w.\-]+)?)(?:@(?P<revision>refs/pr/\d+|[^/]+))?(?:/(?P<path>.+))?"
+)
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt", ".pkl")
 
 
@@ -23,7 +25,9 @@ def locate(place: str) -> Content:
     address = _ADDRESS.fullmatch(place.removeprefix(PREFIX).strip().rstrip("/"))
     path = PurePosixPath(address["path"] or "") if address else None
     if address is None or path is None or path.is_absolute() or ".." in path.parts:
-        raise OpscopeError("an address is hf://org/name, hf://org/name@revision or hf://org/name/path/model.onnx")
+        raise OpscopeError(
+            "an address is hf://org/name, hf://org/name@revision or hf://org/name/path/model.onnx"
+        )
     repository, revision = address["repository"], address["revision"] and unquote(address["revision"])
     if path.suffix in _PICKLES:
         raise OpscopeError(f"it is a pickle, which opscope never opens: show {PREFIX}{repository} instead")
@@ -52,7 +56,9 @@ def _explained(hub: Any, error: Exception, repository: str, file: str, revision:
     answer = getattr(error, "response", None)
     answer = getattr(error.__cause__, "response", None) if answer is None else answer
     if answer is not None and answer.status_code in (401, 403):
-        return f"the hub refuses {repository} (HTTP {answer.status_code}): if it is gated or private, {log_in}"
+        return (
+            f"the hub refuses {repository} (HTTP {answer.status_code}): if it is gated or private, {log_in}"
+        )
     if isinstance(error, errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled) and answer is None:
         why = "HF_HUB_OFFLINE is set" if hub.constants.HF_HUB_OFFLINE else "the hub cannot be reached"
         return f"you are offline ({why}), and {quoted(file)} is not in the cache"

@@ -28,7 +28,16 @@ _LAYER_SIGN = re.compile(r'"inbound_nodes"')
 _LEVELS_OF_A_MODEL = 3
 # A member's header ends in the lengths of its name and of its extra field.
 _MEMBER_HEADER = struct.Struct("<26xHH")
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error, EOFError, OSError, ValueError, RuntimeError)
+_ZIP_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    struct.error,
+    EOFError,
+    OSError,
+    ValueError,
+    RuntimeError,
+)
 _CONFIG_DAMAGE = (KeyError, IndexError, TypeError, ValueError, AttributeError, StopIteration, OverflowError)
 
 
@@ -37,7 +46,9 @@ def read_file(content: Content) -> Model:
     try:
         if HDF5_SIGN.match(content.data):
             stored = _whole(file)
-            is_legacy = "model_config" in stored.attrs[""] or any("weight_names" in it for it in stored.attrs.values())
+            is_legacy = "model_config" in stored.attrs[""] or any(
+                "weight_names" in it for it in stored.attrs.values()
+            )
             text = stored.attrs[""].get("model_config")
             return _model(content, text, Listing.of(stored) if is_legacy else Folder.of(stored))
         if content.data.startswith(b"PK"):
@@ -57,7 +68,9 @@ def _weights_beside(config: Content) -> Shelf | None:
     """A model that was saved with `zipped=False` is a folder."""
     if config.name != _CONFIG or config.folder is None or not (config.folder / _WEIGHTS).exists():
         return None
-    return Folder.of(_whole(StoredFile(path_beside(config.folder, _WEIGHTS, f"the weights are in {_WEIGHTS}"))))
+    return Folder.of(
+        _whole(StoredFile(path_beside(config.folder, _WEIGHTS, f"the weights are in {_WEIGHTS}")))
+    )
 
 
 def _archive(file: StoredFile) -> tuple[str, Shelf | None]:
@@ -72,19 +85,29 @@ def _archive(file: StoredFile) -> tuple[str, Shelf | None]:
             if member.compress_type != zipfile.ZIP_STORED:
                 return text, Folder.of(_whole(StoredFile(_unpacked(archive, _WEIGHTS))))
             opened.seek(member.header_offset)
-            start = member.header_offset + _MEMBER_HEADER.size + sum(_MEMBER_HEADER.unpack(opened.read(_MEMBER_HEADER.size)))
+            start = (
+                member.header_offset
+                + _MEMBER_HEADER.size
+                + sum(_MEMBER_HEADER.unpack(opened.read(_MEMBER_HEADER.size)))
+            )
     except _ZIP_DAMAGE as error:
-        raise OpscopeError(f"it is a Keras archive that is damaged or cut off: {printable(str(error))}") from None
+        raise OpscopeError(
+            f"it is a Keras archive that is damaged or cut off: {printable(str(error))}"
+        ) from None
     return text, Folder.of(read_hdf5(file, range(start, start + member.file_size)))
 
 
 def _unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
     member = archive.getinfo(name)
     if member.file_size > MAX_DECOMPRESSED_BYTES:
-        raise OpscopeError(f"its {name} unpacks to more than {MAX_DECOMPRESSED_BYTES:,} bytes, which is opscope's limit")
+        raise OpscopeError(
+            f"its {name} unpacks to more than {MAX_DECOMPRESSED_BYTES:,} bytes, which is opscope's limit"
+        )
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         # Only of these does zipfile unpack no more than it is asked for.
-        raise OpscopeError(f"its {name} is packed by another method than deflate: unpack it, and open the folder")
+        raise OpscopeError(
+            f"its {name} is packed by another method than deflate: unpack it, and open the folder"
+        )
     with archive.open(member) as opened:
         return opened.read(member.file_size + 1)
 

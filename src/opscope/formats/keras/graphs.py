@@ -7,20 +7,43 @@ from typing import Any
 
 import numpy as np
 
-from opscope.formats.keras.network import OPERATION, Call, Literal, Network, Tensor, Weight, leaves, mapped, tensors_in
+from opscope.formats.keras.network import (
+    OPERATION,
+    Call,
+    Literal,
+    Network,
+    Tensor,
+    Weight,
+    leaves,
+    mapped,
+    tensors_in,
+)
 from opscope.formats.keras.shapes import infer
-from opscope.ir import Graph, Model, Node, OpscopeError, Scope, Value, add_constant, add_input, add_output, build_model
+from opscope.ir import (
+    Graph,
+    Model,
+    Node,
+    OpscopeError,
+    Scope,
+    Value,
+    add_constant,
+    add_input,
+    add_output,
+    build_model,
+)
 from opscope.ir.errors import quoted
 from opscope.ir.limits import check_nesting, check_node_count
 from opscope.ir.remarks import Remarks
 
 _ATTENTION_ARGUMENTS = ("query", "value", "key", "attention_mask")
-_ARGUMENTS = dict.fromkeys(("MultiHeadAttention", "GroupedQueryAttention", "GroupQueryAttention"), _ATTENTION_ARGUMENTS)
+_ARGUMENTS = dict.fromkeys(
+    ("MultiHeadAttention", "GroupedQueryAttention", "GroupQueryAttention"), _ATTENTION_ARGUMENTS
+)
 
 
 @dataclass
 class Program:
-    """What runs a live model: for each node's id, Keras's object and its arguments, with a `Slot` for each tensor."""
+    """What runs a live model: by node id, Keras's object and its arguments, with slots for tensors."""
 
     steps: dict[str, Call] = field(default_factory=dict)
     # The model, where its graph comes from a trace of Python code, which a real call may not follow.
@@ -46,7 +69,9 @@ def build(name: str, network: Network, unused: Sequence[Weight], notices: Sequen
         add_input(graph, value)
     results = builder.add(network, inputs, ())
     for (title, _), value in zip(network.outputs, results, strict=True):
-        add_output(graph, value, name=f"{value.name}_output" if title == "output" and len(results) > 1 else title)
+        add_output(
+            graph, value, name=f"{value.name}_output" if title == "output" and len(results) > 1 else title
+        )
     for weight in unused:
         builder.weight(weight, "", ())
     model = build_model(name, "keras", [graph], scope_classes=builder.classes)
@@ -74,7 +99,9 @@ class _Builder:
                 results = self._add_node(call, values, scope)
             else:
                 self.classes[inner := (*scope, call.layer.name)] = call.layer.op
-                results = self.add(call.body, [values[it] for it in tensors_in(call.args, call.kwargs)], inner)
+                results = self.add(
+                    call.body, [values[it] for it in tensors_in(call.args, call.kwargs)], inner
+                )
             for tensor, value in zip(call.outputs, results, strict=False):
                 values[tensor] = value
                 if tensor.shape is not None and (value.shape is None or None in value.shape[1:]):
@@ -100,10 +127,17 @@ class _Builder:
         slots: dict[Tensor, Slot] = {}
         positional = _ARGUMENTS.get(layer.op, ())
         named = [(positional[at] if at < len(positional) else "", item) for at, item in enumerate(call.args)]
-        keywords = sorted(call.kwargs.items(), key=lambda pair: pair[0] not in positional or positional.index(pair[0]) - 9)
+        keywords = sorted(
+            call.kwargs.items(), key=lambda pair: pair[0] not in positional or positional.index(pair[0]) - 9
+        )
         for at, (role, item) in enumerate([*named, *keywords]):
             count = len(operands)
-            is_number = type(item) in (int, float) and not role and layer.domain == OPERATION and layer.op != "GetItem"
+            is_number = (
+                type(item) in (int, float)
+                and not role
+                and layer.domain == OPERATION
+                and layer.op != "GetItem"
+            )
             for leaf in leaves(item):
                 if isinstance(leaf, Tensor):
                     slots[leaf] = Slot(len(operands))
@@ -111,7 +145,11 @@ class _Builder:
                 elif isinstance(leaf, Weight):
                     operands.append((role, self.weight(leaf, "", scope)))
                 elif isinstance(leaf, Literal) or is_number:
-                    array = np.array(leaf, "float32" if type(leaf) is float else None) if is_number else leaf.array
+                    array = (
+                        np.array(leaf, "float32" if type(leaf) is float else None)
+                        if is_number
+                        else leaf.array
+                    )
                     operands.append((role, self._literal(array, layer.name, scope)))
             if count == len(operands) and any(leaf is not None for leaf in leaves(item)):
                 attrs[role or ("key" if layer.op == "GetItem" else f"argument_{at}")] = _written(item)
@@ -121,11 +159,15 @@ class _Builder:
         count = max(1, len(call.outputs))
         outputs = [Value(layer.name if count == 1 else f"{layer.name}:{at}") for at in range(count)]
         roles, inputs = [role for role, _ in operands], [value for _, value in operands]
-        node = Node("op", layer.op, layer.name, inputs, outputs, attrs, scope, input_names=roles, domain=layer.domain)
+        node = Node(
+            "op", layer.op, layer.name, inputs, outputs, attrs, scope, input_names=roles, domain=layer.domain
+        )
         self.graph.nodes.append(node)
         check_node_count(len(self.graph.nodes))
         if layer.live is not None:
-            args, kwargs = mapped((call.args, call.kwargs), lambda it: slots[it] if isinstance(it, Tensor) else it)
+            args, kwargs = mapped(
+                (call.args, call.kwargs), lambda it: slots[it] if isinstance(it, Tensor) else it
+            )
             self.steps[node] = Call(layer, args, kwargs, [])
         return outputs
 

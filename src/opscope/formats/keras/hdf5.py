@@ -55,10 +55,15 @@ def read_hdf5(file: StoredFile, within: range) -> Hdf5:
 
 def _ask(file: StoredFile, within: range, *name: str) -> bytes:
     script = Path(__file__).with_name("hdf5_child.py")
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)), "HDF5_PLUGIN_PRELOAD": "::"}
+    variables = os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),
+        "HDF5_PLUGIN_PRELOAD": "::",
+    }
     with file.on_disk() as path:
         command = [sys.executable, str(script), str(path), str(within.start), str(within.stop), *name]
-        child = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=variables, check=False)
+        child = subprocess.run(
+            command, capture_output=True, stdin=subprocess.DEVNULL, env=variables, check=False
+        )
     if child.returncode:
         _, is_said, cause = child.stderr.decode(errors="replace").rpartition("\nCause: ")
         cause = cause.strip() if is_said else "the HDF5 library crashed or stalled on it"
@@ -66,9 +71,13 @@ def _ask(file: StoredFile, within: range, *name: str) -> bytes:
     return child.stdout
 
 
-def _unpacked(file: StoredFile, within: range, name: str, layout: str, shape: tuple[int, ...]) -> NDArray[Any]:
+def _unpacked(
+    file: StoredFile, within: range, name: str, layout: str, shape: tuple[int, ...]
+) -> NDArray[Any]:
     """An array that is compressed, or stored in pieces."""
     if math.prod(shape) * (2 if layout == "bfloat16" else np.dtype(layout).itemsize) > MAX_DECOMPRESSED_BYTES:
-        raise OpscopeError(f"{quoted(name)} unpacks to more than {MAX_DECOMPRESSED_BYTES:,} bytes, which is opscope's limit")
+        raise OpscopeError(
+            f"{quoted(name)} unpacks to more than {MAX_DECOMPRESSED_BYTES:,} bytes, which is opscope's limit"
+        )
     file.check_unchanged()
     return Extent(StoredFile(_ask(file, within, name)), 0, layout, shape)()

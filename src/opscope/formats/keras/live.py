@@ -11,7 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opscope.formats.keras.graphs import build
-from opscope.formats.keras.network import CUSTOM, OPERATION, Call, Layer, Literal, Network, Tensor, Weight, leaves, mapped
+from opscope.formats.keras.network import (
+    CUSTOM,
+    OPERATION,
+    Call,
+    Layer,
+    Literal,
+    Network,
+    Tensor,
+    Weight,
+    leaves,
+    mapped,
+)
 from opscope.formats.keras.settings import attrs_of
 from opscope.formats.keras.shapes import infer_again
 from opscope.formats.keras.tracing import Step, Trace, calls_forgotten, stored_trace, trace
@@ -24,7 +35,8 @@ from opscope.ir.limits import check_nesting
 def read_model(source: Any, examples: Any) -> Model:
     if isinstance(source, type) or not isinstance(source, keras.Layer):
         raise OpscopeError(
-            f"a {type(source).__name__} is not a Keras 3 model or layer. Save a model of Keras 2, and open the file"
+            f"a {type(source).__name__} is not a Keras 3 model or layer. "
+            "Save a model of Keras 2, and open the file"
         )
     reader = _Reader()
     given = None if examples is None else _symbolic(examples)
@@ -33,7 +45,9 @@ def read_model(source: Any, examples: Any) -> Model:
         stored = stored_trace(source)
         network = reader.network(stored or _first_call(source, given, reader), 0)
         model = build(source.name, network, reader.weights_of(source), reader.notices)
-    model._source.traced = (source, stored.arguments if stored else reader.arguments) if reader.has_traced else None
+    model._source.traced = (
+        (source, stored.arguments if stored else reader.arguments) if reader.has_traced else None
+    )
     if stored and given is not None:
         _resize(model, given)
     return model
@@ -53,7 +67,9 @@ def _symbolic(item: Any) -> Any:
         return keras.KerasTensor(item, keras.config.floatx())
     if isinstance(item, Mapping):
         return {key: _symbolic(part) for key, part in item.items()}
-    if isinstance(item, list | tuple) and not all(isinstance(leaf, int | float) for leaf in leaves([it for it in item if not _is_shape(it)] or [None])):
+    if isinstance(item, list | tuple) and not all(
+        isinstance(leaf, int | float) for leaf in leaves([it for it in item if not _is_shape(it)] or [None])
+    ):
         return [_symbolic(part) for part in item]
     array = item if hasattr(item, "shape") else np.asarray(item)
     try:
@@ -87,9 +103,16 @@ def _first_call(source: Any, given: Any, reader: "_Reader") -> Trace:
     whole = Step(source, args, kwargs, list(leaves(outputs)))
     names = {id(it): key for key, it in given.items()} if isinstance(given, dict) else {}
     inputs = [(names.get(id(it), "input"), it) for it in leaves((args, kwargs))]
-    found = reader.opened(whole, is_model=isinstance(source, keras.Model)) or Trace([], [whole], outputs, (args, kwargs))
+    found = reader.opened(whole, is_model=isinstance(source, keras.Model)) or Trace(
+        [], [whole], outputs, (args, kwargs)
+    )
     tensors = [it for _, it in found.inputs] or [it for _, it in inputs]
-    return Trace([(name, it) for (name, _), it in zip(inputs, tensors, strict=True)], found.steps, found.outputs, found.arguments)
+    return Trace(
+        [(name, it) for (name, _), it in zip(inputs, tensors, strict=True)],
+        found.steps,
+        found.outputs,
+        found.arguments,
+    )
 
 
 def _required_arguments(layer: Any) -> int:
@@ -105,8 +128,12 @@ def _resize(model: Model, given: Any) -> None:
         raise OpscopeError(f"{quoted(model.name)} takes {len(inputs)} inputs, and was given {len(tensors)}")
     for value, tensor in zip(inputs, tensors, strict=True):
         wanted = value.shape or ()
-        if len(wanted) != len(tensor.shape) or any(a not in (None, b) for a, b in zip(wanted, tensor.shape, strict=True)):
-            raise OpscopeError(f"the input {quoted(value.name)} takes the shape {wanted}, and got {tensor.shape}")
+        if len(wanted) != len(tensor.shape) or any(
+            a not in (None, b) for a, b in zip(wanted, tensor.shape, strict=True)
+        ):
+            raise OpscopeError(
+                f"the input {quoted(value.name)} takes the shape {wanted}, and got {tensor.shape}"
+            )
         value.shape = tensor.shape
     infer_again(model)
 
@@ -191,7 +218,10 @@ class _Reader:
     def _held(self, layer: Any, prefix: str, seen: set[int]) -> Iterator[Weight]:
         seen.add(id(layer))
         # A frozen weight stays in the first list.
-        for is_learned, variables in ((True, layer._trainable_variables), (False, layer._non_trainable_variables)):
+        for is_learned, variables in (
+            (True, layer._trainable_variables),
+            (False, layer._non_trainable_variables),
+        ):
             yield from (self._weight(variable, prefix + variable.name, is_learned) for variable in variables)
         for part in layer._layers:
             if id(part) not in seen:

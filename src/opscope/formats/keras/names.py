@@ -6,7 +6,13 @@ from opscope.ir import Node
 
 def key_of(node: Node) -> str:
     """A layer and an operation may have one name, and a user's own class any name."""
-    return f"ops.{node.op}" if node.domain == OPERATION else f"custom.{node.op}" if node.domain == CUSTOM else node.op
+    return (
+        f"ops.{node.op}"
+        if node.domain == OPERATION
+        else f"custom.{node.op}"
+        if node.domain == CUSTOM
+        else node.op
+    )
 
 
 def in_each_rank(stems: str) -> str:
@@ -30,7 +36,9 @@ ACTIVATIONS = "Activation ReLU LeakyReLU PReLU ELU ThresholdedReLU Softmax " + o
     """Relu Relu6 LeakyRelu Elu Selu Gelu Silu Sigmoid Tanh HardSigmoid HardSilu Softplus Softsign Softmax
     LogSoftmax"""
 )
-DROPOUTS = "Dropout AlphaDropout GaussianDropout GaussianNoise StochasticDepth " + in_each_rank("SpatialDropout#")
+DROPOUTS = "Dropout AlphaDropout GaussianDropout GaussianNoise StochasticDepth " + in_each_rank(
+    "SpatialDropout#"
+)
 # They change an image only in training.
 AUGMENTATIONS = """RandomFlip RandomRotation RandomZoom RandomTranslation RandomContrast RandomBrightness
     RandomShear RandomHue RandomSaturation RandomSharpness RandomGrayscale RandomInvert RandomErasing """
@@ -38,5 +46,7 @@ MERGES = "Add Subtract Multiply Average Maximum Minimum CustomScaleLayer " + ops
     "Add Subtract Multiply Divide TrueDivide Truediv Power Maximum Minimum Mod FloorDivide"
 )
 COMPARISONS = ops("Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot")
-POINTWISE = "Rescaling LayerScale Masking " + ops("Negative Square Sqrt Rsqrt Exp Log Erf Sin Cos Abs Absolute Clip")
+POINTWISE = "Rescaling LayerScale Masking " + ops(
+    "Negative Square Sqrt Rsqrt Exp Log Erf Sin Cos Abs Absolute Clip"
+)
 REDUCTIONS = ops("Mean Sum Max Min Prod Var Std Any All")

@@ -28,14 +28,14 @@ _FAMILIES = families(
     shape=in_each_rank("ZeroPadding# Cropping# UpSampling#")
     + "Flatten Reshape Permute RepeatVector Concatenate Identity Resizing CenterCrop RandomCrop"
     + ops(
-        """Cast Reshape ExpandDims Squeeze Transpose Swapaxes Moveaxis BroadcastTo Concatenate Concat Stack Split
-        Unstack GetItem Getitem Slice Take TakeAlongAxis Pad Resize Repeat Tile Roll Flip OneHot ExtractPatches
-        ZerosLike OnesLike"""
+        """Cast Reshape ExpandDims Squeeze Transpose Swapaxes Moveaxis BroadcastTo Concatenate Concat Stack
+        Split Unstack GetItem Getitem Slice Take TakeAlongAxis Pad Resize Repeat Tile Roll Flip OneHot
+        ExtractPatches ZerosLike OnesLike"""
     ),
     other=names.DROPOUTS
     + names.AUGMENTATIONS
-    + """ActivityRegularization CategoryEncoding Discretization Hashing HashedCrossing IntegerLookup StringLookup
-    TextVectorization""",
+    + """ActivityRegularization CategoryEncoding Discretization Hashing HashedCrossing IntegerLookup
+    StringLookup TextVectorization""",
 )
 
 
@@ -44,7 +44,9 @@ def _padding(op: Reading) -> Padding:
     if mode == "same":
         return uniform.same_padding(shapes.spatial(op), window, shapes.strides(op), dilations)
     require(mode in ("valid", "causal"))
-    before = [(kernel - 1) * step * (mode == "causal") for kernel, step in zip(window, dilations, strict=True)]
+    before = [
+        (kernel - 1) * step * (mode == "causal") for kernel, step in zip(window, dilations, strict=True)
+    ]
     return before, [0] * len(window)
 
 
@@ -73,10 +75,17 @@ _SLIDING: Rules = {"Strides": shapes.strides, "Padding": _padding, "Data format"
 _ATTRS: dict[str, Rules] = by_name(
     {
         in_each_rank("Conv# SeparableConv#"): {**_SLIDING, "Num groups": lambda op: op.integer("groups", 1)},
-        in_each_rank("DepthwiseConv#"): {**_SLIDING, "Num groups": lambda op: fixed([shapes.channels(op)])[0]},
+        in_each_rank("DepthwiseConv#"): {
+            **_SLIDING,
+            "Num groups": lambda op: fixed([shapes.channels(op)])[0],
+        },
         names.TRANSPOSED: {**_SLIDING, "Padding": _transposed_padding},
         in_each_rank("MaxPooling#"): {"Window size": shapes.window, **_SLIDING},
-        in_each_rank("AveragePooling#"): {"Window size": shapes.window, **_SLIDING, "Include pad": lambda op: False},
+        in_each_rank("AveragePooling#"): {
+            "Window size": shapes.window,
+            **_SLIDING,
+            "Include pad": lambda op: False,
+        },
         in_each_rank("ZeroPadding#"): {"Padding": _zero_padding, "Padding value": lambda op: 0.0},
         in_each_rank("UpSampling#") + "Resizing": {
             "Interpolation mode": lambda op: uniform.interpolation(op.text("interpolation", "nearest"))
@@ -84,10 +93,14 @@ _ATTRS: dict[str, Rules] = by_name(
         "Concatenate Softmax" + ops("Concatenate Softmax"): {"Axis": _axis},
         "ReLU": {"Cap": lambda op: uniform.cap(op.number("threshold", 0), op.number("max_value"))},
         ops("Relu6"): {"Cap": lambda op: 6.0},
-        "LeakyReLU": {"Alpha": lambda op: tidy(op.number("alpha" if op.given("alpha") else "negative_slope"))},
+        "LeakyReLU": {
+            "Alpha": lambda op: tidy(op.number("alpha" if op.given("alpha") else "negative_slope"))
+        },
         "ELU": {"Alpha": lambda op: tidy(op.number("alpha"))},
         "Permute": {"Axis order": lambda op: uniform.axis_order(op, [0, *op.integers("dims")])},
-        ops("Transpose"): {"Axis order": lambda op: uniform.axis_order(op, op.integers("axes") if op.given("axes") else None)},
+        ops("Transpose"): {
+            "Axis order": lambda op: uniform.axis_order(op, op.integers("axes") if op.given("axes") else None)
+        },
         ops("Squeeze"): {"Dims to squeeze": lambda op: uniform.operand_axes(op, op.integers("axis"))},
         ops("Mean"): {
             "Reduction dims": lambda op: uniform.operand_axes(op, op.integers("axis", uniform.all_axes(op))),
@@ -99,7 +112,9 @@ _ATTRS: dict[str, Rules] = by_name(
 
 def _kernels(op: Reading, is_wanted: Callable[[str], bool] = lambda role: True) -> list[Shape]:
     operands = zip(op.node.input_names, op.node.inputs, strict=True)
-    found = [shape_of(value) for role, value in operands if value and role.endswith("kernel") and is_wanted(role)]
+    found = [
+        shape_of(value) for role, value in operands if value and role.endswith("kernel") and is_wanted(role)
+    ]
     if not found:
         raise UnknownError("its weights are not stored")
     return found
@@ -114,13 +129,20 @@ def _attention(op: Reading) -> Polynomial:
     query, value = op.shape("query", 3), op.shape("value", 3)
     key = op.shape("key") if op.has("key") else value
     is_grouped = op.given("num_query_heads")
-    heads, width = (op.integer(name) for name in (("num_query_heads", "head_dim") if is_grouped else ("num_heads", "key_dim")))
+    heads, width = (
+        op.integer(name)
+        for name in (("num_query_heads", "head_dim") if is_grouped else ("num_heads", "key_dim"))
+    )
     shared, value_width = op.integer("num_key_value_heads", heads), op.integer("value_dim", width)
-    axes = [axis_in(axis, len(query)) for axis in op.integers("attention_axes", list(range(1, len(query) - 1)))]
+    axes = [
+        axis_in(axis, len(query)) for axis in op.integers("attention_axes", list(range(1, len(query) - 1)))
+    ]
     require(len(key) == len(query))
     gate = size(*query, heads, value_width) if op.flag("use_gate") else Polynomial()
     projections = size(*query, heads, width) + size(*key, shared, width) + size(*value, shared, value_width)
-    products = formulas.attention([*query[:-1], heads], size(*(key[axis] for axis in axes)), width, value_width)
+    products = formulas.attention(
+        [*query[:-1], heads], size(*(key[axis] for axis in axes)), width, value_width
+    )
     return projections + gate + products + size(*op.result(), heads, value_width)
 
 
@@ -142,18 +164,26 @@ def _convolutional_lstm(op: Reading) -> Polynomial:
 
 _MACS: dict[str, Formula] = by_name(
     {
-        names.CONVOLUTIONS: lambda op: formulas.weights_at_each_position(op.result(), _channel_axis(op), _kernels(op)),
-        names.TRANSPOSED: lambda op: formulas.weights_at_each_position(op.shape(), _channel_axis(op), _kernels(op)),
+        names.CONVOLUTIONS: lambda op: formulas.weights_at_each_position(
+            op.result(), _channel_axis(op), _kernels(op)
+        ),
+        names.TRANSPOSED: lambda op: formulas.weights_at_each_position(
+            op.shape(), _channel_axis(op), _kernels(op)
+        ),
         names.RECURRENT: lambda op: formulas.weights_at_each_position(op.shape(), -1, _kernels(op)),
         names.ATTENTION: _attention,
         in_each_rank("ConvLSTM#"): _convolutional_lstm,
         "Dense": lambda op: size(*op.shape(), op.integer("units")),
         "EinsumDense": lambda op: formulas.einsum(op.text("equation"), [op.shape(), op.shape("kernel")]),
-        "Attention": lambda op: formulas.attention(op.shape(0)[:-1], size(op.dim(1, -2)), op.dim(0, -1), op.dim(1, -1)),
+        "Attention": lambda op: formulas.attention(
+            op.shape(0)[:-1], size(op.dim(1, -2)), op.dim(0, -1), op.dim(1, -1)
+        ),
         "Dot": lambda op: size(*op.result(), op.dim(0, uniform.per_axis(op.integers("axes"), 2)[0])),
         "TimeDistributed": _time_distributed,
         ops("Matmul"): formulas.matmul,
-        ops("Einsum"): lambda op: formulas.einsum(op.text("subscripts"), [*map(shape_of, shapes.data_operands(op))]),
+        ops("Einsum"): lambda op: formulas.einsum(
+            op.text("subscripts"), [*map(shape_of, shapes.data_operands(op))]
+        ),
     }
 )
 
@@ -167,7 +197,9 @@ def _describe(model: Model, node: Node) -> str:
 TABLE = Table(
     key=key_of,
     families=_FAMILIES,
-    guess_family=lambda node: _FAMILIES.get(str(node.attrs.get("layer"))) if node.op == "TimeDistributed" else None,
+    guess_family=lambda node: (
+        _FAMILIES.get(str(node.attrs.get("layer"))) if node.op == "TimeDistributed" else None
+    ),
     vocabulary=KerasVocabulary(),
     attrs=_ATTRS,
     macs=_MACS,

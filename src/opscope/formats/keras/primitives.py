@@ -76,8 +76,8 @@ _SPELLED = spelled(
     l2norm="UnitNormalization",
     attention=names.ATTENTION + "Attention AdditiveAttention",
 )
-_SAME_WORD = """Square Sqrt Rsqrt Exp Log Erf Sin Cos Clip Where Equal Less Greater Mean Sum Max Argmax Cumsum Roll
-    Flip Relu Relu6 Selu Gelu Silu Sigmoid Tanh Softplus Matmul Einsum"""
+_SAME_WORD = """Square Sqrt Rsqrt Exp Log Erf Sin Cos Clip Where Equal Less Greater Mean Sum Max Argmax
+    Cumsum Roll Flip Relu Relu6 Selu Gelu Silu Sigmoid Tanh Softplus Matmul Einsum"""
 
 
 class KerasVocabulary(Vocabulary):

@@ -50,7 +50,9 @@ def run(job: Job, witness: Witness) -> Outcome:
                 if tensors.get(value) is not None:
                     witness.saw(value, array_of(tensors[value]))
             witness.advanced(done, len(model.main.nodes))
-    is_true = program.traced is None or _agrees(keras, program, [tensors[it] for it in model.main.inputs], outputs)
+    is_true = program.traced is None or _agrees(
+        keras, program, [tensors[it] for it in model.main.inputs], outputs
+    )
     return Outcome(model, outputs, notes=[] if is_true else [_DIFFERS])
 
 

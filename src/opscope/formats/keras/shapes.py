@@ -23,7 +23,9 @@ def infer(model: Model) -> None:
         with suppress(UnknownError, ArithmeticError, IndexError, KeyError, TypeError, ValueError):
             rule, op = _RULES[key_of(node)], Reading(model, node)
             shapes = [tuple(rule(op)), *_states(op)]
-            if not all(size is None or (type(size) is int and size >= 0) for shape in shapes for size in shape):
+            if not all(
+                size is None or (type(size) is int and size >= 0) for shape in shapes for size in shape
+            ):
                 shapes = []
         for value, shape in zip(node.outputs, shapes, strict=False):
             stated = shape if value.shape is None else value.shape
@@ -56,7 +58,9 @@ def _dtype(node: Node) -> str:
 
 
 def data_operands(op: Reading) -> list[Value]:
-    return [value for value, role in zip(op.node.inputs, op.node.input_names, strict=True) if value and not role]
+    return [
+        value for value, role in zip(op.node.inputs, op.node.input_names, strict=True) if value and not role
+    ]
 
 
 def is_channels_first(op: Reading) -> bool:
@@ -95,7 +99,9 @@ def dilations(op: Reading) -> list[int]:
 def margins(op: Reading, name: str) -> list[int]:
     """Before and after, for each spatial axis."""
     found = op.integers(name)
-    return found if len(found) == 2 * rank_of(op) else [it for it in per_axis(found, rank_of(op)) for _ in "ab"]
+    return (
+        found if len(found) == 2 * rank_of(op) else [it for it in per_axis(found, rank_of(op)) for _ in "ab"]
+    )
 
 
 def _image(op: Reading, sizes: list[Dim], width: Dim) -> Shape:
@@ -116,7 +122,11 @@ def _slid(op: Reading, sizes: Shape) -> list[Dim]:
 
 
 def _convolution(op: Reading) -> Shape:
-    width = op.integer("filters") if op.given("filters") else fixed([channels(op)])[0] * op.integer("depth_multiplier")
+    width = (
+        op.integer("filters")
+        if op.given("filters")
+        else fixed([channels(op)])[0] * op.integer("depth_multiplier")
+    )
     return _image(op, _slid(op, spatial(op)), width)
 
 
@@ -129,13 +139,17 @@ def _transposed(op: Reading) -> Shape:
             return (size - 1) * stride + reach + extra - (0 if is_valid else reach // 2 * 2)
         return size * stride + (max(reach - stride, 0) if is_valid else 0)
 
-    sizes = _each(spatial(op), length, window(op), strides(op), dilations(op), along_axes(op, "output_padding", 0))
+    sizes = _each(
+        spatial(op), length, window(op), strides(op), dilations(op), along_axes(op, "output_padding", 0)
+    )
     return _image(op, sizes, op.integer("filters"))
 
 
 def _bordered(op: Reading, name: str, sign: int) -> Shape:
     found = margins(op, name)
-    return _image(op, _each(spatial(op), lambda n, a, b: n + sign * (a + b), found[::2], found[1::2]), channels(op))
+    return _image(
+        op, _each(spatial(op), lambda n, a, b: n + sign * (a + b), found[::2], found[1::2]), channels(op)
+    )
 
 
 def _global_pool(op: Reading) -> Shape:
@@ -153,7 +167,10 @@ def _reshaped(given: Shape, target: list[Any]) -> Shape:
 
 def _broadcast(shapes: list[Shape]) -> Shape:
     columns = zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
-    sizes = [next((it for it in column if it not in (1, None)), None if None in column else 1) for column in columns]
+    sizes = [
+        next((it for it in column if it not in (1, None)), None if None in column else 1)
+        for column in columns
+    ]
     return tuple(sizes[::-1])
 
 
@@ -169,7 +186,9 @@ def _concatenated(op: Reading) -> Shape:
 def _reduced(op: Reading) -> Shape:
     shape = op.shape()
     axes = {axis_in(axis, len(shape)) for axis in op.integers("axis", list(range(len(shape))))}
-    return tuple(1 if at in axes else size for at, size in enumerate(shape) if at not in axes or op.flag("keepdims"))
+    return tuple(
+        1 if at in axes else size for at, size in enumerate(shape) if at not in axes or op.flag("keepdims")
+    )
 
 
 def _recurrent(op: Reading) -> Shape:
@@ -200,7 +219,9 @@ def _einsum_dense(op: Reading) -> Shape:
 
 
 def _time_distributed(op: Reading) -> Shape:
-    attrs = {name.removeprefix("layer."): item for name, item in op.node.attrs.items() if name.startswith("layer.")}
+    attrs = {
+        name.removeprefix("layer."): item for name, item in op.node.attrs.items() if name.startswith("layer.")
+    }
     batch, steps, *rest = op.shape()
     inner = Node("op", op.text("layer"), inputs=[Value(shape=(batch, *rest))], attrs=attrs, input_names=[""])
     return (batch, steps, *_RULES[inner.op](Reading(op.model, inner))[1:])
@@ -242,20 +263,29 @@ _KEEPING = names.NORMS + names.ACTIVATIONS + names.DROPOUTS + names.AUGMENTATION
 _RULES: dict[str, Callable[[Reading], Shape]] = by_name(
     {
         _KEEPING + "Identity ActivityRegularization" + ops("Cast"): lambda op: op.shape(),
-        names.MERGES + names.COMPARISONS + ops("Where"): lambda op: _broadcast([*map(shape_of, data_operands(op))]),
+        names.MERGES + names.COMPARISONS + ops("Where"): lambda op: _broadcast(
+            [*map(shape_of, data_operands(op))]
+        ),
         names.CONVOLUTIONS: _convolution,
         names.TRANSPOSED: _transposed,
         names.POOLS: lambda op: _image(op, _slid(op, spatial(op)), channels(op)),
         names.GLOBAL_POOLS: _global_pool,
         names.ADAPTIVE_POOLS: lambda op: _image(op, [*along_axes(op, "output_size")], channels(op)),
         names.RECURRENT: _recurrent,
-        names.ATTENTION: lambda op: (*op.shape("query")[:-1], *op.integers("output_shape", op.dim("query", -1))),
+        names.ATTENTION: lambda op: (
+            *op.shape("query")[:-1],
+            *op.integers("output_shape", op.dim("query", -1)),
+        ),
         names.REDUCTIONS: _reduced,
         in_each_rank("ConvLSTM#"): _convolutional_lstm,
         in_each_rank("ZeroPadding#"): lambda op: _bordered(op, "padding", 1),
         in_each_rank("Cropping#"): lambda op: _bordered(op, "cropping", -1),
-        in_each_rank("UpSampling#"): lambda op: _image(op, _each(spatial(op), int.__mul__, along_axes(op, "size")), channels(op)),
-        "Resizing CenterCrop RandomCrop": lambda op: _image(op, [op.integer("height"), op.integer("width")], channels(op)),
+        in_each_rank("UpSampling#"): lambda op: _image(
+            op, _each(spatial(op), int.__mul__, along_axes(op, "size")), channels(op)
+        ),
+        "Resizing CenterCrop RandomCrop": lambda op: _image(
+            op, [op.integer("height"), op.integer("width")], channels(op)
+        ),
         "Dense": lambda op: (*op.shape()[:-1], op.integer("units")),
         "EinsumDense": _einsum_dense,
         "Embedding": lambda op: (*op.shape(), op.integer("output_dim")),
@@ -268,9 +298,13 @@ _RULES: dict[str, Callable[[Reading], Shape]] = by_name(
         "Dot": _dot,
         "TimeDistributed": _time_distributed,
         ops("Reshape"): lambda op: _reshaped(op.shape(), op.node.attrs["newshape"]),
-        ops("Transpose"): lambda op: tuple(op.dim(0, it) for it in op.integers("axes", [*range(len(op.shape()))][::-1])),
+        ops("Transpose"): lambda op: tuple(
+            op.dim(0, it) for it in op.integers("axes", [*range(len(op.shape()))][::-1])
+        ),
         ops("ExpandDims"): _expanded,
-        ops("Squeeze"): lambda op: _reduced(op) if op.given("axis") else tuple(it for it in op.shape() if it != 1),
+        ops("Squeeze"): lambda op: (
+            _reduced(op) if op.given("axis") else tuple(it for it in op.shape() if it != 1)
+        ),
         ops("GetItem"): _item,
         ops("Matmul"): _matmul,
     }

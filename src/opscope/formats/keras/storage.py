@@ -112,10 +112,14 @@ class Folder(Shelf):
         roles = _roles(layer, self.key, datasets)
         roles += [f"weight_{number}" for number in range(len(roles), len(datasets))]
         op = layer.op if layer else ""
-        weights = [_weight(prefix + role, dataset, op) for role, dataset in zip(roles, datasets, strict=False)]
+        weights = [
+            _weight(prefix + role, dataset, op) for role, dataset in zip(roles, datasets, strict=False)
+        ]
         for child in self.children.values():
             is_list = not (child.layer_name or child.own) and child.key == "layers"
-            weights += child._weights(prefix if is_list else f"{prefix}{child.layer_name or child.key}/", None)
+            weights += child._weights(
+                prefix if is_list else f"{prefix}{child.layer_name or child.key}/", None
+            )
         return weights
 
 
@@ -162,7 +166,9 @@ class Listing(Shelf):
         entries = []
         for group, attrs in file.attrs.items():
             # A long list is stored in numbered pieces.
-            pieces = sorted((key for key in attrs if key.startswith("weight_names")), key=lambda key: (len(key), key))
+            pieces = sorted(
+                (key for key in attrs if key.startswith("weight_names")), key=lambda key: (len(key), key)
+            )
             for name in (name for key in pieces for name in attrs[key]) if group.startswith(root) else ():
                 path = re.sub(r":\d+$", "", name).split("/")
                 entries.append(_Entry(group.removeprefix(root), path, file.datasets[f"{group}/{name}"]))
@@ -174,7 +180,9 @@ class Listing(Shelf):
         for entry in self.entries:
             # TensorFlow numbers a name that its session has seen before.
             spelled = [*entry.path[:-1], *(re.sub(r"_\d+$", "", part) for part in entry.path[:-1])]
-            shares[entry.owner if self.is_root else next((it for it in spelled if it in names), "")].append(entry)
+            shares[entry.owner if self.is_root else next((it for it in spelled if it in names), "")].append(
+                entry
+            )
         return {name: Listing(shares[name]) for name in names}
 
     def weights_of(self, layer: Layer) -> list[Weight]:

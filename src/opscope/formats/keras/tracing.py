@@ -54,7 +54,9 @@ def stored_trace(model: Any) -> Trace | None:
 @contextmanager
 def calls_forgotten(model: Any) -> Iterator[None]:
     """A layer remembers each symbolic call, and would list ours in `summary` and in `output`."""
-    lists = [nodes for layer in model._flatten_layers() for nodes in (layer._inbound_nodes, layer._outbound_nodes)]
+    lists = [
+        nodes for layer in model._flatten_layers() for nodes in (layer._inbound_nodes, layer._outbound_nodes)
+    ]
     lengths = [len(nodes) for nodes in lists]
     try:
         yield
@@ -65,7 +67,9 @@ def calls_forgotten(model: Any) -> Iterator[None]:
 
 def trace(step: Step) -> Trace | None:
     """The inside of one call. None if it works on real tensors, as the backend's own operators do."""
-    args, kwargs = mapped((step.args, step.kwargs), lambda it: keras.KerasTensor(it.shape, it.dtype) if _is_symbolic(it) else it)
+    args, kwargs = mapped(
+        (step.args, step.kwargs), lambda it: keras.KerasTensor(it.shape, it.dtype) if _is_symbolic(it) else it
+    )
     inputs = [leaf for leaf in leaves((args, kwargs)) if _is_symbolic(leaf)]
     recorder = _Recorder()
     try:
@@ -95,7 +99,11 @@ class _Recorder:
             layer_call, symbolic_call = keras.Layer.__call__, keras.Operation.symbolic_call
             with (
                 patch.object(keras.Layer, "__call__", lambda it, *a, **k: self._record(layer_call, it, a, k)),
-                patch.object(keras.Operation, "symbolic_call", lambda it, *a, **k: self._record(symbolic_call, it, a, k)),
+                patch.object(
+                    keras.Operation,
+                    "symbolic_call",
+                    lambda it, *a, **k: self._record(symbolic_call, it, a, k),
+                ),
             ):
                 yield
 
@@ -109,7 +117,10 @@ class _Recorder:
             self._is_inside = False
         if not any(map(_is_symbolic, leaves(result))):
             # Such as an embedding of positions. What follows it must be seen too.
-            result = mapped(result, lambda it: keras.KerasTensor(tuple(it.shape), keras.backend.standardize_dtype(it.dtype)))
+            result = mapped(
+                result,
+                lambda it: keras.KerasTensor(tuple(it.shape), keras.backend.standardize_dtype(it.dtype)),
+            )
         # Copies, as the caller may go on to change a list that it passed.
         self.steps.append(Step(operation, *mapped((args, kwargs), lambda it: it), list(leaves(result))))
         return result

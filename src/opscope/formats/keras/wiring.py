@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opscope.formats.keras.network import CUSTOM, OPERATION, Call, Layer, Literal, Network, Tensor, leaves, mapped
+from opscope.formats.keras.network import (
+    CUSTOM,
+    OPERATION,
+    Call,
+    Layer,
+    Literal,
+    Network,
+    Tensor,
+    leaves,
+    mapped,
+)
 from opscope.formats.keras.settings import attrs_of, plain
 from opscope.formats.keras.storage import Shelf
 from opscope.ir import OpscopeError, Shape
@@ -56,7 +66,11 @@ class Wiring:
         check_node_count(len(entries))
         names = [_text(each.get("name") or each["config"]["name"]) for each in entries]
         # Keras numbers the layers of each class as it saves them, and skips operations.
-        layers = [(name, _text(each["class_name"])) for name, each in zip(names, entries, strict=True) if _domain(each) != OPERATION]
+        layers = [
+            (name, _text(each["class_name"]))
+            for name, each in zip(names, entries, strict=True)
+            if _domain(each) != OPERATION
+        ]
         shelves = shelf.shelves_of(layers)
         parts = {
             name: self._part(name, each, shelves.get(name), depth)
@@ -81,7 +95,10 @@ class Wiring:
         else:
             layer = Layer(name, op, _domain(entry), attrs_of(config))
             if op in ("TFOpLambda", "SlicingOpLambda"):
-                layer.op, layer.domain = _text(config["function"]).rpartition(".")[2].title().replace("_", ""), OPERATION
+                layer.op, layer.domain = (
+                    _text(config["function"]).rpartition(".")[2].title().replace("_", ""),
+                    OPERATION,
+                )
             layer.weights = shelf.weights_of(layer) if shelf else []
             for weight in layer.weights:
                 weight.is_frozen = config.get("trainable") is False
@@ -110,13 +127,17 @@ def _domain(entry: dict[str, Any]) -> str:
 def _shape(item: Any) -> Shape | None:
     """None for anything but one tensor's."""
     sizes = plain(item)
-    is_shape = isinstance(sizes, list) and all(size is None or (type(size) is int and size >= 0) for size in sizes)
+    is_shape = isinstance(sizes, list) and all(
+        size is None or (type(size) is int and size >= 0) for size in sizes
+    )
     return tuple(sizes) if is_shape else None
 
 
 def _input(config: dict[str, Any]) -> Tensor:
     dtype = plain(config.get("dtype"))
-    return Tensor(_shape(config.get("batch_shape") or config.get("batch_input_shape")), _text(dtype or "float32"))
+    return Tensor(
+        _shape(config.get("batch_shape") or config.get("batch_input_shape")), _text(dtype or "float32")
+    )
 
 
 def _built_for(entry: dict[str, Any]) -> Shape | None:
@@ -177,7 +198,11 @@ def _arguments(node: Any) -> tuple[list[Any], dict[str, Any]]:
     if isinstance(node, dict) and "args" in node:
         return list(_decoded(node["args"], False)), dict(_decoded(node.get("kwargs", {}), False))
     # Keras 2 gives each tensor of the first argument a copy of the keyword arguments.
-    first = node if isinstance(node, list) and isinstance(node[0], str) else next(iter(node.values() if isinstance(node, dict) else node))
+    first = (
+        node
+        if isinstance(node, list) and isinstance(node[0], str)
+        else next(iter(node.values() if isinstance(node, dict) else node))
+    )
     kwargs = first[3] if len(first) == 4 and isinstance(first[3], dict) else {}
     given = _decoded(node, True)
     return [given[0] if isinstance(given, list) and len(given) == 1 else given], dict(_decoded(kwargs, True))
@@ -188,7 +213,11 @@ def _references(item: Any) -> list[_Reference]:
 
 
 def _functional(config: dict[str, Any], entries: dict[str, Any], parts: dict[str, _Part]) -> Network:
-    inputs = {name: _input(entry["config"]) for name, entry in entries.items() if entry["class_name"] == "InputLayer"}
+    inputs = {
+        name: _input(entry["config"])
+        for name, entry in entries.items()
+        if entry["class_name"] == "InputLayer"
+    }
     calls: dict[tuple[str, int], Call] = {}
     for name, entry in entries.items():
         for number, node in enumerate(() if name in inputs else entry["inbound_nodes"]):
@@ -207,7 +236,9 @@ def _functional(config: dict[str, Any], entries: dict[str, Any], parts: dict[str
         if is_legacy:
             is_shifted = is_nested and name not in from_zero
         else:
-            is_shifted = is_nested and is_end and reference.call > 0 and "output_layers" in entries[name]["config"]
+            is_shifted = (
+                is_nested and is_end and reference.call > 0 and "output_layers" in entries[name]["config"]
+            )
         key = (name, reference.call - is_shifted)
         if name not in inputs and key not in calls:
             raise OpscopeError(f"the config uses a result of {quoted(name)}, which nothing defines")
@@ -228,8 +259,12 @@ def _functional(config: dict[str, Any], entries: dict[str, Any], parts: dict[str
     for call in map(calls.__getitem__, order):
         call.args, call.kwargs = mapped(call.args, tensor_of), mapped(call.kwargs, tensor_of)
     names = sorted(ends) if isinstance(ends, dict) and len(ends) == len(_references(ends)) else None
-    outputs = [(names[at] if names else "output", tensor_of(end, True)) for at, end in enumerate(_references(ends))]
-    return Network({inputs[it.layer]: it.layer for it in _references(starts)}, [calls[key] for key in order], outputs)
+    outputs = [
+        (names[at] if names else "output", tensor_of(end, True)) for at, end in enumerate(_references(ends))
+    ]
+    return Network(
+        {inputs[it.layer]: it.layer for it in _references(starts)}, [calls[key] for key in order], outputs
+    )
 
 
 def _in_order(

@@ -18,7 +18,9 @@ def is_tensor(item: object) -> bool:
 
 
 def _match_safetensors(content: Content) -> Match:
-    return certain_if(SAFETENSORS_SIGN.match(content.data) or (content.is_json and _INDEX.search(content.head)))
+    return certain_if(
+        SAFETENSORS_SIGN.match(content.data) or (content.is_json and _INDEX.search(content.head))
+    )
 
 
 def _match_state_dict(source: object, options: Options) -> Match:

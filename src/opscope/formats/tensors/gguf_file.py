@@ -35,7 +35,9 @@ def read(source: Any, options: Options) -> Model:
             fields = (field for field in reader.fields.values() if field.data and field.types)
             attrs = {field.name: field.contents() for field in fields if not field.name.startswith("GGUF.")}
     except _DAMAGE as error:
-        raise OpscopeError(f"it is a GGUF file that is damaged or cut off: {printable(str(error), 300)}") from None
+        raise OpscopeError(
+            f"it is a GGUF file that is damaged or cut off: {printable(str(error), 300)}"
+        ) from None
     return tree_of(source.name or "weights", "gguf", in_natural_order(tensors), attrs)
 
 
@@ -52,7 +54,7 @@ def _reader_class(gguf: Any) -> Any:
             return super()._build_tensor_info(offset, count)
 
         def _get_field_parts(self, start: int, kind: int) -> Any:
-            """Steps over long lists. gguf makes arrays of each word of a vocabulary, and believes any length."""
+            """Steps over long lists. gguf is slow on a vocabulary, and believes any length."""
             order = "<" if self.endianess == gguf.GGUFEndian.LITTLE else ">"
             data = memoryview(self.data)
             item, count = struct.unpack_from(f"{order}IQ", data, start) if kind == kinds.ARRAY else (0, 0)
@@ -80,7 +82,9 @@ def _value(file: StoredFile, tensor: Any, is_swapped: bool) -> Value:
     if stored.dtype != np.uint8:
         return Value(tensor.name, stored.dtype.name, shape, data=file.data(extent))
     if kind.name == "BF16" and not is_swapped:
-        return Value(tensor.name, "bfloat16", shape, data=file.data(Extent(file, extent.offset, "bfloat16", shape)))
+        return Value(
+            tensor.name, "bfloat16", shape, data=file.data(Extent(file, extent.offset, "bfloat16", shape))
+        )
     data = StoredData(_Blocks(extent, kind.name, is_swapped), int(tensor.n_bytes))
     return Value(tensor.name, f"ggml_{kind.name.lower()}", shape, data=file.data(data))
 

@@ -18,7 +18,9 @@ from opscope.ir.errors import printable, quoted
 from opscope.ir.limits import check_node_count
 
 _KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex"}
-_DTYPES = {f"{code}{bits}": (f"{kind}{bits}", bits) for code, kind in _KINDS.items() for bits in (8, 16, 32, 64)} | {
+_DTYPES = {
+    f"{code}{bits}": (f"{kind}{bits}", bits) for code, kind in _KINDS.items() for bits in (8, 16, 32, 64)
+} | {
     "BOOL": ("bool", 8),
     "F8_E4M3": ("float8_e4m3fn", 8),
     "F8_E5M2": ("float8_e5m2", 8),
@@ -52,7 +54,9 @@ def tensors_in(file: StoredFile) -> tuple[list[Value], dict[str, str]]:
         with file.open() as raw:
             end = raw.seek(0, io.SEEK_END)
     except (safetensors.SafetensorError, OSError, MemoryError) as error:
-        raise OpscopeError(f"it is a safetensors file that is damaged or cut off: {printable(str(error), 300)}") from None
+        raise OpscopeError(
+            f"it is a safetensors file that is damaged or cut off: {printable(str(error), 300)}"
+        ) from None
     tensors = []
     # The library has checked that the tensors fill the file with no gap. It gives NumPy no 8-bit floats.
     for name, (code, shape) in zip(reversed(names), reversed(types), strict=True):

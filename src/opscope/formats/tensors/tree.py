@@ -16,7 +16,11 @@ _COUNTS_AND_INDICES = ("int64", "bool", "")
 
 
 def tree_of(
-    name: str, format: str, tensors: Sequence[Value], attrs: dict[str, Any] | None = None, notice: str = NO_FLOW
+    name: str,
+    format: str,
+    tensors: Sequence[Value],
+    attrs: dict[str, Any] | None = None,
+    notice: str = NO_FLOW,
 ) -> Model:
     """In the order given."""
     check_node_count(len(tensors))
