@@ -349,3 +349,32 @@ def test_a_joint_program_keeps_its_gradients():
     model = opscope.load(_export_forward_backward(torch.export.export(Loss(3, 2), (torch.ones(4, 3),))))
     outputs = {node.name: node.inputs[0].shape for node in model.nodes() if node.kind == "output"}
     assert outputs == {"output": (), "weight.grad": (2, 3), "bias.grad": (2,)}
+
+
+@pytest.mark.parametrize("trace", ["eager", "export"])
+def test_a_sequential_is_a_group_and_a_list_is_none(trace):
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.Sequential(nn.Linear(2, 2), nn.Softmax(0), nn.Linear(2, 2))
+            self.heads = nn.ModuleList([nn.Linear(2, 1), nn.Linear(2, 1)])
+
+        def forward(self, x):
+            x = self.encoder(x)
+            return [head(x) for head in self.heads]
+
+    model = opscope.load(Net(), (2,), trace=trace)
+    assert (model["linear"].scope, "encoder" in model["linear"].groups) == (("encoder.0",), True)
+    assert "heads" not in model["linear_2"].groups
+    opscope.show(model).annotate("encoder", "a note")
+
+
+def test_an_assigned_buffer_is_drawn_as_export_draws_it():
+    class Counting(nn.BatchNorm1d):
+        def forward(self, x):
+            self.running_mean = self.running_mean + x
+            return self.running_mean
+
+    module = Counting(2)
+    assert described(opscope.load(module, (2,))) == described(opscope.load(module, (2,), trace="export"))
+    assert not module.running_mean.any()

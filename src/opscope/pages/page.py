@@ -81,7 +81,9 @@ class Page:
         pinned.update(self.model[id] for id in self.pinned)
         failure = self.failure or self.model._remarks.failure
         if failure is not None and failure.node in self.model:
-            pinned.add(self.model[failure.node])
+            failed = self.model[failure.node]
+            # The reshape that gave it the wrong size is no mere plumbing.
+            pinned.update([failed], (it.producer for it in failed.inputs if it and it.producer.kind == "op"))
         if not pinned and not self.group_captions:
             return structure_of(self.model)
         return Structure(self.model, pinned, self.group_captions)

@@ -1,5 +1,6 @@
 """A page's remarks in the wire format."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -13,6 +14,8 @@ from opscope.operators.parameters import count_elements, is_parameter
 from opscope.pages.page import Page
 
 _LONGEST_TEXT = 600
+# The file that a kernel makes up for a cell has only a hash for a name.
+_CELL = re.compile(r"/ipykernel_\d+/\d+\.py:|^<ipython-input-|__marimo__cell")
 
 
 def wire_remarks(page: Page, node_number: Mapping[Node, int]) -> dict[str, Any]:
@@ -76,7 +79,9 @@ def _place(span: Span | None) -> dict[str, str]:
     """The file without its folder, and the line of code."""
     if span is None:
         return {"place": "", "code": ""}
-    return {"place": _short(str(span).replace("\\", "/").rpartition("/")[2]), "code": _short(span.text)}
+    path = str(span).replace("\\", "/")
+    place = f"line {span.line} of its cell" if _CELL.search(path) else path.rpartition("/")[2]
+    return {"place": _short(place), "code": _short(span.text)}
 
 
 def _short(text: str) -> str:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opscope.formats.heap import Heap
 from opscope.formats.runner import Array, FusedAttention
 from opscope.ir import Model, Quantization, Value
-from opscope.running.heap import Heap
 from opscope.running.planes import Planes, attention_planes, attention_shape, plane_axes, planes_of
 from opscope.running.progress import Progress
 from opscope.running.summary import SAMPLE_SIZE, Summary, is_numeric, real_numbers, sample_of, summarize

@@ -11,6 +11,7 @@ from torch import fx, nn
 from torch.nn.modules.lazy import LazyModuleMixin
 from torch.utils import _pytree as pytree
 
+from opscope.formats.heap import Heap
 from opscope.formats.pytorch.marks import EXPECTED, PLACE, UNRUNNABLE, Place
 from opscope.formats.pytorch.recording.calls import Calls, LayerCall
 from opscope.formats.pytorch.recording.frames import Lines
@@ -28,6 +29,8 @@ from opscope.formats.pytorch.tree import Held, ModuleTree, joined
 from opscope.ir.scopes import scope_path
 
 _aten = torch.ops.aten
+# Each trim costs page faults later, so only a large run has many.
+_BYTES_BETWEEN_TRIMS = 32_000_000
 _UNUSUAL_LAYERS = (torch.jit.ScriptModule, fx.GraphModule, LazyModuleMixin)
 
 
@@ -64,6 +67,7 @@ class Recorder:
         self.uses_threads = False
         self.is_paused = False
         self._has_regions = False
+        self._heap = Heap(_BYTES_BETWEEN_TRIMS)
         self._thread = threading.get_ident()
         self._script: ScriptPlaces | None = None
         self._packed: dict[int, list[fx.Node]] = {}
@@ -143,6 +147,8 @@ class Recorder:
         if traits.is_dropout and result is args[0]:
             result = _aten.alias.default(result)
         self.tape.set_result(node, result, origin)
+        if type(result) is torch.Tensor and result.is_cpu:
+            self._heap.passed(result.numel() * result.element_size())
         self.differs_from_export |= traits.is_lazy_view
         if traits.reads or sizing:
             self._read(node, traits, result, self.tape.origin_of(self.operand(sizing)) if sizing else origin)

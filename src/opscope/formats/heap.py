@@ -8,13 +8,13 @@ import ctypes
 import platform
 import time
 
-_BYTES_BETWEEN = 2_000_000
 # A large heap takes long to go through.
 _LONGEST_SHARE_OF_TIME = 0.2
 
 
 class Heap:
-    def __init__(self) -> None:
+    def __init__(self, bytes_between: int = 2_000_000) -> None:
+        self._bytes_between = bytes_between
         self._trim = ctypes.CDLL(None).malloc_trim if platform.libc_ver()[0] == "glibc" else None
         self._passed = 0
         self._started, self._spent = time.monotonic(), 0.0
@@ -24,6 +24,6 @@ class Heap:
         self._passed += size
         now = time.monotonic()
         is_affordable = self._spent <= _LONGEST_SHARE_OF_TIME * (now - self._started)
-        if self._trim and self._passed >= _BYTES_BETWEEN and is_affordable:
+        if self._trim and self._passed >= self._bytes_between and is_affordable:
             self._trim(0)
             self._passed, self._spent = 0, self._spent + time.monotonic() - now
