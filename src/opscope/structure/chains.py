@@ -59,9 +59,7 @@ class Network:
         self._weights = [0] * shift
         for unit, feeders in zip(level.units, level.feeders, strict=True):
             is_left_out = unit is without or (isinstance(unit, Node) and unit.kind == "output")
-            is_input = isinstance(unit, Node) and (
-                unit.kind == "input" or (not tree.flow.inputs[unit] and tree.words[unit] == "fill")
-            )
+            is_input = _is_given(tree, unit)
             self.units.append(None if is_left_out or is_input else unit)
             self.feeders.append([] if is_left_out else [other + shift for other in feeders])
             self._weights.append(
@@ -84,9 +82,7 @@ class Network:
 
     def chains(self) -> list[Chain]:
         free = list(range(len(self.units)))
-        steps = self._longest_path(free)
-        if self._look_past_shared_edges(steps):
-            steps = self._longest_path(free)
+        steps = self._main_way(free)
         chains: list[Chain] = []
         while len(steps) > 1 and len(chains) < _MOST_CHAINS:
             chains.append(chain := self._chain(steps, free))
@@ -95,8 +91,13 @@ class Network:
             if not any(map(self._forms.enlarges, self.children(steps))):
                 taken.update(chain.start_of)
             free = [unit for unit in free if unit not in taken]
-            steps = self._longest_path(free)
+            steps = self._main_way(free)
         return chains
+
+    def _main_way(self, free: list[int]) -> list[int]:
+        steps = self._longest_path(free)
+        has_changed = len(steps) >= _FEWEST_LANDINGS and self._look_past_shared_edges(steps, free)
+        return self._longest_path(free) if has_changed else steps
 
     def _longest_path(self, free: list[int]) -> list[int]:
         lengths: dict[int, int] = {}
@@ -123,10 +124,10 @@ class Network:
             after[unit] = min((after.get(other, _NEVER) for other in self.users[unit]), default=_NEVER)
         return before, after
 
-    def _look_past_shared_edges(self, steps: list[int]) -> bool:
+    def _look_past_shared_edges(self, steps: list[int], free: list[int]) -> bool:
         if not any(len(each) > 1 for each in self.users):
             return False
-        before, after = self._spans(steps, list(range(len(self.units))))
+        before, after = self._spans(steps, free)
         cut = {
             (unit, user)
             for unit, users in enumerate(self.users)
@@ -158,7 +159,7 @@ class Network:
         by_form: defaultdict[int, list[int]] = defaultdict(list)
         for neighbour in neighbours:
             if (
-                0 <= landing[neighbour] < _NEVER
+                0 <= landing.get(neighbour, -1) < _NEVER
                 and (step := self.units[steps[landing[neighbour]]]) is not None
             ):
                 by_form[self._forms.of(step)].append(neighbour)
@@ -211,6 +212,13 @@ class Network:
         leaving = self.children(unit for unit in units if before[unit] >= 0)
         work = sum(len(self._forms.contractions(unit)) for unit in leaving)
         return len(units) <= _MOST_HELPERS and blocks < 2 and work < 2
+
+
+def _is_given(tree: Tree, unit: Child) -> bool:
+    """An input, a first state or a mask belongs to no block."""
+    if isinstance(unit, Group):
+        return unit.label.concept in ("mask", "rotary_angles")
+    return unit.kind == "input" or (tree.words[unit] == "fill" and not tree.flow.inputs[unit])
 
 
 def _users_of(feeders: list[list[int]]) -> list[list[int]]:

@@ -95,6 +95,14 @@ class Namer:
         if word in _ADDING and (shortcut := self._shortcut(fork, inside, main)) is not None:
             label = _PROJECTED if self._work(network.children(shortcut)) else _RESIDUAL
             bypass = [*shortcut, join, *self._tail(fork)]
+            source = chain.steps[fork.start]
+            if (
+                label is _PROJECTED
+                and network.word(source) in NORMS
+                and inside.issuperset(network.users[source])
+            ):
+                # Where norms come first, a block's projection shares the norm of its main way.
+                inside.add(source)
         elif word == "mul" and self._is_direct(fork) and self._excites(main):
             label = _EXCITATION
         elif word == "concat" and self._is_direct(fork) and len(fork.skips) == 1:
@@ -147,6 +155,6 @@ class Namer:
         count, is_concat = len(fork.skips) + 1, self._network.word(self._chain.steps[fork.end]) == "concat"
         detail = f"{count} branches + {'concat' if is_concat else 'add'}"
         is_convolutional = any(self._tree.words[node] == "conv" for unit in main for node in nodes_of(unit))
-        if is_concat and is_convolutional and count > 2 and len(main) > 1:
+        if is_concat and is_convolutional and count > 2 and self._work(main) > 1:
             return Label("fork", "Inception block", detail, "convolution", ("inception",))
         return Label("fork", "Branches", detail, "convolution" if is_convolutional else "")

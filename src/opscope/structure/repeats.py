@@ -1,5 +1,6 @@
 """Repeats along a chain, of several steps each: layers, unrolled turns, blocks with no skip."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ _MOST_PERIODS = 12
 # A longer fork may go round a whole repeat, as a gate goes round a scan.
 _LONGEST_LINK = 12
 _FEWEST_TURNS = 4
+_LETTERS = {"attention": "a", "mlp": "m", "moe": "m"}
+_LAYER = re.compile("a{1,2}m(?!m)")
 _PICKS = ("slice", "gather")
 _TURN = Label("step", "Step")
 
@@ -44,6 +47,21 @@ class Repeats:
         self._links = [self._link(numbers) for numbers in self._link_numbers(chain, forks)]
         self._tokens = [link.token for link in self._links]
         self._is_taken = [False] * len(self._links)
+
+    def transformer_layers(self) -> list[Block]:
+        """Attention and then an MLP, each in a residual block, are a layer though no other is quite like it."""
+        letters = "".join(map(self._sublayer_letter, self._links))
+        # With an MLP before its attention too, a layer starts elsewhere, and only its repetition tells where.
+        if letters.lstrip("-").startswith("m") or _LAYER.fullmatch(letters):
+            return []
+        return [self._take(*match.span(), NO_LABEL) for match in _LAYER.finditer(letters)]
+
+    def _sublayer_letter(self, link: _Link) -> str:
+        unit = link.units[-1]
+        if not isinstance(unit, Group) or not unit.bypass:
+            return "-"
+        working = [inner for inner in self._tree.level(unit).units if self._forms.contractions(inner)]
+        return _LETTERS.get(self._forms.word(working[0]), "?") if len(working) == 1 else "?"
 
     def blocks_without_skips(self) -> list[Block]:
         """Steps that do what a residual block on the chain does, as where a MobileNet changes its width."""
