@@ -1,4 +1,4 @@
-"""Takes docs/screenshot.png, the README's picture: a Llama with one operator selected."""
+"""Takes docs/screenshot.png, the README's picture: the first screen of a Llama."""
 
 import shutil
 import tempfile
@@ -15,10 +15,9 @@ TARGET = Path(__file__).resolve().parent.parent / "docs" / "screenshot.png"
 
 def save_page(path: Path) -> None:
     with torch.device("meta"):
-        llama = LlamaForCausalLM(LlamaConfig())
+        llama = LlamaForCausalLM(LlamaConfig(use_cache=False))
     tokens = torch.zeros(1, 128, dtype=torch.long)
-    view = opscope.show(llama, tokens, expanded=["layers.0.mlp"], theme="light")
-    view.selected = opscope.find(view.model, "op:linear scope:layers.0.mlp.up_proj")
+    view = opscope.show(llama, tokens, theme="light")
     view.save(path)
 
 
@@ -27,11 +26,9 @@ def main() -> None:
         saved = Path(folder) / "llama.html"
         save_page(saved)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1100, "height": 860}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1100, "height": 760}, device_scale_factor=1.5)
         page.goto(saved.as_uri())
         page.wait_for_selector(".opscope[data-state=ready]")
-        page.get_by_role("complementary", name="Details").wait_for()
-        page.get_by_role("button", name="Fit").click()
         page.mouse.move(0, 0)
         page.wait_for_timeout(500)
         page.screenshot(path=TARGET)

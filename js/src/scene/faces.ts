@@ -129,6 +129,8 @@ export class Faces {
     if (node < 0 || subgraph.trimmed.stubs.has(node)) return "";
     if (this.revealed.has(node)) return "fold";
     if (!folding.predecessors(node).some(isHidden)) return "";
+    // A box that was recognised already says what the hidden operators are for.
+    if (subgraph.isSimplified && this.hierarchy.labelOf.has(node)) return "";
     const hidden = folding.foldedBehind([node], MOST_COUNTED_IN_CHIP).filter((other) => !drawn[other]);
     if (subgraph.isSimplified) return hidden.length >= MOST_COUNTED_IN_CHIP ? "99+" : `+${hidden.length}`;
     if (hidden.length === 1) return `+ ${shorten(nodeTitle(model, hidden[0]), 22)}`;
