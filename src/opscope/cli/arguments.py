@@ -35,6 +35,7 @@ _EXAMPLES = """\
 examples:
   opscope model.onnx
   opscope model.onnx -o figure.svg --expand layers.0 --color-by macs
+  opscope model.onnx -o slide.pdf --size 1920x1080
   opscope info model.onnx --dims batch=1,sequence=128
   opscope diff before.onnx after.onnx -o changes.html
   opscope split model.onnx --stages 4 --write-stages pipeline

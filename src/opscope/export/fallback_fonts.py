@@ -10,7 +10,7 @@ from html import unescape
 
 from opscope.export import engine
 
-_BEYOND = r"[^\x00-\u052f–…›−→]"
+_BEYOND = r"[^\x00-\u052f–…‹›“”−←↑→↓↗∞≈⌈⌉⌊⌋]"
 # Spaces stay within a run, so that right-to-left words keep their order.
 BEYOND_INTER = re.compile(rf"({_BEYOND}(?: ?{_BEYOND})*)")
 _CJK = re.compile(r"[\u2e80-\ud7ff\uf900-\uffef]")

@@ -13,11 +13,13 @@ from pathlib import Path
 
 USUAL_CHARACTERS = "".join(map(chr, range(0x20, 0x7F))) + "×÷·…→←↑↓↗–−‹›“”±∞µ²³Δ"
 WEIGHTS = (400, 600)
+# Has the four signs that we print and Inter lacks.
+BRACKETS = Path(__file__).with_name("brackets.ttf")
 # As js/src/paint/svg-font.ts names it: the family that follows the bundle's own.
 _RARE_FAMILY = "opscope-rare"
 # Inter's shapes for small text, which browsers pick at these sizes.
 _OPTICAL_SIZE = 14
-_COPYRIGHT_AND_LICENCE = [0, 1, 2, 13, 14]
+_NAMES_AND_LICENCE = [0, 1, 2, 6, 13, 14]
 
 
 def inter() -> Path:
@@ -28,7 +30,7 @@ def inter() -> Path:
 def with_rare_characters(svg: str) -> str:
     """Adds the letters, such as é or Cyrillic ones, that the bundle lacks and Inter has."""
     texts = unescape("".join(re.findall(r">([^<]*)</text>", svg)))
-    rare = "".join(sorted(set(texts) - set(USUAL_CHARACTERS)))
+    rare = "".join(sorted(set(texts) - set(USUAL_CHARACTERS + "⌈⌉⌊⌋")))
     faces = "".join(
         f"@font-face{{font-family:{_RARE_FAMILY};font-weight:{weight};src:url({url})}}"
         for weight, url in (subset_urls(rare, "woff") if rare else {}).items()
@@ -45,7 +47,7 @@ def subset_urls(characters: str, flavor: str) -> dict[int, str]:
     font = ttLib.TTFont(inter(), recalcTimestamp=False)
     if not set(map(ord, characters)) & set(font.getBestCmap()):
         return {}
-    options = subset.Options(hinting=False, glyph_names=False, name_IDs=_COPYRIGHT_AND_LICENCE)
+    options = subset.Options(hinting=False, glyph_names=False, name_IDs=_NAMES_AND_LICENCE)
     options.drop_tables += ["GDEF", "GPOS", "GSUB", "STAT"]
     subsetter = subset.Subsetter(options)
     subsetter.populate(text=characters)

@@ -60,7 +60,7 @@ def pdf(document: bytes, state: dict[str, Any], size: Size | None = None) -> byt
     return engine.typeset(
         source=_PDF_PAGE,
         sys_inputs={"svg": text if is_covered else with_scripts_apart(text)},
-        font_paths=[str(fonts.inter().parent)],
+        font_paths=[str(fonts.inter().parent), str(fonts.BRACKETS.parent)],
         ignore_system_fonts=is_covered,
         # With no date in it, the same figure is the same file.
         timestamp=0,
@@ -80,6 +80,6 @@ def _rasterized(svg: str, scale: float) -> bytes:
     return engine.rasterize(
         svg_string=svg if is_covered else with_scripts_apart(svg),
         zoom=scale,
-        font_files=[str(fonts.inter())],
+        font_files=[str(fonts.inter()), str(fonts.BRACKETS)],
         skip_system_fonts=is_covered,
     )
