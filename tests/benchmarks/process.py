@@ -7,6 +7,8 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+import psutil
+
 from tests.benchmarks.run import NoResult
 from tests.support import ROOT
 
@@ -43,8 +45,10 @@ def cost_of(prepare, warm_up_path, path):
 
 def _memory(field):
     # Not getrusage: its peak starts at that of the parent.
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
+    # The drawing engine is a child process.
+    processes = [psutil.Process(), *psutil.Process().children()]
+    lines = [line for each in processes for line in Path(f"/proc/{each.pid}/status").read_text().splitlines()]
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
 
 
 if __name__ == "__main__":
