@@ -33,6 +33,7 @@ SECTIONS = {
         "weights",
         "sizes",
         "preview",
+        "pictures",
         "relay",
         "widgets",
         "pytorch",
