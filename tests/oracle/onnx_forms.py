@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.version_converter
 import onnxruntime
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
@@ -40,9 +41,11 @@ def _static(format, source, target, feeds):
 
 
 def _four_bits(source, target, feeds):
-    quantizer = MatMulNBitsQuantizer(
-        onnx.load(source), bits=4, block_size=16, op_types_to_quantize=("MatMul", "Gather")
-    )
+    model = onnx.load(source)
+    # The quantizer raises the opset, and leaves the operators that changed in opset 18 as they were.
+    if any(opset.domain == "" and opset.version < 18 for opset in model.opset_import):
+        model = onnx.version_converter.convert_version(model, 21)
+    quantizer = MatMulNBitsQuantizer(model, bits=4, block_size=16, op_types_to_quantize=("MatMul", "Gather"))
     quantizer.process()
     onnx.save(quantizer.model.model, target)
 
