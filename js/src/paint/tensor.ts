@@ -44,6 +44,7 @@ export function drawTensor(pen: Pen, tensor: WireTensor, area: Rect, fill: strin
       const x = area.x + (plane % across) * (tile.width + TILE_GAP);
       const y = area.y + Math.floor(plane / across) * (tile.height + TILE_GAP);
       drawPlane(pen, tensor.picture as WirePicture, plane, { x, y, ...tile });
+      pen.rect({ x, y, ...tile }, 0, { stroke: mix(fill, ink, 0.3), width: 0.5 });
     }
   } else if (tensor.top?.length) {
     tensor.top.slice(0, PINNED_CLASSES).forEach(({ label, share }, row) => {

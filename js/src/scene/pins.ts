@@ -10,6 +10,7 @@ export const TILE_GAP = 3;
 export const CLASS_ROW = 15;
 export const PINNED_CLASSES = 3;
 const TILE = 34;
+const HEAD_TILE = 42;
 const IMAGE = 76;
 const MOST_MAPS = 5;
 const WIDTH = 150;
@@ -25,7 +26,7 @@ export function tilingOf({ picture }: WireTensor): Tiling | null {
   if (!picture) return null;
   const { kind, planes, rows, columns } = picture;
   const count = kind === "image" ? 1 : Math.min(planes.length, kind === "heads" ? 16 : MOST_MAPS);
-  const side = count === 1 ? IMAGE : TILE;
+  const side = count === 1 ? IMAGE : kind === "heads" ? HEAD_TILE : TILE;
   const aspect = Math.max(0.5, Math.min(2, columns / rows));
   const tile = { width: Math.round(side * Math.min(1, aspect)), height: Math.round(side / Math.max(1, aspect)) };
   return { count, across: count <= 6 ? count : count === 12 ? 6 : Math.ceil(count / Math.ceil(count / 5)), tile };

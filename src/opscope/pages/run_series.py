@@ -28,18 +28,21 @@ def value_series(run: Run, model: Model) -> Iterator[Series]:
         for value, record in records.items()
         if value.producer in carriers and is_real(record) and record.summary.ordinary
     }
-    # What reads as one box is measured by its result: a norm that is spelled out squares its input.
-    atoms = [
-        ([node.id for node in group.nodes], flowing[result])
-        for group in structure_of(model).groups[model.main.name]
-        if group.label.is_atom and (result := output_of(group.nodes, run._values)) in flowing and result
-    ]
+    outputs = (
+        (it, output_of(it.nodes, run._values)) for it in structure_of(model).groups[model.main.name][1:]
+    )
+    results = [(group, flowing[output]) for group, output in outputs if output and output in flowing]
 
     def series(
         key: str, title: str, read: Callable[[Summary], float], reduce: Reduce, unit: Unit = "number"
     ) -> Series:
         values = {value: read(summary) for value, summary in flowing.items()}
-        groups = [GroupReading(ids, read(summary)) for ids, summary in atoms]
+        # A mean of means would say little. And a norm that is spelled out squares its input on the way.
+        groups = [
+            GroupReading([node.id for node in group.nodes], read(summary))
+            for group, summary in results
+            if reduce == "mean" or group.label.is_atom
+        ]
         return Series(key, title, values=values, groups=groups, reduce=reduce, unit=unit, listed=False)
 
     yield series("largest", "Largest absolute value", lambda it: it.largest, "max")

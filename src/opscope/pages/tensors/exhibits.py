@@ -33,6 +33,7 @@ PART_BY_SERIES: dict[str, Part] = {"gradient": "gradient", "error": "difference"
 
 # With the view's own code, a saved page then stays under 3 MB.
 _MOST_CELLS = 1_600_000
+_COLORS = 3
 _FULL_SIDE = 224
 _MOST_SPELLED_OUT = 8
 
@@ -70,34 +71,24 @@ class Gallery:
 
     def encode(self, model: Model, value_number: Mapping[Value, int]) -> dict[str, Any]:
         tensors = [
-            self._entry(it) | {"number": at, "value": value_number[it.place.value_in(model)]}
-            for at, it in enumerate(self.exhibits)
+            self._entry(it) | {"number": number, "value": value_number[it.place.value_in(model)]}
+            for number, it in enumerate(self.exhibits)
         ]
-        pictured = {
-            at: it for at, it in enumerate(self.exhibits) if it.look in (Look.IMAGE, Look.HEADS, Look.MAPS)
-        }
         room = _MOST_CELLS
-        # Images and attention tell most. Each of the others gets a like share of what is left.
-        order = sorted(
-            pictured, key=lambda at: (pictured[at].look is Look.MAPS, pictured[at].part != "value")
-        )
-        rivals = {look: sum(it.look is look for it in pictured.values()) for look in Look}
-        for at in order:
-            look = pictured[at].look or Look.MAPS
-            share, rivals[look] = room // rivals[look], rivals[look] - 1
-            planes = pictured[at].planes() if room > 0 else None
-            if planes is not None:
+        # Images and attention tell most. Those of one look get like shares of what is left.
+        for look, most in ((Look.IMAGE, MOST_MAPS), (Look.HEADS, MOST_HEADS), (Look.MAPS, MOST_MAPS)):
+            numbers = [number for number, it in enumerate(self.exhibits) if it.look is look]
+            for done, number in enumerate(numbers):
+                exhibit = self.exhibits[number]
+                if room <= 0 or (planes := exhibit.planes()) is None:
+                    continue
+                size, is_few = planes.cells[0].size, planes.total <= _COLORS
+                count = _COLORS if is_few else max(1, min(room // (len(numbers) - done) // size, most))
                 is_image = (
-                    look is Look.IMAGE and planes.total in (1, 3) and len(pictured[at].record.shape) > 3
-                )
-                size = planes.cells[0].size
-                count = (
-                    3
-                    if is_image
-                    else max(1, min(share // size, MOST_HEADS if look is Look.HEADS else MOST_MAPS))
+                    look is Look.IMAGE and planes.total in (1, _COLORS) and len(exhibit.record.shape) > 3
                 )
                 kind = "image" if is_image else "heads" if look is Look.HEADS else "maps"
-                tensors[at]["picture"] = {"kind": kind, **encode_planes(planes, count, is_image)}
+                tensors[number]["picture"] = {"kind": kind, **encode_planes(planes, count, is_image)}
                 room -= size * min(count, len(planes.indices))
         return {"tokens": self.labels.tokens, "list": tensors}
 

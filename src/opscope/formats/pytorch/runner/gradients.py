@@ -26,7 +26,7 @@ class Gradients:
     def __init__(self, witness: Witness) -> None:
         self._witness = witness
         self._leaves: dict[Hashable, torch.Tensor] = {}
-        self._views = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._views: Any = WeakIdKeyDictionary()
         self._is_listening = False
 
     def add_input(self, key: Hashable, tensor: torch.Tensor) -> None:
@@ -71,7 +71,7 @@ class Gradients:
 
     def go_backward(self, loss: Callable[[Any], Any], result: Any) -> float:
         try:
-            with torch.enable_grad():  # type: ignore[no-untyped-call]
+            with torch.enable_grad():
                 number = loss(result)
         except Exception as error:
             raise OpscopeError(

@@ -62,7 +62,9 @@ def input_notes(recording: Recording) -> list[str]:
 
 def failure_of(recording: Recording) -> Failure | None:
     stop = recording.model._remarks.failure
-    return stop and Failure(recording.model[stop.node], ". ".join(filter(None, (stop.cause, stop.message))))
+    if stop is None:
+        return None
+    return Failure(recording.model[stop.node], ". ".join(filter(None, (stop.cause, stop.message))))
 
 
 class _Watcher(Observer):
