@@ -6,7 +6,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from opscope.formats import hub, keras, networkx, onnx, pytorch, relax, relay, relayviz, tensors, tflite
+from opscope.formats import (
+    hub,
+    jax,
+    keras,
+    networkx,
+    onnx,
+    pytorch,
+    relax,
+    relay,
+    relayviz,
+    stablehlo,
+    tensors,
+    tflite,
+)
 from opscope.formats.content import Content, is_binary, read_file, unpacked
 from opscope.formats.foreign import refuse_archive, refuse_foreign
 from opscope.formats.options import Options
@@ -27,6 +40,8 @@ FORMATS = {
         keras.FORMAT,
         onnx.FORMAT,
         pytorch.FORMAT,
+        stablehlo.FORMAT,
+        jax.FORMAT,
         relayviz.FORMAT,
         relax.FORMAT,
         relay.FORMAT,

@@ -60,6 +60,7 @@ NAMES = {
     "mean": "Mean",
     "resize": "Resize",
 }
+_POOLS = {"max": "MaxPool", "av": "AvgPool", "sum": "SumPool"}
 # `x2`, or a kernel's own parameter, tells less than the end of the weight's name.
 _BLANK_SLOT = re.compile(r"|x\d|other|[lr]hs|.*\..*")
 
@@ -143,8 +144,8 @@ def _convolution_heading(model: Model, node: Node) -> str:
 
 
 def _pool_heading(model: Model, node: Node) -> str:
-    spelling = node.op.lower()
-    name = "MaxPool" if "max" in spelling else "AvgPool" if "av" in spelling else ""
+    spelling = (ask(model, node, lambda it, op: it.pooling(op)) or "").lower()
+    name = next((name for sign, name in _POOLS.items() if sign in spelling), "")
     if not name:
         return ""
     if "adaptive" in spelling:

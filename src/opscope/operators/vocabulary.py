@@ -135,6 +135,10 @@ class Vocabulary:
         """Whether a convolution is a depthwise one and a pointwise one together."""
         return False
 
+    def pooling(self, op: Reading) -> str:
+        """A name that says what a `pool` takes: `max`, `avg` or `sum`, and whether it is `global`."""
+        return op.node.op
+
     def heads(self, op: Reading) -> Heads:
         return Heads()
 

@@ -4,7 +4,7 @@ Small things are found first and become single steps, in which the larger ones a
 """
 
 from opscope.operators.tables import table_of
-from opscope.structure.concepts import attention, experts, feedforward, formulas, layers, positions, quantized
+from opscope.structure.concepts import attention, averages, experts, feedforward, formulas, layers, positions, quantized
 from opscope.structure.concepts.concept import Concept, Routing
 from opscope.structure.concepts.steps import Steps
 from opscope.structure.flow import Flow
@@ -14,6 +14,8 @@ __all__ = ["Concept", "Routing", "find_concepts"]
 _FINDERS = (
     layers.find_linear_layers,
     formulas.find_formulas,
+    averages.find_stored_statistics,
+    averages.find_means,
     layers.find_single_operators,
     layers.name_channel_norms,
     layers.find_convolutions,

@@ -85,6 +85,16 @@ class Constants:
             and (node.kind == "input" or is_parameter(self._model, node))
         ]
 
+    def has_root(self, operand: Operand) -> bool:
+        """Whether a square root is taken on the way to it."""
+        nodes = [operand.producer] if isinstance(operand, Value) else []
+        for node in nodes:
+            if primitive(self._model, node) in ("sqrt", "rsqrt"):
+                return True
+            if len(nodes) < _MOST_NODES_BEHIND:
+                nodes += [value.producer for value in node.inputs[:2] if value is not None]
+        return False
+
     def _stored(self, value: Value) -> tuple[float, ...] | None:
         key = id(value._data)
         if key not in self._contents:

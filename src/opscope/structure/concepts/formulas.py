@@ -215,7 +215,8 @@ def _as_norm(
 ) -> tuple[str, list[Step]]:
     """Its axes and those of its weights tell which norm it is, if any. Its scale and shift are added."""
     if rank > 1 and -rank in axes:
-        return "", parts
+        is_over_batch = word == "layernorm" and len(axes) == rank - 1
+        return ("batchnorm", parts + _scale_and_shift(steps, parts[-1])) if is_over_batch else ("", parts)
     is_spatial = rank == 4 and axes in ((-2, -1), (-3, -2))
     weighted = {-1, -3}.difference(axes) if is_spatial else set(axes)
     ending = _scale_and_shift(steps, parts[-1])

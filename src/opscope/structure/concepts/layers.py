@@ -1,8 +1,9 @@
 """Linear layers, convolutions and norms, each with what a figure puts in the same box."""
 
+import math
 from contextlib import suppress
 
-from opscope.ir import Value
+from opscope.ir import Shape, Value
 from opscope.operators.facts import family
 from opscope.operators.reading import UnknownError
 from opscope.operators.titles import NAMES, added, wording
@@ -106,6 +107,8 @@ def find_convolutions(steps: Steps) -> None:
 
 def name_channel_norms(steps: Steps) -> None:
     for step in steps.having(*_CHANNEL_NORMS):
+        if step.concept is not None and step.word == "batchnorm":
+            continue
         word = "groupnorm" if step.word == "instancenorm" and _is_regrouped(steps, step) else step.word
         _unite(
             steps,
@@ -184,9 +187,14 @@ def _with_scale_and_bias(steps: Steps, layer: Step, width: int | None) -> list[S
             after = steps.follower(after)
     if after is not None and after.word == "add" and not _fused_activation(steps, layer):
         sizes = long_axes(after.fixed_operand())
-        if sizes is not None and (sizes == (width,) if width and width > 1 else len(sizes) <= 1):
+        if sizes is not None and (_count(sizes) == width if width and width > 1 else len(sizes) <= 1):
             parts.append(after)
     return parts
+
+
+def _count(sizes: Shape) -> int:
+    """A bias may have an axis for the heads and one for their size."""
+    return math.prod(size if isinstance(size, int) else 0 for size in sizes)
 
 
 def _fused_activation(steps: Steps, step: Step) -> str:

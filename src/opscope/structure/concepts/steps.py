@@ -20,6 +20,7 @@ from opscope.structure.flow import Flow
 
 _SKIPPED = PLUMBING | {"dropout", "item"}
 _REARRANGING = frozenset({"transpose", "expand"})
+_BROADCASTING = frozenset({"add", "sub", "mul", "div"})
 _MOST_NODES_TO_A_LENDER = 32
 by_position = attrgetter("position")
 
@@ -249,6 +250,8 @@ class Steps:
                     self._by_word[word].append(step)
                     continue
                 word, values = "", [*node.inputs]
+            if word in _BROADCASTING:
+                values = list(map(self._unspread, values))
             step = Step(node, word, position, values)
             args, reached = step.args, set()
             for value in values:
@@ -267,6 +270,13 @@ class Steps:
                 word = step.word = "scale"
             made_by[node] = step
             self._by_word[word].append(step)
+
+    def _unspread(self, operand: Operand) -> Operand:
+        """A bias or a scale as it was before it was broadcast, which some formats spell out."""
+        if isinstance(operand, Value) and (node := operand.producer).kind == "op" and node.inputs:
+            is_spread = not self.flow.carries(operand) and primitive(self.model, node) == "expand"
+            return node.inputs[0] if is_spread else operand
+        return operand
 
     def _only_borrows(self, sources: list[Node]) -> bool:
         """Whether further operands, which lend a type or a shape, are ones that the first was made from."""

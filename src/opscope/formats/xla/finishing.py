@@ -1,0 +1,57 @@
+"""What both readers do once their graphs are made."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+from opscope.formats.xla.paths import with_halves
+from opscope.ir import Graph, Model, Node, Value
+from opscope.ir.builder import build_model
+from opscope.ir.model import walk
+from opscope.ir.scopes import common_scope
+
+# The `op` of an input that carries no data: one layer's slice of stacked weights, or a loop's counter.
+WEIGHT_INPUT = "weight"
+LOOPS = frozenset({"scan", "stablehlo.while"})
+
+
+def finished(name: str, format: str, functions: list[Graph], **fields: Any) -> Model:
+    """Each operator is named after its scope, as XLA names it, and each value after its operator."""
+    nodes = [node for function in functions for node in walk(function)]
+    shown = with_halves(node.scope for node in nodes)
+    for node in nodes:
+        node.scope = shown[node.scope]
+    for node in reversed(nodes):
+        if node.op in LOOPS:
+            _move_into_its_module(node)
+        if node.kind not in ("input", "output", "constant"):
+            node.name = "/".join((*node.scope, node.op.removeprefix("stablehlo.")))
+    model = build_model(name, format, functions, **fields)
+    for node in nodes:
+        for place, value in enumerate(node.outputs):
+            value.name = value.name or (node.id if len(node.outputs) == 1 else f"{node.id}:{place}")
+    return model
+
+
+def _move_into_its_module(loop: Node) -> None:
+    """Flax starts a scan outside the module that it repeats."""
+    inner = (node.scope for node in loop.regions["body"].nodes) if "body" in loop.regions else ()
+    if deeper := [scope for scope in inner if len(scope) > len(loop.scope)]:
+        loop.scope = max(loop.scope, reduce(common_scope, deeper), key=len)
+
+
+class Weights:
+    """The values that no input's data reaches, as a reader comes to them."""
+
+    def __init__(self) -> None:
+        self._values: set[Value | None] = set()
+
+    def __contains__(self, value: Value | None) -> bool:
+        return value in self._values
+
+    def add(self, values: Iterable[Value]) -> None:
+        self._values.update(values)
+
+    def follow(self, node: Node) -> None:
+        if not node.regions and self._values.issuperset(node.inputs):
+            self.add(node.outputs)
