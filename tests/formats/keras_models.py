@@ -88,7 +88,10 @@ def twins():
 class Subclassed(keras.Model):
     def __init__(self, **keywords):
         super().__init__(**keywords)
-        self.hidden, self.head = layers.Dense(4, activation="relu", name="hidden"), layers.Dense(2, name="head")
+        self.hidden, self.head = (
+            layers.Dense(4, activation="relu", name="hidden"),
+            layers.Dense(2, name="head"),
+        )
         self.gain = self.add_weight((4,), "ones", name="gain")
 
     def call(self, x):

@@ -32,7 +32,12 @@ def weights(model):
 
 def wiring(model):
     return {
-        node.id: (node.op, node.scope, [it.producer.id for it in node.inputs], [it.type for it in node.outputs])
+        node.id: (
+            node.op,
+            node.scope,
+            [it.producer.id for it in node.inputs],
+            [it.type for it in node.outputs],
+        )
         for node in model.nodes()
     }
 
@@ -43,7 +48,9 @@ def test_a_live_model_and_its_files_agree_with_keras(name, tmp_path):
     live = opscope.load(source)
     assert models.disagreements(live, source) == []
     assert opscope.cost(live).params == models.parameters(source)
-    assert sorted(it.tobytes() for it in weights(live).values()) == sorted(it.tobytes() for it in source.get_weights())
+    assert sorted(it.tobytes() for it in weights(live).values()) == sorted(
+        it.tobytes() for it in source.get_weights()
+    )
     for suffix in ("keras", "h5"):
         source.save(path := tmp_path / f"model.{suffix}")
         stored = opscope.load(path)
@@ -58,7 +65,11 @@ def test_an_application_agrees_with_its_summary_from_its_config_alone():
     config = json.loads(source.to_json())
     # As Keras 2 wrote it, with no shapes but the input's.
     for layer in config["config"]["layers"]:
-        for tensor in (it for node in layer["inbound_nodes"] for it in keras.tree.flatten_up_to([0] * len(node["args"]), node["args"])):
+        for tensor in (
+            it
+            for node in layer["inbound_nodes"]
+            for it in keras.tree.flatten_up_to([0] * len(node["args"]), node["args"])
+        ):
             for each in tensor if isinstance(tensor, list) else [tensor]:
                 if isinstance(each, dict):
                     each["config"]["shape"] = "unknown"
@@ -77,19 +88,26 @@ def test_layers_have_the_shared_words_and_attributes():
         "Num groups": 1,
     }
     assert uniform_attrs(model, model["pad"])["Padding after"] == [0, 1, 3, 0]
-    assert [wording(model, model[id]).heading for id in ("conv", "depthwise", "separable", "relu6", "pool")] == [
+    assert [
+        wording(model, model[id]).heading for id in ("conv", "depthwise", "separable", "relu6", "pool")
+    ] == [
         *("Conv 3×3 / 2", "Depthwise conv 3×3, dilated 2", "Separable conv 3×3", "ReLU6", "MaxPool 3×3 / 3")
     ]
     assert opscope.find(model, "op:Conv2DTranspose") == [model["up"]]
     assert "Conv2DTranspose" in opscope.to_dot(model)
-    assert opscope.cost(opscope.load(opscope.to_relayviz(model)), {"?": 1}).macs == opscope.cost(model, {"?": 1}).macs
+    assert (
+        opscope.cost(opscope.load(opscope.to_relayviz(model)), {"?": 1}).macs
+        == opscope.cost(model, {"?": 1}).macs
+    )
 
 
 def test_macs_are_those_that_torch_counts_in_a_real_call():
     from torch.utils.flop_counter import FlopCounterMode
 
     x = keras.Input((5, 8))
-    attention = layers.GroupQueryAttention(4, 4, 2, flash_attention=False)(x, x, return_attention_scores=True)[0]
+    attention = layers.GroupQueryAttention(4, 4, 2, flash_attention=False)(
+        x, x, return_attention_scores=True
+    )[0]
     attention = layers.MultiHeadAttention(2, 3, 5)(attention, x[:, :3], return_attention_scores=True)[0]
     mixed = keras.Model(x, layers.SimpleRNN(3)(layers.EinsumDense("abc,cd->abd", (5, 6))(attention)))
     for source in (models.convnet(), mixed):
@@ -100,11 +118,15 @@ def test_macs_are_those_that_torch_counts_in_a_real_call():
 
 def test_frozen_weights_are_parameters_and_statistics_are_not():
     source = models.convnet()
-    assert opscope.cost(source).trainable_params == sum(int(np.prod(it.shape)) for it in source.trainable_weights)
+    assert opscope.cost(source).trainable_params == sum(
+        int(np.prod(it.shape)) for it in source.trainable_weights
+    )
 
 
 def test_open_sizes_follow_the_inputs():
-    source = keras.Sequential([keras.Input((None, None, 3), name="x"), layers.Conv2D(2, 3, 2), layers.AveragePooling2D(2)])
+    source = keras.Sequential(
+        [keras.Input((None, None, 3), name="x"), layers.Conv2D(2, 3, 2), layers.AveragePooling2D(2)]
+    )
     real = tuple(source(np.zeros((2, 21, 30, 3))).shape)
     assert opscope.load(source, (2, 21, 30, 3), format="keras").main.outputs[0].shape == real
     assert opscope.cost(source, {"x": (2, 21, 30, 3)}).macs == 2 * 10 * 14 * 2 * 27
@@ -190,7 +212,10 @@ def test_other_ways_of_saving(tmp_path):
     expected = weights(opscope.load(source))
     source.save(tmp_path / "m.keras")
     source.save(tmp_path / "folder", zipped=False)
-    with zipfile.ZipFile(tmp_path / "m.keras") as old, zipfile.ZipFile(tmp_path / "packed", "w", zipfile.ZIP_DEFLATED) as new:
+    with (
+        zipfile.ZipFile(tmp_path / "m.keras") as old,
+        zipfile.ZipFile(tmp_path / "packed", "w", zipfile.ZIP_DEFLATED) as new,
+    ):
         for name in reversed(old.namelist()):
             new.writestr(name, old.read(name))
     for form in (tmp_path / "folder", tmp_path / "packed", (tmp_path / "m.keras").read_bytes()):
@@ -205,7 +230,9 @@ def python(code, **variables):
 
 
 def test_a_file_is_read_without_keras_and_a_lambda_is_a_box(tmp_path):
-    source = keras.Sequential([keras.Input((4,)), layers.Lambda(lambda x: x * 2, name="twice"), layers.Dense(2)])
+    source = keras.Sequential(
+        [keras.Input((4,)), layers.Lambda(lambda x: x * 2, name="twice"), layers.Dense(2)]
+    )
     paths = [str(tmp_path / name) for name in ("m.keras", "m.h5")]
     for path in paths:
         source.save(path)

@@ -140,7 +140,9 @@ _WORDS: dict[str, Word] = {
             cumsum""".split()  # noqa: SIM905
     },
     **dict.fromkeys(_ORDERINGS, _ordering),
-    **dict.fromkeys(("select", "select_n"), lambda op: "where" if _number(op.operand(0)) is None else "identity"),
+    **dict.fromkeys(
+        ("select", "select_n"), lambda op: "where" if _number(op.operand(0)) is None else "identity"
+    ),
     "ne": lambda op: "cast" if _number(op.operand(1)) == 0 else "compare",
     "integer_pow": lambda op: _POWERS.get(op.integer("y"), "pow"),
     "dot_general": _product,

@@ -4,7 +4,16 @@ Small things are found first and become single steps, in which the larger ones a
 """
 
 from opscope.operators.tables import table_of
-from opscope.structure.concepts import attention, averages, experts, feedforward, formulas, layers, positions, quantized
+from opscope.structure.concepts import (
+    attention,
+    averages,
+    experts,
+    feedforward,
+    formulas,
+    layers,
+    positions,
+    quantized,
+)
 from opscope.structure.concepts.concept import Concept, Routing
 from opscope.structure.concepts.steps import Steps
 from opscope.structure.flow import Flow
