@@ -49,7 +49,7 @@ class Repeats:
         self._is_taken = [False] * len(self._links)
 
     def transformer_layers(self) -> list[Block]:
-        """Attention and then an MLP, each in a residual block, are a layer though no other is quite like it."""
+        """Attention and then an MLP, each in a residual block, are a layer, repeated or not."""
         letters = "".join(map(self._sublayer_letter, self._links))
         # With an MLP before its attention too, a layer starts elsewhere, and only its repetition tells where.
         if letters.lstrip("-").startswith("m") or _LAYER.fullmatch(letters):

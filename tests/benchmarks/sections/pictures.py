@@ -1,7 +1,7 @@
 """SVG time by the number of inputs and outputs, in each of the engine's runtimes.
 
-The model has that many numbered inputs of one type, each with one operator and one output. The time is that of
-drawing it in an engine that has started, and has not seen it before.
+The model has that many numbered inputs of one type, each with one operator and one output. The time is
+that of drawing it in an engine that has started, and has not seen it before.
 """
 
 from functools import partial
