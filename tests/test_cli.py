@@ -101,8 +101,8 @@ def test_each_kind_of_file():
             {"expanded": ["layers.0", "embedding"], "color_by": "macs", "query": "op:Add", "theme": "dark"},
         ),
         (
-            "--expand all --direction left-right --detail full",
-            {"expanded": "all", "direction": "left-right", "detail": "full"},
+            "--expand all --direction left-right --detail full --no-simplify",
+            {"expanded": "all", "direction": "left-right", "detail": "full", "simplify": False},
         ),
     ],
 )

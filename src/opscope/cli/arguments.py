@@ -11,7 +11,17 @@ from opscope.cli import terminal
 from opscope.ir.errors import OpscopeError, quoted, suggestion
 
 # Each is the flag and the keyword of `show` with that name.
-VIEW_OPTIONS = ("expanded", "callouts", "function", "query", "color_by", "direction", "detail", "theme")
+VIEW_OPTIONS = (
+    "expanded",
+    "callouts",
+    "function",
+    "query",
+    "color_by",
+    "direction",
+    "detail",
+    "simplify",
+    "theme",
+)
 
 _PICTURES = (".svg", ".png", ".pdf")
 _DRAWINGS = (".html", *_PICTURES)
@@ -278,6 +288,9 @@ def _add_drawing(parser: _Parser, output_help: str, series: Sequence[str] = ()) 
     add("--size", metavar="WxH", type=_frame, help="arrange a picture to fill this, as in 1920x1080")
     add("--function", metavar="NAME", help="draw this function, not the main one")
     add("--query", metavar="SEARCH", help="highlight what this finds, as in 'op:Conv strides=2'")
+    add(
+        "--no-simplify", dest="simplify", action="store_false", help="draw the plumbing too, such as reshapes"
+    )
     for flag, what, choices in (
         ("--color-by", "WHAT", (*series, "family", "dtype", "scope", "span", "macs", "params", "memory")),
         ("--direction", "WAY", ("top-down", "left-right")),
