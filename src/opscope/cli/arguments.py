@@ -289,7 +289,11 @@ def _add_drawing(parser: _Parser, output_help: str, series: Sequence[str] = ()) 
     add("--function", metavar="NAME", help="draw this function, not the main one")
     add("--query", metavar="SEARCH", help="highlight what this finds, as in 'op:Conv strides=2'")
     add(
-        "--no-simplify", dest="simplify", action="store_false", help="draw the plumbing too, such as reshapes"
+        "--no-simplify",
+        dest="simplify",
+        action="store_false",
+        default=None,
+        help="draw the plumbing too, such as reshapes",
     )
     for flag, what, choices in (
         ("--color-by", "WHAT", (*series, "family", "dtype", "scope", "span", "macs", "params", "memory")),
