@@ -110,7 +110,7 @@ class Chooser {
   whole(): Opened | null {
     const { outliner } = this;
     const groups = outliner.hierarchy.groups.filter((group) => !ancestry(group).some(saysAll));
-    if (this.size > SMALL_MODEL || groups.some((group) => group.stack)) return null;
+    if (this.size > SMALL_MODEL || groups.some((group) => group.stack || (group.turns && group.title))) return null;
     const opened = outliner.resolve([]);
     for (const group of groups) opened.groups.add(group);
     return !groups.length || this.scaleOf(opened) >= LEGIBLE ? opened : null;
@@ -134,7 +134,7 @@ class Chooser {
       const items = outliner.outline(opened);
       const hiding = items.find((item) => {
         const [group] = item.members;
-        if (item.isOpen || item.members.length > 1 || !isGroup(group) || saysAll(group)) return false;
+        if (item.isOpen || item.members.length > 1 || !isGroup(group) || saysAll(group) || group.turns) return false;
         return this.hidesTheModel(item, group) && items.length + outliner.runs.entries(group).length <= MOST_BOXES;
       });
       if (!hiding) return opened;

@@ -106,7 +106,8 @@ export class Folding {
   private bridged(boundary: number): number[] {
     const { model } = this;
     if (!model.hasRegions(boundary)) return model.outputs(model.graph(boundary).owner);
-    return model.terminals(model.regions(boundary)[0], "input").map((input) => model.firstValue[input]);
+    const inputs = model.regions(boundary).flatMap((region) => model.terminals(region, "input"));
+    return inputs.map((input) => model.firstValue[input]);
   }
 
   private bridgeFusedFunctions(): void {
@@ -115,10 +116,12 @@ export class Folding {
       const call = region.owner;
       if (call < 0 || this.role[call] !== Role.Boundary) continue;
       const [operands, results] = [model.operands(call), model.outputs(call)];
-      for (const [slot, input] of model.terminals(region, "input").entries())
-        alias[model.firstValue[input]] = operands[slot];
-      for (const [slot, output] of model.terminals(region, "output").entries())
-        alias[results[slot]] = model.operands(output)[0];
+      // The ports of a loop over layers stand for its last operands and results. Its test gives none of them.
+      const [inputs, outputs] = [model.terminals(region, "input"), model.terminals(region, "output")];
+      for (const [slot, input] of inputs.entries())
+        alias[model.firstValue[input]] = operands[slot + operands.length - inputs.length];
+      for (const [slot, output] of region === model.regions(call).at(-1) ? outputs.entries() : [])
+        alias[results[slot + results.length - outputs.length]] = model.operands(output)[0];
     }
     // An alias always points to an earlier value.
     for (let value = 0; value < alias.length; value++) alias[value] = alias[alias[value]];

@@ -76,6 +76,7 @@ export class Hierarchy {
       family,
       isAtom,
       owner: row.owner ?? -1,
+      turns: row.turns,
       depth: groupDepth[number],
       same: row.same ?? number,
       form: row.form,
@@ -141,7 +142,8 @@ export class Hierarchy {
       if (!only.title) Object.assign(only, { concept: group.concept, title: group.title, family: group.family });
       Object.assign(only, { depth: group.depth, same: group.same, stack: group.stack });
     } else if (group.stack) return group;
-    else if (group.name) only.className = only.className ? `${group.name}.${only.className}` : group.name;
+    else if (group.name && group.name !== only.name)
+      only.className = only.className ? `${group.name}.${only.className}` : group.name;
     this.mergedInto.set(group, only);
     return only;
   }

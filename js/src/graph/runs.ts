@@ -8,6 +8,7 @@ import { inForwardOrder } from "./ordering";
 export type Entry = Child | Child[];
 
 const FEWEST_TERMINALS = 4;
+const MOST_BOXES_OF_TREE = 5;
 
 /** `past.3.key` and `past.7.value` have one stem. */
 const stem = (name: string) => name.replace(/(\d[._])[a-z]+$/, "$1").replace(/\d+/g, "#");
@@ -41,13 +42,20 @@ export class Runs {
       if (typeof entry !== "number" || model.page.marks[entry]) return false;
       const { kind, inputNames, outputTypes } = model.form(entry);
       const isTerminal = (kind === "input" && !inputNames.length) || (kind === "output" && !outputTypes.length);
-      return isTerminal && /\d/.test(model.name(entry));
+      return isTerminal && /[\d.]/.test(model.name(entry));
     };
     const likeness = (node: number) =>
       `${model.form(node).kind} ${model.results(node).map((value) => model.typeIndex(value))} ${stem(model.name(node))}`;
     const runOf = new Map<Entry, number[]>();
-    for (const run of groupBy(entries.filter(isCandidate), likeness).values()) {
+    const root = (node: number) => `${model.form(node).kind} ${model.name(node).split(".")[0]}`;
+    const candidates = entries.filter(isCandidate);
+    for (const run of groupBy(candidates, likeness).values()) {
       if (run.length >= FEWEST_TERMINALS) for (const node of run) runOf.set(node, run);
+    }
+    // The leaves of one tree, such as the gradients of all weights, are one run whatever their types.
+    for (const tree of groupBy(candidates, root).values()) {
+      const boxes = new Set(tree.map((node) => runOf.get(node) ?? node));
+      if (boxes.size > MOST_BOXES_OF_TREE) for (const node of tree) runOf.set(node, tree);
     }
     return runOf.size ? [...new Set(entries.map((entry) => runOf.get(entry) ?? entry))] : entries;
   }

@@ -15,6 +15,8 @@ export interface Group extends GroupLabel {
   isAuthored?: boolean;
   /** The node that a branch, loop or fused function stands for, else -1. */
   owner: number;
+  /** Of a loop: how often it runs its body, if that is known. */
+  turns?: number;
   /** In Python's tree, where groups with no frame count too. */
   depth: number;
   /** Equal for the members of a stack that are the same, and for groups that differ only in sizes. */

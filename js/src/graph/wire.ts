@@ -96,6 +96,8 @@ export interface WireGroup {
   className?: string;
   caption?: string;
   owner?: number;
+  /** Of a loop: how often it runs its body, if that is known. */
+  turns?: number;
   /** Its children are drawn in its place. */
   isUnframed?: boolean;
   stack?: number;

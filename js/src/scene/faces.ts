@@ -105,7 +105,7 @@ export class Faces {
     else if (this.sheet.subgraph.trimmed.stubs.has(first)) this.describeStub(face, first);
     else this.describeNode(face, first);
     const given = this.titles.size ? this.titles.get(spanOf(nodesOfItem(item))) : undefined;
-    if (given) face.title = given + (face.isStack ? ` × ${item.members.length}` : "");
+    if (given) face.title = given + (item.members.length > 1 ? ` × ${item.members.length}` : "");
     if (nodeOfItem(item) >= 0) remarkOn(face, this.model, nodeOfItem(item));
     face.title = shorten(face.title, LONGEST_TITLE + (face.isStack ? 12 : 0));
     face.suffix = shorten(face.suffix, face.hasCaption || !showsSuffix(face) ? LONGEST_ROW : 28);
@@ -145,7 +145,8 @@ export class Faces {
     const count = item.members.length;
     const { title, detail, isAtom } = count > 1 && group.stack ? page.labels[group.stack.label] : group;
     const name = count > 1 ? rangeName(group.name, (item.members[count - 1] as Group).name) : group.name;
-    const times = count > 1 ? ` × ${count}` : "";
+    const times = count > 1 ? ` × ${count}` : group.turns ? ` × ${group.turns}` : "";
+    face.isStack ||= !item.isOpen && Boolean(group.turns);
     face.status = page.marks[group.owner]?.status ?? null;
     if (item.isOpen && !item.anchor) {
       face.title = (name || title || group.key) + times;
@@ -161,6 +162,7 @@ export class Faces {
       face.lines = [shorten(group.caption || about.join(" · "), LONGEST_ROW)].filter(Boolean);
       const { length } = item.anchor.members;
       if (length > 1 && group.stack) face.lines.push(`all ${length}: ${group.stack.likeness}`);
+      if (group.turns) face.lines.push(`a loop: totals are of all ${group.turns}`);
       const tint = this.coloring.tints.get(item.anchor.index);
       face.tint = tint && !tint.isSolid ? { color: tint.color, isSolid: false } : null;
       return;
@@ -172,7 +174,7 @@ export class Faces {
     const parts = [aside, detail, isAtom ? "" : this.sizeText(item)];
     face.lines = group.caption ? [shorten(group.caption, LONGEST_ROW)] : lineOf(parts);
     // A stack is most of its model, so what it holds is worth a second line.
-    if (count > 1 && !group.caption && detail && !face.lines[0].includes(detail.split(" · ")[0]))
+    if (times && !group.caption && detail && !face.lines[0].includes(detail.split(" · ")[0]))
       face.lines.unshift(cutShort(detail, LONGEST_STACK_LINE));
   }
 

@@ -62,6 +62,8 @@ class Table:
     weight_attributes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # How often a loop runs its body.
     trips: Mapping[str, Formula] = field(default_factory=dict)
+    # Whether a loop runs through stacked layers. Its body's ports stand for its last operands and results.
+    is_over_layers: Callable[[Node], bool] = lambda loop: False
     # Control operators that run one of their regions.
     branching: Collection[str] = ()
     # Whether the order of a node's regions, and that of a function's inputs and outputs, mean anything.

@@ -75,6 +75,7 @@ def _row(
         "name": group.name,
         "className": group.class_name,
         "caption": group.kind == "scope" and page.group_captions.get(group.scope),
+        "turns": group.turns,
         "isUnframed": not group.is_framed,
     }
     row = {"kind": group.kind, "id": group.id, "label": labels[group.label], "form": group.form}

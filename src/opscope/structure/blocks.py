@@ -8,6 +8,7 @@ from opscope.structure.forks import Fork, Namer, forks_of
 from opscope.structure.forms import Forms
 from opscope.structure.framing import ROOMY_LEVEL, frame_sparingly, gather_stretches
 from opscope.structure.groups import Child, Group
+from opscope.structure.loops import holds_layers
 from opscope.structure.parallel import parallel_blocks
 from opscope.structure.repeats import Repeats
 from opscope.structure.scans import scan_blocks
@@ -106,7 +107,7 @@ class Finder:
         level = self.tree.level(group)
         blocks = self._fork_blocks(self._survey(level, entries=bool(level.entries)))
         if (
-            group.kind in ("scope", "block")
+            (group.kind in ("scope", "block") or holds_layers(self.tree, group))
             and len(blocks) == 1
             and len(blocks[0].members) == len(level.units)
         ):

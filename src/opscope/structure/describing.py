@@ -11,6 +11,7 @@ from opscope.operators.titles import added, is_depthwise, title, wording
 from opscope.operators.vocabulary import ACTIVATIONS, NORMS
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Child, Group, Label
+from opscope.structure.loops import holds_layers
 from opscope.structure.tree import Tree
 
 _SUBLAYERS = frozenset({"attention", "mlp", "moe"})
@@ -27,7 +28,8 @@ _WITHOUT_SKIP = {"pdp": "Inverted bottleneck", "dp": "Separable conv", "pfp": "B
 
 def describe(tree: Tree, forms: Forms, group: Group) -> None:
     label = group.label
-    if label.is_recognised or group.kind not in ("scope", "block") or group.size < 2:
+    is_told = group.kind in ("scope", "block") or holds_layers(tree, group)
+    if label.is_recognised or not is_told or group.size < 2:
         return
     working = [unit for unit in tree.level(group).units if forms.contractions(unit)]
     if not label.concept and len(working) == 1 and isinstance(working[0], Group) and _tells_all(working[0]):

@@ -22,7 +22,7 @@ class Role(IntEnum):
     CONSTANT = 1
     # Shape arithmetic, a check, or an operator on weights alone: a chip on its consumer.
     FOLDED = 2
-    # The call, inputs and outputs of a fused function, which lines pass straight through.
+    # A fused function or a loop over layers, and its ports, which lines pass straight through.
     BOUNDARY = 3
 
 
@@ -74,7 +74,8 @@ class Flow:
         values = {self.source(value) for value in node.outputs}
         for user in found:
             if self.roles.get(user) is Role.BOUNDARY:
-                beyond = next(iter(user.regions.values())).inputs if user.regions else self._results[user]
+                ports = [value for region in user.regions.values() for value in region.inputs]
+                beyond = ports if user.regions else self._results.get(user, [])
                 found += (it for value in beyond if self.source(value) in values for it in value.consumers)
         return [user for user in found if self.roles.get(user) is not Role.BOUNDARY]
 
@@ -82,18 +83,25 @@ class Flow:
         self._results: dict[Node, list[Value]] = {}
         aliases = self._aliases
         for call in self.every_node:
-            if call.regions and (body := _bridgeable_body(call)):
-                ports = [node for node in body.nodes if node.kind in ("input", "output")]
+            if call.regions and (body := self._bridged_body(call)):
+                held = [node for region in call.regions.values() for node in region.nodes]
+                ports = [node for node in held if node.kind in ("input", "output")]
                 self.roles.update(dict.fromkeys([call, *ports], Role.BOUNDARY))
-                aliases.update(zip(body.inputs, filter(None, call.inputs), strict=True))
-                aliases.update(zip(call.outputs, body.outputs, strict=True))
-                exits = [port for port in ports if port.kind == "output"]
-                self._results.update(zip(exits, ([value] for value in call.outputs), strict=True))
+                for region in call.regions.values():
+                    aliases.update(zip(region.inputs[::-1], filter(None, call.inputs[::-1]), strict=False))
+                aliases.update(zip(call.outputs[::-1], body.outputs[::-1], strict=False))
+                exits = [port for port in reversed(body.nodes) if port.kind == "output"]
+                self._results.update({port: [] for port in ports if port.kind == "output"})
+                self._results.update(zip(exits, ([value] for value in call.outputs[::-1]), strict=False))
         for node in self.every_node if aliases else ():
             for value in node.outputs:
                 # A chain of aliases is no longer than the nesting, once the earlier ones are resolved.
                 while aliases.get(value) in aliases:
                     aliases[value] = aliases[aliases[value]]
+
+    def _bridged_body(self, owner: Node) -> Graph | None:
+        is_over_layers = owner.kind == "control" and self._table.is_over_layers(owner)
+        return owner.regions["body"] if is_over_layers else _bridgeable_body(owner)
 
     def _assign_roles(self) -> None:
         roles, table, pinned = self.roles, self._table, self.pinned

@@ -82,6 +82,8 @@ class Group:
     # Of a residual block: the skip, its addition and what follows that.
     bypass: list[Child] = field(default_factory=list)
     stacks: list[Stack] = field(default_factory=list)
+    # Of a loop: how often it runs its body. 0 if that is not known.
+    turns: int = 0
     # Equal for groups that differ only in sizes.
     form: int = -1
 

@@ -77,7 +77,7 @@ class Names:
             around[node] = self._read_regions(node, containers) if node.regions else containers
 
     def _read_regions(self, owner: Node, outer: Containers) -> Containers:
-        is_fused = self._flow.roles[owner] is Role.BOUNDARY
+        is_fused = self._is_fused(owner)
         name = owner.name or owner.op or owner.kind
         name = owner.op or name if owner.kind == "control" else name
         scope = outer[-1].scope if outer else ()
@@ -98,8 +98,10 @@ class Names:
         """A region does not repeat the scopes of its owner, and a fused function shows none."""
         if owner is None:
             return False
-        is_fused = self._flow.roles[owner] is Role.BOUNDARY
-        return is_fused or common_scope(scope, self._scopes.get(owner, owner.scope)) == scope
+        return self._is_fused(owner) or common_scope(scope, self._scopes.get(owner, owner.scope)) == scope
+
+    def _is_fused(self, owner: Node) -> bool:
+        return owner.kind == "call" and self._flow.roles[owner] is Role.BOUNDARY
 
     def _of_module(self, region: _Region, scope: Scope) -> Containers:
         outer = self._of_scope(region, scope[:-1])

@@ -10,6 +10,7 @@ from opscope.structure.flow import Flow, Role
 from opscope.structure.folded import place_folded_nodes
 from opscope.structure.framing import unframe_wrappers
 from opscope.structure.groups import Group
+from opscope.structure.loops import tell_loop
 from opscope.structure.mending import mend_groups, mended_scopes
 from opscope.structure.named import Names
 from opscope.structure.placing import place_concepts
@@ -51,6 +52,7 @@ def run_passes(
     place_concepts(tree, finder.forms, concepts)
     for group in reversed(list(tree.root.walk())):
         finder.refine(group)
+        tell_loop(tree, group)
     unframe_wrappers(tree)
     groups = list(tree.root.walk())
     for group in groups[1:]:

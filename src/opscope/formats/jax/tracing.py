@@ -172,8 +172,11 @@ def _call_of_linen(module: Any, method: str, inputs: Any, needs_weights: bool) -
         variables = jax.jit(initial)(*given.arrays) if has_values else jax.eval_shape(initial, *given.arrays)
         notes.append("The weights are freshly initialized: pass (variables, *inputs) to run with your own.")
 
+    # A scan would hand back every collection that may change.
+    state = sys.modules["flax.linen"].DenyList(("params", "intermediates"))
+
     def call(variables: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return module.apply(variables, *args, method=method, rngs=rngs, mutable=True, **kwargs)[0]
+        return module.apply(variables, *args, method=method, rngs=rngs, mutable=state, **kwargs)[0]
 
     return _Call(
         call, ["variables", *argument_names(signed, len(args))], [variables, *args], kwargs, True, notes

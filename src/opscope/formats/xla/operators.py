@@ -4,6 +4,7 @@ from opscope.formats.xla import geometry
 from opscope.formats.xla.arguments import PARAMETER
 from opscope.formats.xla.finishing import WEIGHT_INPUT
 from opscope.formats.xla.keys import key
+from opscope.formats.xla.layers import is_over_layers
 from opscope.formats.xla.primitives import XlaVocabulary
 from opscope.ir import Node
 from opscope.ir.floats import tidy
@@ -121,6 +122,7 @@ TABLE = Table(
     macs={"dot_general": _dot, "conv_general_dilated": _convolution},
     lookups={"gather": geometry.gathered_axis},
     trips={"scan": _turns, "while": _turns},
+    is_over_layers=is_over_layers,
     branching=words("cond scf.if"),
     shape_only=words("get_dimension_size"),
     sources=words("rng rng_uniform infeed recv"),

@@ -1,48 +1,17 @@
 """XLA's operators in the shared vocabulary. It has few, so the operands tell a ReLU or a causal mask."""
 
 import math
-import operator
 from typing import ClassVar
 
 from opscope.formats.xla import geometry
-from opscope.formats.xla.finishing import WEIGHT_INPUT
 from opscope.formats.xla.keys import CHOSEN_BY_ATTRIBUTE, key
+from opscope.formats.xla.operands import MOST_STEPS_BEHIND, is_weight, number
 from opscope.ir import Value
-from opscope.ir.constants import small_data
 from opscope.operators.reading import Reading, UnknownError, fixed, require
 from opscope.operators.vocabulary import Operand, Vocabulary, Word, spelled
 
-_KEEPS_NUMBERS = frozenset({"broadcast_in_dim", "convert_element_type", "reshape", "squeeze", "copy"})
-_KEEPS_WEIGHTS = _KEEPS_NUMBERS | {"transpose", "slice", "dynamic_slice", "rev"}
-_MOST_STEPS_BEHIND = 6
 _ORDERINGS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"}
-_FOLDED = {"sub": operator.sub, "gt": operator.gt}
 _POWERS = {2: "square", -1: "reciprocal"}
-
-
-def _behind(value: Value, through: frozenset[str]) -> Value:
-    for _ in range(_MOST_STEPS_BEHIND):
-        node = value.producer
-        if node.kind != "op" or key(node) not in through or not node.inputs or node.inputs[0] is None:
-            break
-        value = node.inputs[0]
-    return value
-
-
-def _number(value: Value, steps: int = 2) -> float | None:
-    """JAX folds nothing: `var` subtracts its `ddof` from a length, and tests the difference, at run time."""
-    value = _behind(value, _KEEPS_NUMBERS)
-    node = value.producer
-    if steps and node.kind == "op" and key(node) in _FOLDED and len(node.inputs) == 2 and value.shape == ():
-        left, right = (it and _number(it, steps - 1) for it in node.inputs)
-        return None if left is None or right is None else float(_FOLDED[key(node)](left, right))
-    data = small_data(value, 1) if node.kind == "constant" else None
-    return float(data.item()) if data is not None and data.size and data.dtype.kind in "fiuV" else None
-
-
-def is_weight(value: Value) -> bool:
-    node = _behind(value, _KEEPS_WEIGHTS).producer
-    return node.kind == "constant" or (node.kind == "input" and node.op == WEIGHT_INPUT)
 
 
 def _weight_slot(op: Reading) -> int:
@@ -67,13 +36,13 @@ def _broadcast(op: Reading) -> str:
 
 def _maximum(op: Reading) -> str:
     is_real = "float" in op.operand(0).dtype
-    return "relu" if is_real and 0 in (_number(op.operand(0)), _number(op.operand(1))) else "maximum"
+    return "relu" if is_real and 0 in (number(op.operand(0)), number(op.operand(1))) else "maximum"
 
 
 def _counted_axis(value: Value) -> int | None:
     """The axis, from the back, along which a value is 0, 1, 2 … if it is the same along the others."""
     spreads: list[Reading] = []
-    for _ in range(_MOST_STEPS_BEHIND):
+    for _ in range(MOST_STEPS_BEHIND):
         op = Reading(None, value.producer)  # type: ignore[arg-type]
         name = key(op.node)
         if name == "iota":
@@ -85,7 +54,7 @@ def _counted_axis(value: Value) -> int | None:
             return axis - len((spreads[0] if spreads else op).result())
         if name == "broadcast_in_dim":
             spreads.append(op)
-        elif name != "convert_element_type" and not (name == "add" and _number(op.operand(1)) == 0):
+        elif name != "convert_element_type" and not (name == "add" and number(op.operand(1)) == 0):
             return None
         value = op.operand(0)
     return None
@@ -141,9 +110,9 @@ _WORDS: dict[str, Word] = {
     },
     **dict.fromkeys(_ORDERINGS, _ordering),
     **dict.fromkeys(
-        ("select", "select_n"), lambda op: "where" if _number(op.operand(0)) is None else "identity"
+        ("select", "select_n"), lambda op: "where" if number(op.operand(0)) is None else "identity"
     ),
-    "ne": lambda op: "cast" if _number(op.operand(1)) == 0 else "compare",
+    "ne": lambda op: "cast" if number(op.operand(1)) == 0 else "compare",
     "integer_pow": lambda op: _POWERS.get(op.integer("y"), "pow"),
     "dot_general": _product,
     "broadcast_in_dim": _broadcast,
@@ -167,13 +136,13 @@ class XlaVocabulary(Vocabulary):
         if word == "matmul" and _weight_slot(op) == 0:
             return [op.operand(1), op.operand(0)]
         if word == "relu":
-            return [op.operand(int(_number(op.operand(0)) == 0))]
+            return [op.operand(int(number(op.operand(0)) == 0))]
         if word == "pow" and name == "integer_pow":
             return [op.operand(0), op.number("y")]
         if word in ("sum", "max", "pool", "triangle"):
             return [op.operand(0)]
         if word == "div" and op.operand(1).producer.kind == "op":
-            return [op.operand(0), _number(op.operand(1)) or op.operand(1)]
+            return [op.operand(0), number(op.operand(1)) or op.operand(1)]
         if name == "clamp":
             return [op.operand(1)]
         if name == "select_n" and len(op.node.inputs) == 3:
@@ -184,7 +153,7 @@ class XlaVocabulary(Vocabulary):
         return op.integers("axes" if op.given("axes") else "dimensions")
 
     def bounds(self, op: Reading) -> tuple[float, float]:
-        low, high = _number(op.operand(0)), _number(op.operand(2))
+        low, high = number(op.operand(0)), number(op.operand(2))
         if low is None or high is None:
             raise UnknownError("an operand is computed at run time")
         return low, high
