@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opscope.ir.errors import OpscopeError
@@ -24,6 +25,19 @@ class LiveData:
 
     def __call__(self) -> NDArray[Any]:
         return self.read()
+
+
+@dataclass(frozen=True, eq=False)
+class Unwatched:
+    """A `has_changed` that cannot tell. Two models that read one `holder` agree whatever was done to it."""
+
+    holder: object
+
+    def __call__(self) -> bool:
+        return False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (bool,)
 
 
 class ExternalData(LiveData):

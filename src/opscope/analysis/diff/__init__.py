@@ -4,6 +4,7 @@ Each model becomes a `flow` with `features`; `pairing` picks the best `matching`
 explains the nodes left over, and `changes` compares the pairs.
 """
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -99,9 +100,18 @@ def diff(before: Any, after: Any, *, weights: bool = False) -> Diff:
     Scalars and short lists of integers are always compared by value. With `weights`, all other constants
     are read and compared too.
     """
+    was_loaded = before is not after and (isinstance(before, Model) or isinstance(after, Model))
     before, after = load(before), load(after)
     with collector_paused():
-        return Diff(before, after, weights)
+        found = Diff(before, after, weights)
+    if was_loaded and (uncompared := found._comparison.uncompared):
+        warnings.warn(
+            f"large weights such as {quoted(uncompared[0].name)} ({len(uncompared):,} in all) are not "
+            "compared: both models read them from one object, so a change to it would not show. To compare "
+            "versions, keep a copy before the change: before = copy.deepcopy(opscope.load(...))",
+            stacklevel=2,
+        )
+    return found
 
 
 def _unmatched(flow: Flow, partners: list[int], matched: Iterable[Node]) -> list[Node]:

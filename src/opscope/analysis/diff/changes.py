@@ -16,7 +16,7 @@ from opscope.analysis.diff.labels import digest, frozen, function_attrs, is_lite
 from opscope.analysis.diff.matching import Matching
 from opscope.analysis.diff.types import renamed_symbols, types_differ
 from opscope.ir import Node, OpscopeError, Value
-from opscope.ir.constants import ExternalData, LiveData
+from opscope.ir.constants import ExternalData, LiveData, Unwatched
 from opscope.ir.errors import quoted
 from opscope.operators.facts import attrs_with_defaults
 
@@ -62,6 +62,8 @@ class Comparison:
         self.rewired: dict[tuple[int, int], list[Slots]] = {}
         # How many nodes have another type only because an operand has.
         self.retyped = 0
+        # The weights that both models read from one object, where a write would have gone unnoticed.
+        self.uncompared: list[Node] = []
         changes: dict[tuple[Node, Node], Change] = {}
         for a, b in pairs:
             if differences := tuple(self._compare(a, b)):
@@ -156,12 +158,18 @@ class Comparison:
 
     def _constant_differences(self, a: int, b: int) -> Iterator[Difference]:
         old, new = self._old.nodes[a], self._new.nodes[b]
+        if self._weights:
+            _check_unchanged(old.outputs[0], "before")
+            _check_unchanged(new.outputs[0], "after")
         first, second = self._matching.before.literals.get(a), self._matching.after.literals.get(b)
         if first is not None and second is not None:
             if frozen(first) != frozen(second):
                 yield Difference("value", "", first, second)
         elif self._weights and not (is_literal(old) and is_literal(new)):
-            yield from _weight_differences(old.outputs[0], new.outputs[0])
+            if _share_unwatched_data(old.outputs[0], new.outputs[0]):
+                self.uncompared.append(new)
+            else:
+                yield from _weight_differences(old.outputs[0], new.outputs[0])
         elif b in self._swapped:
             yield Difference("weights", "name", old.name, new.name)
 
@@ -319,8 +327,6 @@ def _attribute_differences(
 
 def _weight_differences(old: Value, new: Value) -> Iterator[Difference]:
     """The first of the elements that differ most. Other shapes or dtypes are a difference of type."""
-    _check_unchanged(old, "before")
-    _check_unchanged(new, "after")
     try:
         first, second = old.data(), new.data()
     except OpscopeError as error:
@@ -346,12 +352,17 @@ def _check_unchanged(weight: Value, side: str) -> None:
     if isinstance(weight._data, ExternalData):
         cause, advice = "its external data file was written again", "save each version in a folder of its own"
     else:
-        cause = "the module's tensor was changed"
-        advice = f"keep a copy before the change: {side} = copy.deepcopy(opscope.load(module, inputs))"
+        cause = "the tensor that it is read from was changed"
+        advice = f"keep a copy before the change: {side} = copy.deepcopy(opscope.load(...))"
     raise OpscopeError(
         f"the weights of `{side}` cannot be compared: {quoted(weight.name)} is no longer what it was when "
         f"that model was loaded, as {cause}. To compare versions, {advice}"
     )
+
+
+def _share_unwatched_data(old: Value, new: Value) -> bool:
+    first, second = (it._data.has_changed if isinstance(it._data, LiveData) else None for it in (old, new))
+    return isinstance(first, Unwatched) and isinstance(second, Unwatched) and first.holder is second.holder
 
 
 def _type(value: Value) -> str:

@@ -11,7 +11,7 @@ from onnx import AttributeProto
 from opscope.formats.onnx.types import dtype_name, read_type, spell
 from opscope.formats.onnx.weights import Weights, byte_size
 from opscope.ir import OpscopeError, Shape
-from opscope.ir.constants import ExternalData, StoredData
+from opscope.ir.constants import ExternalData, LiveData, StoredData
 from opscope.ir.floats import tidy
 
 # The dtype, shape and data of a Value.
@@ -100,12 +100,12 @@ def constant_fields(attribute: Any, weights: Weights) -> ConstantFields | None:
 
 
 def tensor_fields(tensor: Any, weights: Weights) -> ConstantFields:
-    data = partial(weights.array, tensor)
-    return (
-        dtype_name(tensor.data_type),
-        _shape(tensor),
-        ExternalData(data, weights.watch(tensor)) if weights.is_external(tensor) else data,
-    )
+    data: Callable[[], NDArray[Any]] = partial(weights.array, tensor)
+    if weights.is_external(tensor):
+        data = ExternalData(data, weights.watch(tensor))
+    elif watch := weights.watch_of_borrowed(tensor):
+        data = LiveData(data, watch)
+    return dtype_name(tensor.data_type), _shape(tensor), data
 
 
 def sparse_tensor_fields(sparse: Any, weights: Weights) -> ConstantFields:

@@ -10,8 +10,8 @@ from google.protobuf.message import DecodeError
 
 from opscope.formats.content import Content, is_binary, unfenced
 from opscope.formats.onnx.messages import TOO_DEEP, as_text, parse, parse_standard
-from opscope.formats.onnx.weights import Weights
-from opscope.formats.onnx.wire import without_large_tensors
+from opscope.formats.onnx.weights import Weights, byte_size
+from opscope.formats.onnx.wire import LARGE_BYTES, without_large_tensors
 from opscope.ir import OpscopeError
 
 
@@ -34,7 +34,7 @@ def open_source(source: Any) -> Source:
 
         data = _serialize_proto(parse_text(unfenced(source.text())), weights)
     elif isinstance(source, onnx.ModelProto):
-        data = _serialize_proto(source, weights)
+        data = _serialize_proto(source, weights, is_users=True)
     elif isinstance(source, onnx.GraphProto):
         data = _serialize_proto(onnx.helper.make_model(source), weights)
     else:
@@ -55,15 +55,19 @@ def _set_aside_bytes(weights: Weights, tensor: memoryview) -> bytes:
     return bytes(_stand_in(location).SerializeToString())
 
 
-def _serialize_proto(model: onnx.ModelProto, weights: Weights) -> bytes:
+def _serialize_proto(model: onnx.ModelProto, weights: Weights, is_users: bool = False) -> bytes:
     copy = _copy_without(model, "graph", "training_info")
     if model.HasField("graph"):
         copy.graph.CopyFrom(_copy_without(model.graph, "initializer"))
     for tensor in model.graph.initializer:
-        location = weights.set_aside(partial(_itself, tensor))
+        size = byte_size(tensor)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL or (is_users and size < LARGE_BYTES):
+            copy.graph.initializer.append(tensor)
+            continue
+        fetch = partial(_itself, tensor)
+        location = weights.borrow(tensor, size, fetch) if is_users else weights.set_aside(fetch)
         header = {"name": as_text(tensor.name), "data_type": tensor.data_type, "dims": tensor.dims}
-        external = tensor.data_location == onnx.TensorProto.EXTERNAL
-        copy.graph.initializer.append(tensor if external else _stand_in(location, **header))
+        copy.graph.initializer.append(_stand_in(location, **header))
     return bytes(copy.SerializeToString())
 
 
@@ -93,11 +97,14 @@ def _serialize_ir(source: Any, weights: Weights) -> bytes:
                 tensor = value.const_value
                 if tensor is None:
                     continue
+                fetch = partial(onnx_ir.serde.serialize_tensor, tensor)
                 if isinstance(tensor, onnx_ir.ExternalTensor):
                     weights.folder = Path(tensor.base_dir).absolute() if tensor.base_dir else weights.folder
                     place = (tensor.location, tensor.offset, tensor.length)
+                elif isinstance(tensor, onnx_ir.LazyTensor):
+                    place = (weights.set_aside(fetch), None, None)
                 else:
-                    place = (weights.set_aside(partial(onnx_ir.serde.serialize_tensor, tensor)), None, None)
+                    place = (weights.borrow(tensor, 4 * tensor.size, fetch), None, None)
                 dtype, shape = tensor.dtype, onnx_ir.Shape(tensor.shape.numpy())
                 value.const_value = onnx_ir.ExternalTensor(*place, dtype, shape=shape, name=name)
         return bytes(onnx_ir.serde.serialize_model(model).SerializeToString())

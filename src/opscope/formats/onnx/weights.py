@@ -17,6 +17,7 @@ from onnx import numpy_helper
 from opscope.formats.beside import FileStamp, has_changed, read_beside, stamp_of
 from opscope.formats.onnx.messages import as_text, parse_standard
 from opscope.formats.onnx.types import dtype_bits, dtype_name
+from opscope.formats.watching import Watcher
 from opscope.ir import OpscopeError
 from opscope.ir.errors import quoted
 from opscope.ir.limits import MAX_DECOMPRESSED_BYTES
@@ -33,6 +34,8 @@ class Weights:
         self.folder = folder
         self._set_aside: dict[str, Callable[[], onnx.TensorProto]] = {}
         self._stamps: dict[str, FileStamp | None] = {}
+        self._watcher = Watcher()
+        self._watches: dict[str, Callable[[], bool]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy holds its tensors' bytes, and no longer looks into a file's buffer or the user's model."""
@@ -54,6 +57,15 @@ class Weights:
         location = f"{_SET_ASIDE}{len(self._set_aside)}"
         self._set_aside[location] = fetch
         return location
+
+    def borrow(self, holder: object, size: int, fetch: Callable[[], onnx.TensorProto]) -> str:
+        """As `set_aside`, for a tensor of the user's own model, which they may go on to change."""
+        location = self.set_aside(fetch)
+        self._watches[location] = self._watcher.watch(holder, size, lambda: _contents(fetch()))
+        return location
+
+    def watch_of_borrowed(self, tensor: Any) -> Callable[[], bool] | None:
+        return self._watches.get(tensor.external_data[0].value) if tensor.external_data else None
 
     def is_external(self, tensor: Any) -> bool:
         return bool(tensor.data_location == onnx.TensorProto.EXTERNAL and not self._fetcher(tensor))
@@ -112,6 +124,12 @@ class Weights:
 
 def byte_size(tensor: onnx.TensorProto) -> int:
     return (math.prod(tensor.dims) * dtype_bits(tensor.data_type) + 7) // 8
+
+
+def _contents(tensor: onnx.TensorProto) -> bytes:
+    """Less its name, which says nothing of its numbers."""
+    listed = {field: getattr(tensor, field) for field in _DATA_FIELDS if getattr(tensor, field)}
+    return bytes(onnx.TensorProto(**listed).SerializeToString() if listed else tensor.raw_data)
 
 
 def _label(tensor: Any) -> str:

@@ -11,6 +11,7 @@ from opscope.formats.relax.calls import CallParts, call_parts
 from opscope.formats.relax.fields import class_of, dimension, identity, plain, plain_attrs, span_of
 from opscope.formats.relax.types import typed_value
 from opscope.formats.relax.weights import ArrayReader, Weights, weight_value
+from opscope.formats.watching import Watcher
 from opscope.ir import Graph, Kind, Node, OpscopeError, Value, add_constant, add_input, add_output
 from opscope.ir.errors import quoted
 from opscope.ir.limits import check_nesting, check_node_count
@@ -24,6 +25,7 @@ class FunctionReader:
     def __init__(self, kernels: dict[str, Graph]) -> None:
         self.mentioned: dict[str, None] = {}
         self._kernels = kernels
+        self._watcher = Watcher()
         # By the identity of a variable or an expression. Those of a region are dropped at its end.
         self._values: dict[int, Value] = {}
         # The names of dimensions, which nothing binds.
@@ -39,7 +41,7 @@ class FunctionReader:
         with self._inside(Graph(name, attrs)) as graph:
             for position, parameter in enumerate(function.params):
                 if position in weights:
-                    value = weight_value(parameter, weights[position])
+                    value = weight_value(parameter, weights[position], self._watcher)
                     add_constant(graph, value, "param", span=span_of(parameter))
                 else:
                     value = typed_value(str(parameter.name), parameter.ty)

@@ -8,6 +8,7 @@ import numpy as np
 
 from opscope.formats.relax.fields import class_of, plain
 from opscope.formats.relax.types import typed_value
+from opscope.formats.watching import Watcher
 from opscope.ir import OpscopeError, Value
 from opscope.ir.errors import quoted, suggestion
 
@@ -35,8 +36,9 @@ def weights_by_function(functions: dict[str, Any], params: Any) -> dict[str, Wei
     return {name: found for name, found in weights.items() if found}
 
 
-def weight_value(parameter: Any, tensor: Any) -> Value:
-    value = typed_value(str(parameter.name), parameter.ty, None if tensor is None else ArrayReader(tensor))
+def weight_value(parameter: Any, tensor: Any, watcher: Watcher) -> Value:
+    data = None if tensor is None else watcher.live(tensor, ArrayReader(tensor))
+    value = typed_value(str(parameter.name), parameter.ty, data)
     if tensor is not None and value.shape is not None:
         shape = tuple(map(plain, tensor.shape))
         if len(shape) != len(value.shape) or any(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from opscope.formats.relay.syntax import Expr, printed_stem
 from opscope.formats.relay.types import NUMPY_NAMES, UNKNOWN, tensor_type
+from opscope.formats.watching import Watcher
 from opscope.ir import OpscopeError
 from opscope.ir.errors import printable, quoted
 
@@ -21,10 +22,11 @@ def bind_params(variables: list[Expr], params: Any) -> dict[Expr, Expr]:
     arrays = {str(getattr(key, "name_hint", key)): array for key, array in params.items()}
     # Text has `%v_param_1` for the parameter `_param_1`.
     arrays = {printed_stem(name): array for name, array in arrays.items()} | arrays
-    return {var: _constant(var, arrays[var.name]) for var in variables if var.name in arrays}
+    watcher = Watcher()
+    return {var: _constant(var, arrays[var.name], watcher) for var in variables if var.name in arrays}
 
 
-def _constant(variable: Expr, array: Any) -> Expr:
+def _constant(variable: Expr, array: Any, watcher: Watcher) -> Expr:
     if type(array).__name__ == "Constant":
         array = array.data
     elif isinstance(array, int | float):
@@ -42,7 +44,7 @@ def _constant(variable: Expr, array: Any) -> Expr:
     ):
         problem = f"is {printable(given.text)}, but the function takes {printable(declared.text)}"
         raise OpscopeError(f"the param {quoted(variable.name)} {problem}")
-    return Expr("constant", type=given, data=partial(_to_numpy, array))
+    return Expr("constant", type=given, data=watcher.live(array, partial(_to_numpy, array)))
 
 
 def _to_numpy(array: Any) -> NDArray[Any]:
