@@ -9,6 +9,7 @@ import opscope
 from opscope import examples
 from opscope.ir.text import short_number
 from tests.analysis.edits import Draft
+from tests.formats.onnx_models import parse
 from tests.probe import probe
 from tests.support import RELAY_PROGRAMS
 from tests.widget.drawing import Drawing
@@ -59,6 +60,38 @@ def test_a_trace_enters_and_leaves_a_loop():
     assert "go_on" not in traced(model, "activate", "downstream")
     assert {"activate", "x", "squash"} <= traced(model, "mix", "upstream")
     assert "average" not in traced(model, "mix", "upstream")
+
+
+@pytest.mark.parametrize(
+    ("call", "inputs", "outputs"),
+    [
+        ('Loop (n, "", p, q) <', "i, go, a, b", "go, {}"),
+        ("Scan (p, q, rows) <num_scan_inputs = 1, ", "a, b, row", "{}"),
+    ],
+)
+@pytest.mark.parametrize(("results", "is_mixed"), [("left, right", False), ("right, left", True)])
+def test_a_loop_hands_each_result_to_its_own_input(call, inputs, outputs, results, is_mixed):
+    model = parse(f"""g (int64 n, float[2] p, float[2] q, float[3, 2] rows) => (y, z) {{
+        y, z = {call} body = b ({inputs}) => ({outputs.format(results)}) {{
+            [relu] left = Relu (a) [tanh] right = Tanh (b) }}> }}""")
+    assert ("tanh" in traced(model, "p", "downstream")) == is_mixed
+    assert ("q" in traced(model, "relu", "upstream")) == is_mixed
+
+
+def test_a_trace_follows_one_carry_of_a_jax_scan():
+    jax = pytest.importorskip("jax")
+
+    def scanned(p, q, fixed, other, rows):
+        def step(carry, row):
+            return (jax.lax.sin(carry[0]) * fixed * other, jax.lax.tanh(carry[1] + row)), carry[0]
+
+        return jax.lax.scan(step, (p, q), rows)
+
+    x = jax.numpy.ones(2)
+    model = opscope.load(scanned, (x, x, x, x, jax.numpy.ones((3, 2))))
+    (sin,), (tanh,) = (opscope.find(model, f"op:{op}") for op in ("sin", "tanh"))
+    reached = [traced(model, value.producer, "downstream") & {sin.id, tanh.id} for value in model.main.inputs]
+    assert reached == [{sin.id}, {tanh.id}, {sin.id}, {sin.id}, {tanh.id}]
 
 
 def test_a_trace_enters_and_leaves_a_match_arm():

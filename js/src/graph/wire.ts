@@ -45,8 +45,6 @@ export interface Form {
   outputTypes: number[];
   /** The dtype of its result, or of the factors that it multiplies. */
   computesIn: string;
-  /** Whether its regions run again on their own results. */
-  isLoop: boolean;
   /** Above 0 for a learned weight. Totals come from the series, where a shared weight counts once. */
   params: number;
   /** A small constant's contents. */
@@ -211,6 +209,9 @@ export interface WirePage {
   valueNames: (string | 0)[];
   quantization: Record<number, string>;
   marks: Record<number, Mark>;
+  /** The ways into regions: from an operand of their owner, and from a loop's turn before. */
+  entries: [value: number, input: number][];
+  turns: [output: number, input: number][];
   /** By position in `operands`. */
   edgeMarks: Record<number, Status>;
   nodeCaptions: Record<number, string>;

@@ -59,6 +59,8 @@ export function pageOf(nodes: Sketch[], groups: GroupSketch[] = []): WirePage {
     plumbing: nodes.map((node) => node.plumbing ?? Plumbing.None),
     joins: [],
     marks: {},
+    entries: [],
+    turns: [],
     edgeMarks: {},
   };
   return page as unknown as WirePage;

@@ -64,6 +64,8 @@ class Table:
     trips: Mapping[str, Formula] = field(default_factory=dict)
     # Whether a loop runs through stacked layers. Its body's ports stand for its last operands and results.
     is_over_layers: Callable[[Node], bool] = lambda loop: False
+    # Which inputs of a loop's body its first outputs become in the next turn, where not all do.
+    loop_state: Mapping[str, Callable[[Reading], slice]] = field(default_factory=dict)
     # Control operators that run one of their regions.
     branching: Collection[str] = ()
     # Whether the order of a node's regions, and that of a function's inputs and outputs, mean anything.

@@ -17,7 +17,6 @@ from opscope.ir.text import attribute_text
 from opscope.operators.table import CONTRACTIONS
 from opscope.operators.tables import table_of
 from opscope.operators.titles import named_role, shared_title, slot_roles, wording
-from opscope.operators.work import is_branching
 from opscope.pages.series import json_number
 
 _LONGEST_ATTRIBUTE = 2000
@@ -140,7 +139,6 @@ class Forms:
             "role": own.role,
             "slotRoles": slot_roles(node),
             "family": family,
-            "isLoop": node.kind == "control" and family == "control" and not is_branching(model, node),
             "computesIn": _computes_in(model, node, family),
             "flow": "weight" if own.is_weight_input else operators.flow(model, node),
             "description": operators.description(model, node),

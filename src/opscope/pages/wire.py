@@ -13,6 +13,7 @@ from opscope.ir import Graph, Node, Quantization, Scope, Span
 from opscope.ir.collector import collector_paused
 from opscope.ir.limits import check_nesting
 from opscope.ir.text import attribute_text
+from opscope.operators.passages import carried, entries
 from opscope.pages.cost_series import encode_costs
 from opscope.pages.forms import Forms, rows
 from opscope.pages.groups import wire_groups
@@ -41,6 +42,8 @@ def _page(page: Page) -> dict[str, Any]:
     node_number = dict(zip(nodes, range(len(nodes)), strict=True))
     value_number: dict[Any, int] = dict(zip(values, range(len(values)), strict=True))
     value_number[None] = -1
+
+    owners = dict.fromkeys(nodes[graph["owner"]] for graph in graphs if graph["owner"] >= 0)
 
     forms, scopes, spans = Forms(model), _Scopes(), _Spans()
     ids, form_of = [node.id for node in nodes], list(map(forms.number, nodes))
@@ -78,6 +81,8 @@ def _page(page: Page) -> dict[str, Any]:
             node_number[model[id]]: {"status": mark.status, "changes": mark.changes}
             for id, mark in page.marks.items()
         },
+        "entries": [(value_number[a], node_number[b]) for it in owners for a, b in entries(model, it)],
+        "turns": [(node_number[a], node_number[b]) for it in owners for a, b in carried(model, it)],
         "edgeMarks": _edge_marks(page, nodes),
         "nodeCaptions": {node_number[model[id]]: text for id, text in page.node_captions.items()},
         "valueCaptions": {value_number[value]: text for value, text in page.value_captions.items()},

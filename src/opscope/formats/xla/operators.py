@@ -123,6 +123,7 @@ TABLE = Table(
     lookups={"gather": geometry.gathered_axis},
     trips={"scan": _turns, "while": _turns},
     is_over_layers=is_over_layers,
+    loop_state={"scan": lambda op: slice(op.integer("num_carry"))},
     branching=words("cond scf.if"),
     shape_only=words("get_dimension_size"),
     sources=words("rng rng_uniform infeed recv"),

@@ -144,6 +144,11 @@ TABLE = Table(
     packed=PACKED,
     weight_attributes=WEIGHT_ATTRIBUTES,
     trips=TRIPS,
+    loop_state={
+        "Loop": lambda op: slice(1, None),
+        "Scan": lambda op: slice(-op.integer("num_scan_inputs")),
+        **by_name({"SequenceMap BeamSearch GreedySearch Sampling WhisperBeamSearch": lambda op: slice(0)}),
+    },
     branching=words("If"),
     # They are attributes.
     orders_regions=False,

@@ -197,5 +197,8 @@ TABLE = Table(
     ),
     shape_only_operands=_rows(by_name({"expand_as type_as view_as reshape_as": (1,)})),
     trips=_rows(TRIPS),
+    loop_state=_rows(
+        {"scan": lambda op: slice(op.node.input_names.count("init")), "map_impl": lambda op: slice(0)}
+    ),
     branching=_names("cond"),
 )
