@@ -185,7 +185,9 @@ def test_weights_too_large_for_a_protobuf_go_beside_their_stage(monkeypatch):
 
 def test_split_writes_relay_stages():
     Path("chain.txt").write_text("def @main(%x: Tensor[(4), float32]) { tanh(exp(%x)) }")
-    output_of("split", "chain.txt", "--stages", "2", "--write-stages", ".")
+    done = run("split", "chain.txt", "--stages", "2", "--write-stages", ".")
+    assert (done.returncode, done.stderr.count("\n")) == (0, 1)
+    assert "InferType" in done.stderr
     assert [node.op for node in opscope.find("stage1.relay", "kind:op")] == ["tanh"]
 
 

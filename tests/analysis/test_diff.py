@@ -305,3 +305,36 @@ def test_one_node_at_two_opsets_differs_where_the_runtime_does(opsets, shape, ca
         models.append(onnx.parser.parse_model(f"{text} {{ y = {call} }}"))
         results += onnxruntime.InferenceSession(models[-1].SerializeToString()).run(None, {"x": x})
     assert bool(diff(*models)) == (not np.allclose(*results))
+
+
+RESIZE = "<float[4] s = {1, 1, 1.5, 1.5}, float[0] roi = {}> { y = Resize %s (x, %s s) }"
+ROI_ALIGN = "<float[1, 4] box = {0.5, 1, 3, 3}, int64[1] at = {0}> { y = RoiAlign %s (x, box, at) }"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "differs"),
+    [
+        ((10, RESIZE % ('<mode = "linear">', "")), (11, RESIZE % ('<mode = "linear">', "roi,")), True),
+        ((11, RESIZE % ("", "roi,")), (19, RESIZE % ("", "roi,")), False),
+        (
+            (10, RESIZE % ("", "")),
+            (13, RESIZE % ('<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">', '"",')),
+            False,
+        ),
+        ((10, ROI_ALIGN % ""), (16, ROI_ALIGN % ""), True),
+        (
+            (10, ROI_ALIGN % ""),
+            (16, ROI_ALIGN % '<coordinate_transformation_mode = "output_half_pixel">'),
+            False,
+        ),
+    ],
+)
+def test_a_default_that_an_opset_changed_differs_where_the_runtime_does(old, new, differs):
+    x = np.random.default_rng(0).normal(size=(1, 1, 4, 4)).astype(np.float32)
+    header = '<ir_version: 8, opset_import: ["": {}]> g (float[1, 1, 4, 4] x) => (float[1, 1, h, w] y) {}'
+    models = [onnx.parser.parse_model(header.format(*it)) for it in (old, new)]
+    results = [onnxruntime.InferenceSession(it.SerializeToString()).run(None, {"x": x}) for it in models]
+    assert np.allclose(*results) != differs
+    found = diff(*models)
+    assert bool(found) == differs
+    assert ("coordinate_transformation_mode" in repr(found)) == differs
