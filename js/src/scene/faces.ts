@@ -240,7 +240,7 @@ export class Faces {
     } else if (!isSmall) {
       const { weight, others } = constantsOf(subgraph, node);
       // A bias, or a norm's scale, is as long as the shape on the line says.
-      const telling = weight || family === "normalization" ? [weight] : others;
+      const telling = weight || family === "normalization" || model.form(node).primitive === "relu" ? [weight] : others;
       face.lines.push(...lineOf(label?.detail ? [name, label.detail] : [name, detail, ...telling]));
     }
   }

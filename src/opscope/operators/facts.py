@@ -1,5 +1,6 @@
 """A node's family, uniform attributes and description, and how data flows through it."""
 
+import re
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from opscope.operators.tables import table_of
 
 # A larger function is no one operator, and looking through it at every call would be quadratic.
 _MOST_FUSED_NODES = 200
+_CONVERTING = re.compile(r"dequantize|convert(_element_type)?$", re.I)
 _FAMILY_BY_KIND = {
     "tuple": "shape",
     "item": "shape",
@@ -44,7 +46,7 @@ def known_family(model: Model, node: Node) -> str | None:
 
 def _is_matrix_of_weights(value: Value) -> bool:
     producer = value.producer
-    if "dequantize" in producer.op.lower() and producer.inputs and producer.inputs[0] is not None:
+    if _CONVERTING.search(producer.op) and producer.inputs and producer.inputs[0] is not None:
         producer = producer.inputs[0].producer
     is_indices = value.dtype in ("int32", "int64", "bool")
     return producer.kind == "constant" and len(value.shape or ()) == 2 and not is_indices

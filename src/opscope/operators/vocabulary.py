@@ -26,7 +26,7 @@ PRIMITIVES = frozenset(
     | {"add", "sub", "mul", "div", "neg", "pow", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log"}
     | {"erf", "erfc", "sin", "cos", "abs", "maximum", "minimum", "clip", "squared_difference"}
     | {"where", "equal", "less", "less_equal", "greater", "greater_equal", "compare", "and", "or", "not"}
-    | {"to_complex", "to_real"}
+    | {"to_complex", "to_real", "all", "expm1", "log1p"}
     | {"mean", "sum", "max", "variance", "topk", "argmax", "sort", "cumsum", "softmax", "log_softmax"}
     # The second operand of a `linear` is a matrix of weights by definition; that of a `matmul` may be one.
     | {"matmul", "linear", "einsum", "conv", "pool", "embedding", "lstm", "gru", "rnn"}

@@ -84,7 +84,7 @@ class Forms:
             number = type_numbers.get((value.dtype, value.shape, value._type))
             tokens[value] = self._add_type(value) if number is None else number
         attrs = _attrs_key(node.attrs) if node.attrs else ""
-        own = None if node.kind == "op" else self._own_facts(node)
+        own = self._spread_literal(node) if node.kind == "op" else self._own_facts(node)
         key = (
             node.op,
             node.domain,
@@ -99,7 +99,8 @@ class Forms:
         if number is None:
             number = self._form_numbers[key] = len(self.forms)
             self.forms.append(self._form(node, own or _PLAIN))
-            if node.kind in ("constant", "tuple") or self.forms[-1]["family"] == "quantization":
+            is_telling = node.kind in ("constant", "tuple") or (own and own.literal)
+            if is_telling or self.forms[-1]["family"] == "quantization":
                 self._telling_forms[number] = _WholeForm(number)
         if number in self._telling_forms:
             tokens.update(dict.fromkeys(node.outputs, self._telling_forms[number]))
@@ -115,6 +116,15 @@ class Forms:
             if label.names:
                 self.types[-1] |= {"label": label.text, "names": rows(label.names)}
         return len(self.types) - 1
+
+    def _spread_literal(self, node: Node) -> _Own | None:
+        """Where broadcasting is spelled out, a number is still that number to its consumers."""
+        if len(node.inputs) != 1 or not isinstance(token := self._tokens.get(node.inputs[0]), _WholeForm):
+            return None
+        is_number = node.inputs[0] is not None and node.inputs[0].shape == ()
+        if not is_number or operators.primitive(self._model, node) != "expand":
+            return None
+        return _Own(literal=self.forms[token.number]["literal"])
 
     def _own_facts(self, node: Node) -> _Own:
         if node.kind == "constant" and node.outputs:

@@ -7,7 +7,7 @@ from opscope.ir import Node
 from opscope.operators.facts import family
 from opscope.operators.names import most_important
 from opscope.operators.primitives import ask
-from opscope.operators.titles import added, is_depthwise, title, wording
+from opscope.operators.titles import NAMES, added, is_depthwise, title, wording
 from opscope.operators.vocabulary import ACTIVATIONS, NORMS
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Child, Group, Label
@@ -16,6 +16,7 @@ from opscope.structure.tree import Tree
 
 _SUBLAYERS = frozenset({"attention", "mlp", "moe"})
 _EMBEDDINGS = frozenset({"embedding", "position_embedding"})
+_NORM_CLASSES = frozenset(NAMES[word] for word in NORMS)
 _SHORT = {"mlp": "MLP", "moe": "Mixture of experts"}
 _MOST_SUBLAYERS = 4
 _MOST_LISTED = 3
@@ -32,6 +33,10 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
     if label.is_recognised or not is_told or group.size < 2:
         return
     working = [unit for unit in tree.level(group).units if forms.contractions(unit)]
+    if not working and group.class_name in _NORM_CLASSES:
+        # Its statistics are used elsewhere too, as by a backward pass, so its arithmetic is no unit.
+        group.label = Label("", group.class_name, family="normalization", is_atom=True)
+        return
     if not label.concept and len(working) == 1 and isinstance(working[0], Group) and _tells_all(working[0]):
         group.label = working[0].label
         return

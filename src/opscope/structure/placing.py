@@ -89,12 +89,14 @@ class _Placer:
                     self._label(core, label)
 
     def _nearly_fills(self, concept: Concept, real: list[Node], module: Group) -> bool:
-        """Whether all else in the module only prepares an operand, such as a bias for the scores."""
+        """Whether all else in the module only casts, or prepares an operand such as a bias for the scores."""
         tree = self._tree
-        if concept.is_atom or module.kind != "scope" or module.size - len(real) > _MOST_PREPARING:
+        if module.kind != "scope" or module.size - len(real) > _MOST_PREPARING:
             return False
         inside = set(concept.nodes)
         others = [node for node in module.nodes if node not in inside and node not in tree.plumbing]
+        if concept.is_atom:
+            return all(tree.words[node] == "cast" for node in others)
         follows = any(tree.flow.position[node] > tree.flow.position[real[-1]] for node in others)
         return not follows and not any(
             self._forms.contractions(node) or self._word(node) in NORMS for node in others

@@ -53,6 +53,8 @@ def wrappers_of(module: Operation, functions: dict[str, Operation]) -> set[str]:
         name
         for name in called
         if functions[name]["op"] == "func.func"
+        # One primitive to JAX, and a loop of fifty operators here.
+        and not name.startswith("threefry2x32")
         and functions[name]["attrs"].get("sym_visibility") == "private"
         and len(functions[name]["regions"][0]) == 1
     }

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from opscope.formats.xla import geometry
 from opscope.formats.xla.keys import key
-from opscope.formats.xla.operators import TABLE
 from opscope.ir import Dim, Graph, Model, Node, Value, dims
 from opscope.ir.constants import small_data
+from opscope.operators.facts import family
 from opscope.operators.reading import Reading, UnknownError
 
 _LONGEST_SHAPE = 16
@@ -95,7 +95,7 @@ class _Sizes:
             return list(map(dims.divide_up, map(dims.subtract, ends, starts), steps))
         if name in _KEEP_SHAPE:
             return op.shape()
-        if TABLE.families.get(name) in ("elementwise", "activation"):
+        if family(self._model, op.node) in ("elementwise", "activation"):
             shapes = [it.shape for it in op.node.inputs if it and it.shape]
             return [
                 next((it for it in sizes if it is not None), None) for sizes in zip(*shapes, strict=False)

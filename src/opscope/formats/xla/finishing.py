@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
+from opscope.formats.xla.keys import key
 from opscope.formats.xla.paths import with_halves
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.builder import build_model
@@ -12,6 +13,7 @@ from opscope.ir.scopes import common_scope
 
 # The `op` of an input that carries no data: one layer's slice of stacked weights, or a loop's counter.
 WEIGHT_INPUT = "weight"
+PRODUCTS = frozenset({"dot_general", "conv_general_dilated"})
 LOOPS = frozenset({"scan", "stablehlo.while"})
 
 
@@ -35,9 +37,10 @@ def finished(name: str, format: str, functions: list[Graph], **fields: Any) -> M
 
 def _move_into_its_module(loop: Node) -> None:
     """Flax starts a scan outside the module that it repeats."""
-    inner = (node.scope for node in loop.regions["body"].nodes) if "body" in loop.regions else ()
-    if deeper := [scope for scope in inner if len(scope) > len(loop.scope)]:
-        loop.scope = max(loop.scope, reduce(common_scope, deeper), key=len)
+    inner = [node for region in loop.regions.values() for node in region.nodes]
+    deeper = [node.scope for node in inner if len(node.scope) > len(loop.scope)]
+    if products := [node.scope for node in inner if key(node) in PRODUCTS]:
+        loop.scope = max(loop.scope, reduce(common_scope, products + deeper), key=len)
 
 
 class Weights:

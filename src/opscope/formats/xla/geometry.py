@@ -120,5 +120,11 @@ def pool_layout(op: Reading) -> str:
 def gathered_axis(op: Reading) -> int:
     """Of a `gather` that takes whole slices along one axis."""
     axes = op.integers("start_index_map")
+    if len(axes) > 1:
+        # A `dynamic_slice` under `vmap` gives a start for every axis.
+        pairs = enumerate(zip(op.integers("slice_sizes"), op.shape(), strict=False))
+        cut = {axis: taken for axis, (taken, size) in pairs if taken != size}
+        require(list(cut.values()) == [1])
+        return next(iter(cut))
     require(len(axes) == 1 and axes == op.integers("collapsed_slice_dims", []))
     return axes[0]

@@ -5,7 +5,7 @@ from opscope.formats.xla.arguments import PARAMETER
 from opscope.formats.xla.finishing import WEIGHT_INPUT
 from opscope.formats.xla.keys import key
 from opscope.formats.xla.layers import is_over_layers
-from opscope.formats.xla.primitives import XlaVocabulary
+from opscope.formats.xla.primitives import XlaVocabulary, is_relu
 from opscope.ir import Node
 from opscope.ir.floats import tidy
 from opscope.ir.polynomial import Polynomial
@@ -27,7 +27,7 @@ _FAMILIES = families(
     elementwise="""add add_any sub mul div rem neg sign abs pow integer_pow square sqrt rsqrt cbrt exp exp2
         expm1 log log1p sin cos tan asin acos atan atan2 sinh cosh asinh acosh atanh erf erfc erf_inv lgamma
         digamma polygamma igamma igammac zeta bessel_i0e bessel_i1e floor ceil round nextafter next_after
-        is_finite max min eq ne lt le gt ge eq_to lt_to le_to compare select select_n and or xor not
+        is_finite min eq ne lt le gt ge eq_to lt_to le_to compare select select_n and or xor not
         shift_left shift_right_logical shift_right_arithmetic population_count popcnt clz
         count_leading_zeros real imag complex conj reduce_precision map""",
     shape="""reshape squeeze expand_dims transpose broadcast broadcast_in_dim concatenate stack unstack split
@@ -109,14 +109,16 @@ def _turns(op: Reading) -> Polynomial:
     return size(turns)
 
 
-def _family_by_dialect(node: Node) -> str | None:
+def _other_family(node: Node) -> str | None:
+    if key(node) == "max":
+        return "activation" if is_relu(node) else "elementwise"
     return "elementwise" if node.op.startswith(_ELEMENTWISE_DIALECTS) else None
 
 
 TABLE = Table(
     key=key,
     families=_FAMILIES,
-    guess_family=_family_by_dialect,
+    guess_family=_other_family,
     vocabulary=XlaVocabulary(),
     attrs=_ATTRS,
     macs={"dot_general": _dot, "conv_general_dilated": _convolution},

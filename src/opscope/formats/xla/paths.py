@@ -18,7 +18,10 @@ _MACHINERY = re.compile(r"\bp?jit\([^()]*\)|\bwhile/(?:body|cond)\w*|\bcond/bran
 _WRAPPERS = frozenset({"checkpoint", "closed_call", "core_call", "remat", "remat2", "shard_map"})
 _RENAMED = {"rematted_computation": "recomputed"}
 # A frame round one of these would cut through the norm or the attention that it is part of.
-_FRAGMENTS = re.compile(r"_?(where|var|std|mean|einsum|silu|hard_\w+|relu6|softmax|dynamic_\w+_in_dim)")
+_FRAGMENTS = re.compile(
+    r"_?(where|take|var|std|mean|einsum|silu|hard_\w+|relu6|softmax|dynamic_\w+_in_dim)"
+    r"|_?(bernoulli|uniform|threefry\w*|tri[lu])"
+)
 _MOST_LOOSE_OPERATORS = 2
 
 
@@ -45,6 +48,8 @@ def _scope_of(name_stack: str) -> Scope:
         elif part.endswith("(") or "->" in part or part in _WRAPPERS:
             continue
         # Flax enters `dense.attend` or `dense._helper` for a method of `dense`.
+        elif parts and parts[-1].startswith(f"{part}.") and not parts[-1][-1].isdigit():
+            parts[-1] = part
         elif not (parts and part.startswith(f"{parts[-1]}.") and not part[-1].isdigit()):
             parts.append(_RENAMED.get(part, part))
     return scope_from_parts(parts)

@@ -5,12 +5,13 @@ from typing import ClassVar
 
 from opscope.formats.xla import geometry
 from opscope.formats.xla.keys import CHOSEN_BY_ATTRIBUTE, key
-from opscope.formats.xla.operands import MOST_STEPS_BEHIND, is_weight, number
-from opscope.ir import Value
+from opscope.formats.xla.operands import KEEPS_NUMBERS, MOST_STEPS_BEHIND, behind, is_weight, number
+from opscope.ir import Node, Value
 from opscope.operators.reading import Reading, UnknownError, fixed, require
 from opscope.operators.vocabulary import Operand, Vocabulary, Word, spelled
 
 _ORDERINGS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"}
+_SCALING = frozenset({"max", "add", "mul", "sub"})
 _POWERS = {2: "square", -1: "reciprocal"}
 
 
@@ -34,9 +35,34 @@ def _broadcast(op: Reading) -> str:
     return "reshape" if before == after else "expand"
 
 
-def _maximum(op: Reading) -> str:
-    is_real = "float" in op.operand(0).dtype
-    return "relu" if is_real and 0 in (number(op.operand(0)), number(op.operand(1))) else "maximum"
+def is_relu(node: Node) -> bool:
+    is_maximum = key(node) == "max" and any("float" in value.dtype for value in node.outputs)
+    return is_maximum and any(value and number(value) == 0 for value in node.inputs)
+
+
+def _is_dropout(select: Node) -> bool:
+    """Whether it zeroes elements by chance: by a comparison of random numbers with a constant."""
+    if key(select) not in ("select", "select_n") or len(select.inputs) != 3 or None in select.inputs:
+        return False
+    test, *sides = filter(None, select.inputs)
+    comparison = behind(test, KEEPS_NUMBERS).producer
+    if key(comparison) != "lt" or not comparison.inputs[0] or number(sides[key(select) == "select"]) != 0:
+        return False
+    # A uniform number is random bits that are read as a float, and then scaled.
+    nodes = [comparison.inputs[0].producer]
+    for node in nodes:
+        if key(node) in _SCALING and len(nodes) < 4 * MOST_STEPS_BEHIND:
+            nodes += (value.producer for value in node.inputs if value)
+    return any(key(node) == "bitcast_convert_type" for node in nodes)
+
+
+def _selection(op: Reading) -> str:
+    return "identity" if number(op.operand(0)) is not None else "dropout" if _is_dropout(op.node) else "where"
+
+
+def _division(op: Reading) -> str:
+    users = [user for value in op.node.outputs for user in value.consumers]
+    return "dropout" if len(users) == 1 and _is_dropout(users[0]) else "div"
 
 
 def _counted_axis(value: Value) -> int | None:
@@ -95,6 +121,7 @@ _WORDS: dict[str, Word] = {
         or_="or",
         not_="not",
         sigmoid="logistic",
+        all="reduce_and",
         sum="reduce_sum",
         max="reduce_max",
         topk="top_k",
@@ -105,18 +132,17 @@ _WORDS: dict[str, Word] = {
     ),
     **{
         name: name
-        for name in """sub mul div neg pow square sqrt rsqrt exp log erf erfc sin cos abs tanh argmax sort
-            cumsum""".split()  # noqa: SIM905
+        for name in """sub mul neg pow square sqrt rsqrt exp expm1 log log1p erf erfc sin cos abs tanh
+            argmax sort cumsum""".split()  # noqa: SIM905
     },
     **dict.fromkeys(_ORDERINGS, _ordering),
-    **dict.fromkeys(
-        ("select", "select_n"), lambda op: "where" if number(op.operand(0)) is None else "identity"
-    ),
+    **dict.fromkeys(("select", "select_n"), _selection),
     "ne": lambda op: "cast" if number(op.operand(1)) == 0 else "compare",
+    "div": _division,
     "integer_pow": lambda op: _POWERS.get(op.integer("y"), "pow"),
     "dot_general": _product,
     "broadcast_in_dim": _broadcast,
-    "max": _maximum,
+    "max": lambda op: "relu" if is_relu(op.node) else "maximum",
 }
 
 
@@ -139,7 +165,7 @@ class XlaVocabulary(Vocabulary):
             return [op.operand(int(number(op.operand(0)) == 0))]
         if word == "pow" and name == "integer_pow":
             return [op.operand(0), op.number("y")]
-        if word in ("sum", "max", "pool", "triangle"):
+        if word in ("sum", "max", "all", "pool", "triangle"):
             return [op.operand(0)]
         if word == "div" and op.operand(1).producer.kind == "op":
             return [op.operand(0), number(op.operand(1)) or op.operand(1)]
@@ -171,7 +197,8 @@ class XlaVocabulary(Vocabulary):
         return math.prod(taken), math.prod(given)
 
     def window(self, op: Reading) -> list[int]:
-        return geometry.kernel(op)
+        is_pool = op.given("window_dimensions")
+        return geometry.pool_setting(op, "window_dimensions") if is_pool else geometry.kernel(op)
 
     def dilations(self, op: Reading) -> list[int]:
         return geometry.per_axis(op, "rhs_dilation")

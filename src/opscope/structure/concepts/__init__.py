@@ -13,6 +13,7 @@ from opscope.structure.concepts import (
     layers,
     positions,
     quantized,
+    spelled,
 )
 from opscope.structure.concepts.concept import Concept, Routing
 from opscope.structure.concepts.steps import Steps
@@ -22,6 +23,7 @@ __all__ = ["Concept", "Routing", "find_concepts"]
 
 _FINDERS = (
     layers.find_linear_layers,
+    spelled.find_activations,
     formulas.find_formulas,
     averages.find_stored_statistics,
     averages.find_means,
@@ -30,6 +32,7 @@ _FINDERS = (
     layers.find_convolutions,
     layers.find_activated_norms,
     quantized.find_widened_pools,
+    spelled.find_dropouts,
     layers.find_lora,
     positions.find_rotary,
     positions.find_embeddings,

@@ -82,6 +82,10 @@ def _with_projections(steps: Steps, product: DotProduct, adapting: list[Step]) -
         count, rest = divmod(width, product.value_size)
         if count != heads.count and not rest:
             heads = replace(heads, count=count, for_keys=None)
+            # An einsum lets several queries share a value without repeating it.
+            given = product.value.features[1] if product.value and product.value.features else width
+            if given % product.value_size == 0 and 0 < given < width and width % given == 0:
+                heads = replace(heads, for_keys=given // product.value_size)
     is_cross = key is None or (key is not query and _kin(query.source).isdisjoint(_kin(key.source)))
     is_cross = is_cross and not heads.is_causal
     core = [*dict.fromkeys([query, key or query]), product.step]

@@ -100,8 +100,8 @@ def _spelled_out(steps: Steps, softmax: Step, masks: Masks) -> DotProduct | None
     heads = _with_mask(_with_shared_keys(steps, heads, sides[1], key_operand), masks, given)
     if not is_plain and heads.size not in shape_of(scores.values[1])[-1:]:
         heads = replace(heads, size=None)
-    merged = steps.merge(parts, "dot_product", _concept(heads), [scores, softmax, result], may_leak=True)
     value_size = shape_of(value_operand)[-1:] if result.word == "einsum" or not place else ()
+    merged = steps.merge(parts, "dot_product", _concept(heads), [scores, softmax, result], may_leak=True)
     size = value_size[0] if value_size and heads.size else None
     return DotProduct(merged, sides[0], sides[1], value, heads, size, given) if merged else None
 

@@ -48,6 +48,7 @@ FORMULAS: list[tuple[str, Function]] = [
     ("layernorm", lambda xs, length: [(x - fmean(xs)) / pstdev(xs) for x in xs]),
     ("rmsnorm", lambda xs, length: [x / math.sqrt(fmean(x * x for x in xs)) for x in xs]),
     ("l2norm", lambda xs, length: [x / math.sqrt(fmean(x * x for x in xs) * max(1, length)) for x in xs]),
+    ("log_softmax", lambda xs, length: [x - math.log(fmean(map(math.exp, xs)) * max(1, length)) for x in xs]),
     ("softmax", lambda xs, length: [math.exp(x) / fmean(map(math.exp, xs)) / max(1, length) for x in xs]),
 ]
 # Every formula has one of these.
@@ -148,7 +149,9 @@ def _name(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> bool:
     sizes = [shape[axis] if shape else None for axis in axes]
     length = math.prod([size if isinstance(size, int) else 0 for size in sizes])
     word = _recognised(lines, length)
-    if word in NORMS:
+    if word == "layernorm" and _is_of_groups(steps, reductions[0], axes):
+        word, parts = "groupnorm", parts + _scale_and_shift(steps, parts[-1])
+    elif word in NORMS:
         word, parts = _as_norm(steps, word, parts, axes, len(shape))
     elif any(long_axes(step.fixed_operand()) for step in parts):
         return False
@@ -173,7 +176,7 @@ def _lines(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> tuple[
     for step in parts:
         word = step.word
         operands: list[str | float] = []
-        count = 1 if word in REDUCTIONS or word in ("clip", "relu6") else len(step.args)
+        count = 1 if word in REDUCTIONS or word in ("clip", "relu6", "softplus") else len(step.args)
         for arg, value in zip(step.args[:count], step.values, strict=False):
             if arg is not None and isinstance(value, Value):
                 # Two halves of a split, or a tensor and its transpose, are not one input.
@@ -227,6 +230,21 @@ def _as_norm(
     if is_spatial:
         word = "instancenorm" if word == "layernorm" else ""
     return word, [*parts, *takewhile(lambda step: _weight_axes(step) <= weighted, ending)]
+
+
+def _is_of_groups(steps: Steps, reduction: Step, axes: tuple[int, ...]) -> bool:
+    """Whether the channels were cut into groups, and each is reduced together with the places."""
+    given = reduction.values[0]
+    if not isinstance(given, Value) or len(axes) < 2:
+        return False
+    cut = shape_of(given)
+    for node in steps.plumbing_before(given):
+        whole = shape_of(node.inputs[0])
+        if steps.plumbing[node] == "reshape" and len(whole) == len(cut) - 1:
+            at = next((at for at, size in enumerate(whole) if size != cut[at]), None)
+            is_cut = at is not None and whole[at + 1 :] == cut[at + 2 :] and cut[at] != 1
+            return at is not None and is_cut and at - len(cut) not in axes and at + 1 - len(cut) in axes
+    return False
 
 
 def _weight_axes(step: Step) -> set[int]:

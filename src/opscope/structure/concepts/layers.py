@@ -107,7 +107,7 @@ def find_convolutions(steps: Steps) -> None:
 
 def name_channel_norms(steps: Steps) -> None:
     for step in steps.having(*_CHANNEL_NORMS):
-        if step.concept is not None and step.word == "batchnorm":
+        if step.concept is not None and step.word != "instancenorm":
             continue
         word = "groupnorm" if step.word == "instancenorm" and _is_regrouped(steps, step) else step.word
         _unite(
@@ -179,7 +179,7 @@ def _affine_after(steps: Steps, last: Step) -> list[Step]:
 
 def _with_scale_and_bias(steps: Steps, layer: Step, width: int | None) -> list[Step]:
     parts = [layer]
-    after = steps.follower(layer)
+    after = steps.follower(layer) or _transposed_bias(steps, layer, width)
     if after is not None and after.word == "mul" and len(after.args) == 2:
         scale = after.args[after.args[0] is layer]
         if scale is not None and scale.word == "scale" and scale.user is after:
@@ -190,6 +190,15 @@ def _with_scale_and_bias(steps: Steps, layer: Step, width: int | None) -> list[S
         if sizes is not None and (_count(sizes) == width if width and width > 1 else len(sizes) <= 1):
             parts.append(after)
     return parts
+
+
+def _transposed_bias(steps: Steps, layer: Step, width: int | None) -> Step | None:
+    """`W @ x` for a batch of vectors gives its outputs first, and is turned round before the bias."""
+    after = layer.user
+    if after is None or after.word != "add" or not steps.share_graph(after.node, layer.node):
+        return None
+    is_at_front = shape_of(layer.node.outputs[0])[:1] == (width,)
+    return after if is_at_front and shape_of(after.node.outputs[0])[-1:] == (width,) else None
 
 
 def _count(sizes: Shape) -> int:

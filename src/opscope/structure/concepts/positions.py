@@ -12,6 +12,7 @@ from opscope.structure.concepts.concept import Concept
 from opscope.structure.concepts.constants import long_axes, shape_of
 from opscope.structure.concepts.patterns import Pattern, anything, data, either, match, op
 from opscope.structure.concepts.side_inputs import name_side_inputs
+from opscope.structure.concepts.spelled import with_guards
 from opscope.structure.concepts.steps import Step, Steps
 
 _MOST_POSITIONS = 1 << 16
@@ -109,7 +110,8 @@ def find_embeddings(steps: Steps) -> None:
             concept = Concept("position_embedding", "Position embedding", "embedding", size, ("embedding",))
         else:
             concept = Concept("embedding", NAMES["embedding"], "embedding", size)
-        steps.name(step, concept, "embedding")
+        if len(parts := with_guards(step)) == 1 or not steps.merge(parts, "embedding", concept, [step]):
+            steps.name(step, concept, "embedding")
     for step in steps.having("add"):
         if size := _added_table(steps, step):
             detail = f"{size}, added"
@@ -168,6 +170,8 @@ def _counts_up(steps: Steps, indices: Operand) -> bool:
             row = [] if stored is None else stored.ravel().tolist()
             if len(row) > 2 and row == list(range(row[0], row[0] + len(row))):
                 return True
+        elif word == "where" and not steps.flow.carries(value):
+            pending += operands(steps.model, node, word)[2:]
         elif word in _KEEPS_POSITIONS:
             pending += operands(steps.model, node, word)[:1]
     return False

@@ -20,7 +20,7 @@ from opscope.structure.flow import Flow
 
 _SKIPPED = PLUMBING | {"dropout", "item"}
 _REARRANGING = frozenset({"transpose", "expand"})
-_BROADCASTING = frozenset({"add", "sub", "mul", "div"})
+_BROADCASTING = frozenset({"add", "sub", "mul", "div", "maximum", "minimum"})
 _MOST_NODES_TO_A_LENDER = 32
 by_position = attrgetter("position")
 
