@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
+from opscope.operators.primitives import fused_activation
 from opscope.operators.vocabulary import ACTIVATIONS, NORMS
 from opscope.structure.chains import Chain, Network, Skip
 from opscope.structure.forms import Forms
@@ -148,7 +149,9 @@ class Namer:
         return [following] if word in ACTIVATIONS or word == "clip" or ends_in_norm else []
 
     def _excites(self, main: list[Child]) -> bool:
-        words = [self._tree.words[node] for unit in main for node in nodes_of(unit)]
+        nodes = [node for unit in main for node in nodes_of(unit)]
+        words = [self._tree.words[node] for node in nodes]
+        words += (fused_activation(self._tree.model, node) for node in nodes if self._tree.words[node])
         return self._forms.word(main[0]) in ("pool", "mean") and not _GATES.isdisjoint(words)
 
     def _branches_label(self, fork: Fork, main: list[Child]) -> Label:

@@ -31,7 +31,7 @@ CONTRACTING = frozenset(
 # One form whatever follows it, as a strided one often goes without its activation.
 _DEPTHWISE = "depthwise"
 # They fit a step to its data, and are no steps themselves.
-_SHIFTING = frozenset({"pad", "roll"})
+_SHIFTING = frozenset({"pad", "roll", "dropout"})
 _SCALING = frozenset({"conv", "pool", "resize"})
 
 
