@@ -10,11 +10,12 @@ from opscope.formats.record import Format, Match, certain_if, deferred
 from opscope.ir.limits import MAX_NESTING, MAX_NODES
 
 _TABLE = f"{__name__}.tree:TABLE"
+_KEYS_OF_CHECKPOINTS = ("state_dict", "model_state_dict", "model_state", "model", "params")
 _INDEX = re.compile(rb'"weight_map"\s*:\s*\{\s*"[^"]*"\s*:\s*"[^"]*\.safetensors"')
 
 
 def is_tensor(item: object) -> bool:
-    return all(hasattr(item, name) for name in ("shape", "dtype", "__array__"))
+    return hasattr(item, "shape") and hasattr(item, "dtype") and not isinstance(item, type)
 
 
 def _match_safetensors(content: Content) -> Match:
@@ -24,14 +25,14 @@ def _match_safetensors(content: Content) -> Match:
 
 
 def _match_state_dict(source: object, options: Options) -> Match:
-    """A dict of dicts may be one of steps, so it must hold nothing that could be a model."""
+    """A dict of dicts may be one of steps, so only a checkpoint may hold what could be a model."""
     if not isinstance(source, Mapping):
         return Match.NONE
     level = list(source.values())
     if any(map(is_tensor, level)):
         return Match.CERTAIN
     if not all(isinstance(item, Mapping | int | float | None) for item in level):
-        return Match.NONE
+        level = [source[key] for key in _KEYS_OF_CHECKPOINTS if key in source]
     for _ in range(MAX_NESTING):
         level = [item for each in level[:MAX_NODES] if isinstance(each, Mapping) for item in each.values()]
         if any(map(is_tensor, level)):

@@ -40,7 +40,9 @@ def read(source: Any, options: Options) -> Model:
         tensors, attrs = _tensors_of_index(source), {}
     else:
         tensors, attrs = tensors_in(StoredFile.of(source))
-    return tree_of(source.name or "weights", "safetensors", in_natural_order(tensors), attrs)
+    # The file's own order is by dtype first.
+    tensors = in_natural_order(sorted(tensors, key=lambda value: value.name))
+    return tree_of(source.name or "weights", "safetensors", tensors, attrs)
 
 
 def tensors_in(file: StoredFile) -> tuple[list[Value], dict[str, str]]:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opscope.formats.options import Options
 from opscope.formats.record import is_from
@@ -21,16 +22,17 @@ def read(source: Any, options: Options) -> Model:
         raise OpscopeError(f"a {type(source).__name__} is not a state dict: give a dict of tensors")
     tensors: list[Value] = []
     seen: set[object] = set()
-    tied: list[str] = []
-    for name, tensor in islice(_leaves(source, "", 0), MAX_NODES + 1):
+    tied: list[Value] = []
+    # They stay alive meanwhile: a dict that reads from a file makes new ones, which would reuse an id.
+    for name, tensor in list(islice(_leaves(source, "", 0), MAX_NODES + 1)):
         value, identity = _value(name, tensor)
         tensors.append(value)
-        if identity in seen:
-            tied.append(name)
+        if identity in seen and value.shape:
+            tied.append(value)
         seen.add(identity)
     model = tree_of("state dict", "state_dict", tensors)
-    for name in tied:
-        model[name].attrs["tied"] = True
+    for value in tied:
+        value.producer.attrs["tied"] = True
     return model
 
 
@@ -52,5 +54,10 @@ def _value(name: str, tensor: Any) -> tuple[Value, object]:
         weight = Weight(name, "Tensor", tensor)
         return Types().constant(weight), identity(weight)
     dtype = getattr(tensor.dtype, "name", str(tensor.dtype))
-    shape = tuple(map(int, tensor.shape))
-    return Value(name, dtype, shape, data=LiveData(partial(np.array, tensor))), id(tensor)
+    shape = tuple(None if size is None else int(size) for size in tensor.shape)
+    has_data = hasattr(tensor, "__array__") or hasattr(tensor, "numpy")
+    return Value(name, dtype, shape, data=LiveData(partial(_array, tensor)) if has_data else None), id(tensor)
+
+
+def _array(tensor: Any) -> NDArray[Any]:
+    return np.array(tensor if hasattr(tensor, "__array__") else tensor.numpy())

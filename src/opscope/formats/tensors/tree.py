@@ -13,6 +13,9 @@ from opscope.operators.table import Table
 
 NO_FLOW = "Weights only: no data flow is known"
 _COUNTS_AND_INDICES = ("int64", "bool", "")
+_NUMBER = re.compile(r"[0-9]+")
+# What a checkpoint of training keeps beside the model.
+_OPTIMIZER = re.compile(r"(optim(izer)?|opt)(_state(_dict|s)?)?[./]")
 
 
 def tree_of(
@@ -28,22 +31,34 @@ def tree_of(
         raise OpscopeError("it holds no tensors")
     graph = Graph("main")
     for value in tensors:
-        modules = re.split(r"[./]", value.name, maxsplit=MAX_NESTING)[:-1]
-        add_constant(graph, value, "Tensor", scope=scope_from_parts(modules))
+        add_constant(graph, value, "Tensor", scope=scope_from_parts(_parts(value)[:-1]))
     model = build_model(name, format, [graph], attrs=attrs)
     model._remarks = Remarks(notices=(notice,))
     return model
 
 
 def in_natural_order(tensors: Sequence[Value]) -> list[Value]:
-    """For files that sort by name or by type: `layers.2` comes before `layers.10`."""
-    return sorted(tensors, key=lambda value: re.sub(r"\d+", lambda digits: digits[0].zfill(12), value.name))
+    """Files sort by name: this puts `layers.2` before `layers.10`, and keeps the rest of their order."""
+    firsts: dict[tuple[int, str], int] = {}
+
+    def place(value: Value) -> list[tuple[int, list[str]]]:
+        steps, holder = [], -1
+        for part in _parts(value):
+            holder = firsts.setdefault((holder, _NUMBER.sub("#", part)), len(firsts))
+            steps.append((holder, [digits.zfill(20) for digits in _NUMBER.findall(part)]))
+        return steps
+
+    return sorted(tensors, key=place)
+
+
+def _parts(value: Value) -> list[str]:
+    return re.split(r"[./]", value.name, maxsplit=MAX_NESTING)
 
 
 def _is_parameter(node: Node) -> bool:
     value = node.outputs[0]
     is_buffer = value.dtype in _COUNTS_AND_INDICES or is_named_like_buffer(value.name)
-    return not is_buffer and "tied" not in node.attrs
+    return not (is_buffer or "tied" in node.attrs or _OPTIMIZER.match(value.name))
 
 
 TABLE = Table(key=lambda node: node.op, families={}, is_parameter=_is_parameter)
