@@ -233,7 +233,8 @@ export class Faces {
     const caption = model.page.nodeCaptions[node];
     face.suffix = name;
     if (caption) face.lines.push(shorten(caption, LONGEST_ROW));
-    if (kind === "constant") face.lines.push(shorten(literal || op, LONGEST_LINE));
+    if (kind === "constant" && label?.detail) face.lines.push(shorten(label.detail, LONGEST_ROW));
+    else if (kind === "constant") face.lines.push(shorten(literal || op, LONGEST_LINE));
     else if (this.isFull && !isSmall) {
       face.lines.push(...recordOf(subgraph, node));
       face.isRecord = face.lines.length > 0;

@@ -53,6 +53,14 @@ export function bareFootprint(
   };
 }
 
+/** The closed boxes of a list are equally wide. A chip or a note is placed by its box's width, so those stay. */
+export function evenWidths(footprints: Footprint[], isHorizontal: boolean): void {
+  const side = isHorizontal ? "along" : "across";
+  const plain = footprints.filter(({ inputOffsets, chip, note }) => !inputOffsets && !chip && !note);
+  const widest = maximum(plain, (footprint) => footprint[side]);
+  for (const footprint of plain) footprint[side] = widest;
+}
+
 /** A bundle of many values may enter as many boxes. A line belongs to one drawing, so to one level of detail. */
 const shapesOfLines = new WeakMap<Line, string>();
 

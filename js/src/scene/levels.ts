@@ -2,13 +2,14 @@
 
 import { getOrCreate, maximum, range } from "../graph/collections";
 import { layoutLevel } from "../layout";
+import { layOutInventory } from "../layout/inventory";
 import { FRAME, type Frame, type Level, type LevelLayout } from "../layout/level";
 import { fitLevel, MOST_BOXES_TO_FIT } from "../layout/shapes";
 import { inletOf, sidePaths } from "../layout/shapes/inlets";
 import type { Leeway, Resolution } from "../layout/shapes/leeway";
 import { TRACK_GAP } from "../layout/spacing";
 import { FRAME_HEADER, ICON_ROOM, titleFont, titleWidth } from "./faces";
-import type { Footprint } from "./footprints";
+import { evenWidths, type Footprint } from "./footprints";
 import { routesOf, routeThrough } from "./routes";
 import type { Face, Label, Route, Size } from "./scene";
 import { LINE_HEIGHT, measure, SMALL } from "./text";
@@ -78,6 +79,10 @@ export class Arranger {
     isHorizontal: boolean,
     room?: Size,
   ): Arrangement {
+    const hasPorts = ({ inputs, footprint }: Occupant) => inputs > 0 || footprint.outputOffsets.length > 0;
+    const isInventory = occupants.length > 1 && !pieces.length && !occupants.some(hasPorts);
+    const footprints = isInventory ? occupants.map(({ footprint }) => footprint) : [];
+    evenWidths(footprints, isHorizontal);
     const level = levelOf(occupants, pieces, frame, isHorizontal ? 30 : 20);
     const drawnWhole = pieces.map((piece) => piece.isBack || piece.status !== null);
     const key = [isHorizontal, JSON.stringify(frame), drawnWhole.map(Number), ...Object.values(level)].join(";");
@@ -89,6 +94,7 @@ export class Arranger {
       this.cachedBoxes += occupants.length;
       return { level, layout, routes: routesOf(level, layout, drawnWhole, isHorizontal), isHorizontal };
     };
+    if (isInventory) return getOrCreate(this.cache, key, () => arranged(layOutInventory(level, isHorizontal)));
     const straight = getOrCreate(this.cache, key, () => arranged(layoutLevel(level)));
     if (!room || occupants.length > MOST_BOXES_TO_FIT) return straight;
     const leeway = leewayOf(occupants, pieces, room, isHorizontal);

@@ -10,6 +10,7 @@ from opscope.ir import Graph, Model, Node, Scope
 from opscope.ir.collector import collector_paused
 from opscope.structure.flow import Role
 from opscope.structure.groups import Group, Label, Stack
+from opscope.structure.inventory import holds_only_tensors, take_inventory
 from opscope.structure.passes import Findings, run_passes
 from opscope.structure.shortcut import run_passes_on_few_layers
 
@@ -44,8 +45,11 @@ class Structure(Findings):
         return tuple(group.id for group in self.home[node].lineage() if group.path or group.size > 1)
 
     def _add(self, function: Graph, pinned: Collection[Node], kept: Collection[Scope]) -> None:
-        quick = None if pinned or kept else run_passes_on_few_layers(self.model, function)
-        groups, found = quick or run_passes(self.model, function, pinned, kept)
+        if holds_only_tensors(function):
+            groups, found = take_inventory(self.model, function, pinned, kept)
+        else:
+            quick = None if pinned or kept else run_passes_on_few_layers(self.model, function)
+            groups, found = quick or run_passes(self.model, function, pinned, kept)
         self._give_ids(groups[1:])
         self.groups[function.name] = groups
         self.roles |= found.roles
