@@ -151,7 +151,7 @@ def test_a_missing_size_is_listed_with_the_way_to_give_it():
         "total             20            80   ? *               ? *",
         "* Not fully counted: 1 node, listed in .uncounted",
         "  MACs and activation bytes of 1 × MatMul: dims has no size for 'seq'",
-        "Give the inputs' sizes, as in dims={'seq': 1}.",
+        "Give the inputs' sizes, as in dims={'seq': 128}.",
     ]
     complete = opscope.cost(model, {"batch": 2, "seq": np.int64(3)})
     assert totals(complete) == (20, 80, 120, 120)

@@ -1,7 +1,6 @@
 import gzip
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import onnx
@@ -10,6 +9,7 @@ import pytest
 import opscope
 from opscope.ir.polynomial import Polynomial
 from tests.formats.onnx_models import LIGHT_NETWORKS, minilm_feeds, parse, read, run, values
+from tests.oracle.onnx_operators import operator_cases
 
 
 def disagreements(value, actual, dims=None):
@@ -36,13 +36,8 @@ def check_against_runtime(proto, feeds, dims):
 
 
 def test_every_generated_operator_model_loads_and_infers_no_wrong_shape():
-    from onnx.backend.test.case.node import collect_testcases
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        cases = collect_testcases(None)
     wrong, known, total = [], 0, 0
-    for case in cases:
+    for case in operator_cases():
         model = opscope.load(case.model)
         operators = [node for node in model.main.nodes if node.kind not in ("input", "output")]
         assert len(operators) == len(case.model.graph.node) + len(case.model.graph.initializer), case.name

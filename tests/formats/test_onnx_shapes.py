@@ -86,6 +86,13 @@ def test_an_inferred_size_beats_a_placeholder_and_a_stale_one():
     assert opscope.cost(model, {"n": 2, "Conv4_dim_0": 4}).activation_bytes == (6 + 12) * 4
 
 
+def test_a_placeholder_names_only_an_inputs_size():
+    model = read("""g (float[Relu1_dim_0] x) => (int64[1, Pad7_dim_2] y, float[Pad7_dim_2] z)
+        { y = NonZero (x) z = Relu (x) }""")
+    assert [value.shape for value in model.main.outputs] == [(1, None), ("Relu1_dim_0",)]
+    assert opscope.cost(model, {"Relu1_dim_0": 2, "Pad7_dim_2": 4}).by_node["Relu"].activation_bytes == 8
+
+
 def test_a_stale_shape_is_not_trusted_for_a_rare_operator():
     model = read("g (float[8, 3, 3] x) => (float[1] y) <float[1, 3, 3] r> { r = Relu (x) y = Det (r) }")
     assert model.main.outputs[0].shape == (8,)

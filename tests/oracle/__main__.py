@@ -1,13 +1,14 @@
 """The wide sweep, as the table of docs/costs.md. It takes a few minutes, and needs the shared folder."""
 
 import itertools
+import logging
 import sys
 
 import numpy as np
 import onnx
 
 from tests import hub
-from tests.oracle import litert, onnx_exports, onnx_sweeps
+from tests.oracle import litert, onnx_exports, onnx_operators, onnx_sweeps
 from tests.oracle.tally import Tally
 from tests.support import SHARED
 
@@ -37,6 +38,9 @@ def _deployed_tflite(tally):
 
 SWEEPS = {
     "ONNX, random graphs": lambda tally: onnx_sweeps.check_random_graphs(SEEDS, tally),
+    "ONNX, each operator": lambda tally: onnx_operators.check_operators(
+        onnx_operators.operator_cases(), tally
+    ),
     "ONNX, PyTorch exports": _exports,
     "ONNX, deployed models": _deployed,
     "TFLite, random graphs": lambda tally: litert.check_random_graphs(SEEDS, tally),
@@ -44,6 +48,7 @@ SWEEPS = {
 }
 
 if __name__ == "__main__":
+    logging.getLogger().setLevel(logging.ERROR)
     print("| Models | Values as loaded | Values with `dims` | MACs of operators | Splits run | Wrong |")
     failed = False
     for title, sweep in SWEEPS.items():
@@ -51,6 +56,7 @@ if __name__ == "__main__":
             tally = Tally()
             left_out = list(sweep(tally) or ())
             print(tally.row(title), flush=True)
+            print(*(f"unknown: {line}" for line in tally.unknown["sized"][:5]), sep="\n", file=sys.stderr)
             print(*(f"not run: {line}" for line in left_out), *tally.wrong[:20], sep="\n", file=sys.stderr)
             failed |= bool(tally.wrong)
     sys.exit(failed)

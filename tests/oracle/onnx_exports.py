@@ -26,6 +26,24 @@ class Chunked(nn.Module):
         return x.chunk(3, 1)[2] * 2, x.flip(1)[:, :4].sum(1), x.topk(2).values
 
 
+class Unrolled(nn.Module):
+    """When it is scripted, its loop and its branch are exported as such."""
+
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(16, 16)
+
+    def forward(self, x):
+        state, states = x[:, 0], []
+        for step in range(x.size(1)):
+            state = torch.tanh(self.linear(state) + x[:, step])
+            states.append(state)
+        y = torch.stack(states, 1)
+        if x.size(1) > 4:
+            y = y[:, :4]
+        return self.linear(y)
+
+
 class Pyramid(nn.Module):
     def __init__(self):
         super().__init__()
@@ -78,6 +96,7 @@ _STAGES = {"hidden_sizes": [16, 32], "depths": [1, 1]}
 NETWORKS = {
     "truncated": (Truncated, _floats((2, 600, 16), (1, 1, 16), (1, 7, 16), (3, 513, 16))),
     "chunked": (Chunked, _floats((2, 9, 4), (1, 7, 4), (3, 5, 4), (1, 16, 4))),
+    "unrolled": (lambda: torch.jit.script(Unrolled()), _floats((2, 9, 16), (1, 1, 16), (3, 101, 16))),
     "pyramid": (Pyramid, _IMAGES),
     "bert": (_transformer("bert", intermediate_size=64, **_TEXT), _TOKENS),
     "gpt2": (_transformer("gpt2", **_TEXT), _TOKENS),
@@ -95,7 +114,7 @@ NETWORKS = {
 
 
 # What PyTorch cannot export: a network, and whether that is with dynamo.
-NOT_EXPORTABLE = {("gpt2", False), ("llama", False), ("chunked", True), ("swin", True)}
+NOT_EXPORTABLE = {("gpt2", False), ("llama", False), ("chunked", True), ("swin", True), ("unrolled", True)}
 
 
 def exported(name, dynamo, dynamic):
@@ -104,10 +123,10 @@ def exported(name, dynamo, dynamic):
     torch.manual_seed(0)
     axes = {0: "batch", 2: "height", 3: "width"} if inputs[0].ndim == 4 else {0: "batch", 1: "seq"}
     sizes = {"dynamic_shapes": [axes]} if dynamo else {"dynamic_axes": {"x": axes}}
-    arguments = make().eval(), (torch.from_numpy(inputs[0]),)
     keywords = {"input_names": ["x"], "dynamo": dynamo, **(sizes if dynamic else {})}
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
+        arguments = make().eval(), (torch.from_numpy(inputs[0]),)
         if dynamo:
             proto = torch.onnx.export(*arguments, **keywords).model_proto
         else:

@@ -150,20 +150,14 @@ def macs_of(node, shapes):
     attrs = _attributes(node)
     op, operands = node.op_type, [shapes.get(name) for name in node.input]
     results = math.prod(shapes.get(node.output[0], ()))
-    if op in ("Conv", "FusedConv", "ConvInteger", "QLinearConv"):
+    if op in ("Conv", "FusedConv", "ConvInteger", "QLinearConv", "DeformConv"):
         return results * math.prod(operands[3 if op == "QLinearConv" else 1][1:])
     if op == "ConvTranspose":
         return math.prod(operands[0]) * math.prod(operands[1][1:])
     if "MatMul" in op or "Gemm" in op:
         return results * operands[0][-2 if attrs.get("transA") else -1]
     if op == "Einsum":
-        terms = attrs["equation"].decode().replace(" ", "").partition("->")[0].split(",")
-        lengths = {
-            index: size
-            for term, shape in zip(terms, operands, strict=True)
-            for index, size in zip(term, shape, strict=True)
-        }
-        return math.prod(lengths.values())
+        return _einsum_macs(attrs["equation"].decode(), operands)
     if op in ("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"):
         (steps, batch, width), hidden = operands[0], attrs["hidden_size"]
         gates = {"RNN": 1, "GRU": 3}.get(op, 4)
@@ -171,9 +165,25 @@ def macs_of(node, shapes):
     if op in ("Attention", "QAttention") and node.domain == "com.microsoft":
         (batch, length, width), projected = operands[0], operands[1][1]
         return batch * length * (width * projected + 2 * length * projected // 3)
+    if op == "Attention":
+        keys = operands[1][-2] + (operands[4][-2] if operands[4:] and operands[4] else 0)
+        return keys * (math.prod(operands[0]) + results)
     if op in ("MultiHeadAttention", "GroupQueryAttention"):
         keys = shapes[node.output[1]][2] if len(node.output) > 1 else operands[1][1]
         return 2 * results * keys
     if op in ("LinearClassifier", "LinearRegressor"):
         return math.prod(operands[0]) * shapes[node.output[-1]][1]
     return 0
+
+
+def _einsum_macs(equation, operands):
+    """One operand alone is only summed or moved."""
+    if len(operands) == 1:
+        return 0
+    lengths = {}
+    for term, shape in zip(equation.replace(" ", "").partition("->")[0].split(","), operands, strict=True):
+        indices = term.replace("...", "0123456789"[10 - (len(shape) - len(term) + 3) :])
+        lengths |= {
+            index: max(size, lengths.get(index, 0)) for index, size in zip(indices, shape, strict=True)
+        }
+    return math.prod(lengths.values())

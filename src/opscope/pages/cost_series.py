@@ -15,7 +15,7 @@ from opscope.ir.order import first_mentions
 from opscope.operators.sizes import UNNAMED
 from opscope.pages.series import Series, encode_series
 
-# Inferring a model's shapes again takes about as long as loading it, so a larger one must ask for it.
+# Inferring a model's shapes again takes about as long as loading it, so a larger one does so only for MACs.
 _MOST_NODES_INFERRED_UNASKED = 2000
 
 
@@ -101,7 +101,10 @@ def _work_at_usual_sizes(model: Model, page: _Nodes) -> _Work:
         counted = list(map(twins.__getitem__, page.form_of))
     else:
         rows, counted = count_functions(model, _functions(model), symbols, gaps, page.alike()), page.ids
-    return _work_inferred(model, page, {}) if may_infer and gaps else _Work(model, dims, rows, gaps, counted)
+    lacks_macs = bool(dims) and any("macs" in reasons for reasons in gaps.values())
+    if lacks_macs or (may_infer and gaps):
+        return _work_inferred(model, page, {})
+    return _Work(model, dims, rows, gaps, counted)
 
 
 def _is_open_signal(value: Value) -> bool:

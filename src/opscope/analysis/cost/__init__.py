@@ -20,7 +20,7 @@ from opscope.analysis.dims import (
     dims_text,
     listed,
     sized,
-    symbols_of,
+    usual_dims,
 )
 from opscope.formats import format_of
 from opscope.ir import Model, Node, Scope
@@ -176,9 +176,8 @@ def _notes(model: Model, total: Figures, mentions: dict[str, Node], gaps: Gaps) 
         notes.append("The model fails on these inputs: only what ran is counted.")
     elif model._remarks.decisions:
         notes.append("This is one run's path: other values may cost more or less.")
-    missing = symbols_of([value.producer for value in main.inputs])
-    if gaps and missing:
-        example = ", ".join(f"{quoted(name)}: 1" for name in missing[:MOST_NAMES_LISTED])
+    if gaps and (missing := list(usual_dims(model).items())):
+        example = ", ".join(f"{quoted(name)}: {size}" for name, size in missing[:MOST_NAMES_LISTED])
         notes.append(f"Give the inputs' sizes, as in dims={{{example}}}.")
     unused = [name for name, graph in model.functions.items() if graph is not main and name not in mentions]
     if unused:

@@ -25,6 +25,8 @@ class Facts(NamedTuple):
     contents: tuple[Any, ...] | None = None
     # The tensors of a sequence, where their number is known.
     members: "tuple[Facts, ...] | None" = None
+    # Their number, where a loop has made them.
+    count_of_members: Dim = None
 
     @property
     def dims(self) -> Shape:

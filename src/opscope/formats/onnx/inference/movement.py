@@ -19,7 +19,7 @@ from opscope.formats.onnx.inference.facts import (
     is_small,
     tensor,
 )
-from opscope.formats.onnx.inference.folding import INTEGERS
+from opscope.formats.onnx.inference.folding import INTEGERS, cast
 from opscope.ir import Dim, dims
 
 # Exporters write a huge index, of no fixed size, for "to the end".
@@ -262,6 +262,12 @@ def _pad(node: Operation) -> Facts:
     return tensor(node[0].dtype, shape)
 
 
+def _one_hot(node: Operation) -> Facts:
+    shape = node[0].dims
+    axis = range(len(shape) + 1)[node.integer("axis", -1)]
+    return tensor(node[2].dtype, (*shape[:axis], cast(node.scalar(1), "int64"), *shape[axis:]))
+
+
 RULES: dict[str, Rule] = {
     "Concat": concat,
     "ConstantOfShape": _constant_of_shape,
@@ -272,6 +278,7 @@ RULES: dict[str, Rule] = {
     "GatherND": _gather_nd,
     "Identity": lambda node: node[0],
     "NonZero": lambda node: tensor("int64", [None if node[0].shape is None else len(node[0].dims), None]),
+    "OneHot": _one_hot,
     "Pad": _pad,
     "Reshape": _reshape,
     "ScatterND": _scatter_nd,

@@ -30,7 +30,7 @@ _OTHER_DTYPES = {
     **dict.fromkeys(arithmetic.COMPARISONS.split(), "bool"),
     **dict.fromkeys(("Where", "QLinearConv", "QLinearMatMul", "QuantizeLinear", "DequantizeLinear"), ""),
     **dict.fromkeys(
-        ("Cast", "RandomNormalLike", "RandomUniformLike", "MelWeightMatrix", *sequences.RULES), ""
+        ("Cast", "OneHot", "RandomNormalLike", "RandomUniformLike", "MelWeightMatrix", *sequences.RULES), ""
     ),
 }
 

@@ -14,6 +14,10 @@ def _sequence(members: Sequence[Facts]) -> Facts:
     return Facts(type=spelling, members=tuple(members) if len(members) <= MAX_CONTENTS else None)
 
 
+def length_of(sequence: Facts) -> Dim:
+    return sequence.count_of_members if sequence.members is None else len(sequence.members)
+
+
 def _any_member(sequence: Facts) -> Facts:
     return Facts(*element_fields(sequence.type))
 
@@ -65,7 +69,7 @@ def _concat(node: Operation) -> Facts:
     if members:
         return joined
     shape = list(joined.dims)
-    shape[axis] = None
+    shape[axis] = dims.multiply(shape[axis], node[0].count_of_members)
     return tensor(joined.dtype, shape)
 
 
@@ -75,8 +79,6 @@ RULES: dict[str, Rule] = {
     "SequenceConstruct": lambda node: _sequence(node.operands()),
     "SequenceEmpty": lambda node: Facts(type=f"sequence<{dtype_name(node.integer('dtype', 1))}>", members=()),
     "SequenceInsert": _insert,
-    "SequenceLength": lambda node: tensor(
-        "int64", (), [None if node[0].members is None else len(node[0].members)]
-    ),
+    "SequenceLength": lambda node: tensor("int64", (), [length_of(node[0])]),
     "SplitToSequence": _split,
 }

@@ -15,6 +15,8 @@ from opscope.ir.expressions import parsed
 
 # An input's dimension with no name is followed under one of these, which is never shown.
 _HIDDEN = "opscope_unnamed_"
+# PyTorch's older exporter names a size after an operator and its result, and gives unequal sizes one name.
+_PLACEHOLDER = re.compile(r"[A-Z].*_dim_[0-9]+")
 _WRAPPERS = re.compile(r"(?:(?:sequence|optional)<)*(?=(?:sequence|optional)<)")
 
 
@@ -40,13 +42,17 @@ def completed(inferred: Facts, stored: TypeFields) -> Facts:
             else Facts(type=spelling, members=inferred.members)
         )
     if shape is not None and (inferred.shape is None or None in inferred.shape):
-        shape = tuple(None if isinstance(dim, str) and _is_rounded(dim) else dim for dim in shape)
+        shape = tuple(None if isinstance(dim, str) and _is_unreliable(dim) else dim for dim in shape)
     if inferred.shape is not None and shape is not None and len(shape) == len(inferred.shape):
         shape = tuple(old if new is None else new for old, new in zip(shape, inferred.shape, strict=True))
     elif inferred.shape is not None:
         shape = inferred.shape
     dtype = dtype or inferred.dtype
     return inferred if (dtype, shape) == inferred[:2] else Facts(dtype, shape)
+
+
+def _is_unreliable(dim: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(dim)) or _is_rounded(dim)
 
 
 def _is_rounded(dim: str) -> bool:

@@ -12,6 +12,7 @@ from opscope.formats.onnx.inference.context import Context
 from opscope.formats.onnx.inference.facts import MAX_RANK, NOTHING, Facts, common, is_small, tensor
 from opscope.formats.onnx.inference.folding import FLOATS, FOLDED, INTEGERS
 from opscope.formats.onnx.inference.operators import Operands, Operators, Outputs, has_rule, not_omitted
+from opscope.formats.onnx.inference.sequences import length_of
 from opscope.formats.onnx.inference.stored import completed, with_hidden_names
 from opscope.formats.onnx.messages import parse
 from opscope.formats.onnx.source import Source
@@ -22,7 +23,17 @@ from opscope.ir.limits import MAX_NESTING
 # Functions and loop bodies are visited more than once.
 _VISITS_PER_NODE, _SPARE_VISITS = 4, 100_000
 # Floats matter only where they may become scales, bounds or sizes.
-_TAKE_FLOATS = FOLDED | {"Resize", "Upsample", "Range", "Concat", "Cast", "CastLike", "Unsqueeze", "Identity"}
+_TAKE_FLOATS = FOLDED | {
+    "Resize",
+    "Upsample",
+    "Range",
+    "Concat",
+    "Cast",
+    "CastLike",
+    "Unsqueeze",
+    "Identity",
+    "OneHot",
+}
 _MOST_FLOATS = 6
 
 _Known = dict[Value | None, Facts | None]
@@ -212,6 +223,10 @@ class Inference:
         turns = most_turns.contents[0] if most_turns.contents and carried[0].contents == (1,) else None
         turns = dims.maximum(turns, 0) if isinstance(turns, int | str) else None
         self.turns[node.id].add(turns)
+        for slot, (given, result) in enumerate(zip(body.inputs[2:], body.outputs[1:], strict=False)):
+            if slot < len(state) and _appends_to(given, result):
+                count = dims.add(length_of(state[slot]), turns)
+                carried[slot + 1] = carried[slot + 1]._replace(members=None, count_of_members=count)
         return [*carried[1:], *(_stacked(facts, turns, 0) for facts in stacked)]
 
     def _scan(
@@ -254,6 +269,12 @@ class Inference:
 
 def _is_whole(value: Value) -> bool:
     return bool(value._type) or (value.shape is not None and None not in value.shape)
+
+
+def _appends_to(sequence: Value, result: Value) -> bool:
+    """As an exported `for` does with the list of its results."""
+    node = result.producer
+    return (node.op, node.domain) == ("SequenceInsert", "") and node.inputs[:1] == [sequence]
 
 
 def _stacked(facts: Facts, length: Dim, axis: int) -> Facts:

@@ -107,6 +107,14 @@ def _depth_to_space(node: Operation) -> Facts:
     return tensor(node[0].dtype, (batch, shrink(channels, block**2), *(grow(side, block) for side in sides)))
 
 
+def _fourier_frames(node: Operation) -> Facts:
+    batch, samples, _ = node[0].dims
+    length = node.scalar(3) if node.has(3) else node[2].dims[0]
+    frames = dims.add(dims.divide(dims.subtract(samples, length), node.scalar(1)), 1)
+    bins = dims.add(dims.divide(length, 2), 1) if node.integer("onesided", 1) else length
+    return tensor(node[0].dtype, (batch, frames, bins, 2))
+
+
 RULES: dict[str, Rule] = by_name(
     {
         "Conv ConvTranspose": convolution,
@@ -115,5 +123,7 @@ RULES: dict[str, Rule] = by_name(
         "MaxPool AveragePool LpPool GlobalAveragePool GlobalMaxPool GlobalLpPool": pool,
         "Resize Upsample": resize,
         "DepthToSpace SpaceToDepth": _depth_to_space,
+        "GridSample": lambda node: tensor(node[0].dtype, (*node[0].dims[:2], *node[1].dims[1:-1])),
+        "STFT": _fourier_frames,
     }
 )
