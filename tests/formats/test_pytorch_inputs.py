@@ -34,6 +34,8 @@ class Zeros(nn.Module):
         (nn.Linear(4, 2).double(), (4,), ["float64[4]"]),
         (nn.Linear(4, 2), [2, 4], ["float32[2, 4]"]),
         (nn.Linear(4, 2), torch.Size([2, 4]), ["float32[2, 4]"]),
+        (nn.LazyLinear(2), (3, 4), ["float32[3, 4]"]),
+        (nn.LazyLinear(2), np.ones((3, 4)), ["float32[3, 4]"]),
         (Mixed(), (2, 7), ["int64[2, 7]"]),
         (Mixed(), [(2, 7), (1, 2)], ["int64[2, 7]", "float32[1, 2]"]),
         (Mixed(), {"x": (2,), "tokens": (2, 7)}, ["float32[2]", "int64[2, 7]"]),
@@ -70,6 +72,22 @@ def test_a_shape_serves_export_too():
 )
 def test_the_first_layer_tells_the_input(module, shape):
     assert opscope.load(module)._remarks.notices == (f"Input assumed: {shape}",)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_scripted_or_quantized_layer_tells_it_too():
+    linear = nn.Sequential(nn.Linear(5, 2))
+    for module, shape in (
+        (torch.jit.script(linear), (1, 5)),
+        (torch.jit.script(nn.Conv1d(3, 2, 3)), (1, 3, 128)),
+        (torch.ao.quantization.quantize_dynamic(linear), (1, 5)),
+    ):
+        assert opscope.load(module).main.inputs[0].shape == shape
+
+
+def test_a_batch_norm_in_training_gets_a_batch():
+    run = opscope.run(nn.Sequential(nn.Linear(5, 2), nn.BatchNorm1d(2)))
+    assert run.outputs[0].shape == (2, 2)
 
 
 def test_a_guess_that_fails_asks_for_inputs():

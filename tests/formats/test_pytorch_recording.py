@@ -378,3 +378,26 @@ def test_an_assigned_buffer_is_drawn_as_export_draws_it():
     module = Counting(2)
     assert described(opscope.load(module, (2,))) == described(opscope.load(module, (2,), trace="export"))
     assert not module.running_mean.any()
+
+
+def test_a_traced_module_has_no_idle_layer():
+    traced = torch.jit.trace(nn.Sequential(nn.Linear(2, 2), nn.ReLU()), torch.ones(2))
+    assert opscope.load(traced, (2,))._remarks.idle_layers == ()
+
+
+def test_a_layer_that_is_not_reached_is_listed_whole():
+    llama = transformers.LlamaModel(llama_config(num_hidden_layers=2))
+    llama.layers[0].mlp.down_proj = nn.Linear(3, 3)
+    with pytest.raises(OpscopeError) as caught:
+        opscope.load(llama, (1, 4))
+    assert [layer.scope for layer in caught.value.model._remarks.idle_layers] == [("layers.1",), ("norm",)]
+
+
+def test_returned_numbers_come_from_where_they_were_read():
+    def decode(x):
+        return [int((x * sign).argmax()) for sign in (1, -1, 2) if x.sum() > 0]
+
+    model = opscope.load(decode, torch.tensor([1.0, 2.0]))
+    picks = [value.producer.inputs[0].producer for value in model.main.outputs]
+    assert picks == opscope.find(model, "op:argmax")
+    assert not model._remarks.gaps

@@ -47,7 +47,7 @@ class Maker:
     def __init__(self, source: Any) -> None:
         weight = next((each for each in ModuleTree(source).parameters() if each.is_floating_point()), None)
         self.has_weights = weight is not None
-        is_usual = weight is not None and weight.element_size() > 1
+        is_usual = weight is not None and weight.dtype.itemsize > 1
         self.dtype = weight.dtype if weight is not None and is_usual else torch.get_default_dtype()
         # For a model on the meta device they have values all the same, which it may read.
         self.device = torch.device("cpu") if weight is None or weight.is_meta else weight.device

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 # What every module has in its `__dict__`: hooks, and the registered members.
-_OWN_ATTRIBUTES = frozenset(vars(nn.Module()))
+# A traced one also holds a second form of itself.
+_OWN_ATTRIBUTES = frozenset((*vars(nn.Module()), "_actual_script_module"))
 _COMPILED = "OptimizedModule"
 
 

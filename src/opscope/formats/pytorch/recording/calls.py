@@ -74,6 +74,8 @@ class Calls:
         tree = self._tree
         called_classes = {type(tree.modules[path]) for path in self._called}
         active: set[str] = {""}
+        # Code may be shared by many layers, so it says nothing of those around them.
+        maybe_active: set[str] = set()
         for path, part in tree.modules.items():
             weights = [
                 each for each in (*part._parameters.values(), *part._buffers.values()) if each is not None
@@ -86,21 +88,25 @@ class Calls:
                     for weight in weights
                     if id(weight) in tree.weights
                 )
-                or (not weights and id(code) in codes and type(part) not in called_classes)
                 or scope_from_parts(path.split(".")) in scopes
             ):
                 while path not in active:
                     active.add(path)
                     path = path.rpartition(".")[0]
+            elif not weights and id(code) in codes and type(part) not in called_classes:
+                maybe_active.add(path)
+        active |= maybe_active
         idle: list[IdleLayer] = []
         listed = None
         for path, part in tree.modules.items():
             names = tree.paths[id(part)]
             if active.intersection(names) or path != names[0] or (listed and is_within(path, listed)):
                 continue
-            if not isinstance(part, _CONTAINERS + _INERT) and not _is_empty_sequence(part):
-                listed = path
-                params = _count_parameters(part)
+            if isinstance(part, _CONTAINERS + _INERT) or _is_empty_sequence(part):
+                continue
+            listed, params = path, _count_parameters(part)
+            # Libraries keep helpers of their own as private modules.
+            if params or "._" not in f".{path}":
                 idle.append(IdleLayer(scope_from_parts(path.split(".")), class_name(part), params))
         return idle
 

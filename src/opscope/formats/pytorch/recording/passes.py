@@ -13,7 +13,7 @@ from torch import fx, nn
 from opscope.formats.pytorch.casts import bypass_idle_casts
 from opscope.formats.pytorch.convert import convert
 from opscope.formats.pytorch.examples import Example, argument_names, title_of
-from opscope.formats.pytorch.marks import PLACE, WEIGHT
+from opscope.formats.pytorch.marks import EXPECTED, PLACE, WEIGHT
 from opscope.formats.pytorch.recording.calls import calls_routed
 from opscope.formats.pytorch.recording.failures import Diagnosis, diagnose
 from opscope.formats.pytorch.recording.frames import Lines
@@ -88,7 +88,8 @@ def run_pass(source: Any, example: Example, manner: Manner, observer: Observer) 
             error, diagnosis = raised, diagnose(recorder, raised)
         else:
             recorder.forget_stop()
-            results = [(name, _returned(recorder, leaf)) for name, leaf in result_leaves(result)]
+            returned: set[fx.Node] = set()
+            results = [(name, _returned(recorder, leaf, returned)) for name, leaf in result_leaves(result)]
             recorder.differs_from_export |= tree.has_replaced_buffers()
             observer.finish(result)
 
@@ -169,12 +170,18 @@ def _listening(recorder: Recorder, manner: Manner) -> ExitStack:
         return stack.pop_all()
 
 
-def _returned(recorder: Recorder, value: Any) -> Any:
+def _returned(recorder: Recorder, value: Any, returned: set[fx.Node]) -> Any:
     """An array or a number may have come from the model's tensors."""
     if isinstance(value, torch.Tensor):
         return recorder.operand(value)
     if node := recorder.outside.node_of(value):
         return node
+    if type(value) in (int, float):
+        # As the tokens of a greedy loop are: the earliest `item()` that gave it, and is not yet spoken for.
+        for read in recorder.reads:
+            if read.node.meta.get(EXPECTED) == repr(value) and read.node not in returned:
+                returned.add(read.node)
+                return read.node
     sources = recorder.outside.departed or [read.node for read in recorder.reads[-1:]]
     if not sources or isinstance(value, str):
         return value

@@ -41,7 +41,8 @@ def time(job: Job, rounds: Rounds) -> Timing:
     with quiet(), random_state_restored(), ready_for_inference(tree.parts(), False), bytes_restored(state):
         call()
         # Following the memory slows a run down, so this one is also a warm-up.
-        memory_events = _profiled(call, range(1), profile_memory=True)
+        with native_logs_dropped():
+            memory_events = _profiled(call, range(1), profile_memory=True)
         timing = read_trace(recording.model, _profiled(call, rounds()))
     return replace(
         timing, peak_bytes=peak_bytes(memory_events), notes=[*input_notes(recording), *timing.notes]
