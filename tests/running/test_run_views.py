@@ -9,6 +9,7 @@ import pytest
 import opscope
 from opscope import OpscopeError, cli, examples
 from tests.formats.onnx_models import parse
+from tests.widget.drawing import Drawing
 
 
 def page_of(view):
@@ -154,3 +155,11 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert printed("run", "-o", "file.svg") == "Wrote file.svg\n"
     assert cli.main(["run", "a.onnx", "--inputs", "a.html"]) == 1
     assert "not an .npz" in capsys.readouterr().err
+
+
+def test_a_box_is_not_measured_by_the_plumbing_before_it():
+    text = """g (float[4] x) => (float[2, 2] y) <int64[2] s = {2, 2}> {
+        [grow] e = Exp(x) r = Reshape(e, s) [squash] t = Sigmoid(r) y = Neg(t) }"""
+    view = opscope.show(opscope.run(parse(text), [5, 0, 0, 0]), expanded="all")
+    figures = [Drawing(view).box_of(id)["lines"][-1] for id in ("grow", "squash")]
+    assert figures == ["148", "1"]

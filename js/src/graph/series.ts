@@ -2,7 +2,7 @@
 // This is the one place where the view totals numbers: boxes, tooltips and the panel all call `read`.
 
 import { getOrCreate } from "./collections";
-import type { Folding } from "./folding";
+import { type Folding, Plumbing } from "./folding";
 import type { Overlay, WireReading, WireSeries } from "./wire";
 
 /** What a set of nodes measures. */
@@ -35,7 +35,7 @@ export class Series {
 
   constructor(
     readonly about: WireSeries,
-    folding: Folding,
+    private readonly folding: Folding,
   ) {
     this.partial = new Set(about.partial);
     for (const { nodes, reading } of about.groups) {
@@ -56,13 +56,20 @@ export class Series {
       for (const node of group.nodes) covered.add(node);
       readings.push(group.reading);
     }
+    const handedOn: number[] = [];
     for (const node of nodes) {
       if (covered.has(node)) continue;
       const reading = this.about.nodes[node] ?? null;
-      if (reading !== null) readings.push(Number(reading));
+      if (reading !== null) (this.handsOn(node) ? handedOn : readings).push(Number(reading));
       if (this.partial.has(node)) partial++;
     }
+    if (!readings.length) readings.push(...handedOn);
     return { value: readings.length ? REDUCERS[this.about.reduce](readings) : null, readings, partial };
+  }
+
+  /** Plumbing has the values of the box before it, which would count twice, or for the wrong box. */
+  private handsOn(node: number): boolean {
+    return this.about.values.length > 0 && this.folding.plumbing[node] === Plumbing.Passing;
   }
 
   readValue(value: number): Total {

@@ -2,6 +2,7 @@
 // That is what they act on, else the selection if it is in sight, else the box in the middle.
 
 import { clamp } from "../graph/collections";
+import { remarksOf } from "../graph/remarks";
 import {
   type Camera,
   firstView,
@@ -164,6 +165,8 @@ export class Framer {
     this.#frame((shown) => {
       const boxes = boxesOfNodes(shown, ids);
       if (!boxes.length) return aroundSelection(shown, lens.uncovered());
+      const { card } = shown.scene.annex;
+      if (card && shown.model.nodesOf(ids).includes(remarksOf(shown.model).failed)) boxes.push(card);
       if (isExact) return centredOn(boxes, areaOf(lens.size), areaOf(lens.uncovered()), legible);
       return centredOn(boxes, this.#watched(areaOf(lens.size)), this.#watched(), legible);
     });

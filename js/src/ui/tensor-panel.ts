@@ -39,7 +39,7 @@ export class TensorPanel {
         return withAttributes(button(name, choose), { "aria-pressed": at === current });
       });
       const content = [
-        element("div", "tools", element("h4", "", "This run"), this.#pin(shown, nodes, tensors[current])),
+        element("div", "tools", element("h4", "", "Values"), this.#pin(shown, nodes, tensors[current])),
         tabs.length > 1 && element("div", "tools", ...tabs),
         ...this.#describe(shown, tensors[current]),
       ];

@@ -60,9 +60,8 @@ def _nonfinite_counts(run: Run) -> str:
     found = (run._values.get(place_of(value)) for value in run.first_nonfinite.outputs)
     summary = max((record.summary for record in found if record), key=lambda it: it.nonfinite)
     counts = {"NaN": summary.nans, "infinite": summary.infinities}
-    return f"of {summary.count:,} elements, " + " and ".join(
-        f"{n:,} are {word}" for word, n in counts.items() if n
-    )
+    told = " and ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    return f"{told} among {summary.count:,} elements" if summary.count > 1 else told
 
 
 def _exhibits(run: Run) -> Iterator[Exhibit]:
