@@ -1,5 +1,7 @@
 """`compare`, on models with a known fault."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import pytest
@@ -92,3 +94,22 @@ def test_different_inputs_are_pointed_out():
     assert "different inputs" in repr(opscope.compare(opscope.run(model, [1, 2]), opscope.run(model, [1, 3])))
     with pytest.raises(OpscopeError, match=r"two results of opscope\.run"):
         opscope.compare(model, model)
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_a_statically_quantized_model_is_matched_throughout(tmp_path, form):
+    from onnxruntime import quantization
+
+    exact = opscope.run(examples.resnet())
+    (image,) = exact.model.main.inputs
+    feeds = iter([{image.name: exact[image]}])
+    reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+    options = {
+        "quant_format": quantization.QuantFormat[form],
+        "activation_type": quantization.QuantType.QUInt8,
+    }
+    quantization.quantize_static(examples.resnet(), tmp_path / "q.onnx", reader, reduce_range=True, **options)
+    rough = opscope.run(tmp_path / "q.onnx", exact[image])
+    comparison = opscope.compare(exact, rough)
+    assert comparison.unmatched == []
+    assert max(comparison.errors.values()) < 0.2

@@ -183,6 +183,24 @@ def test_a_module_against_its_export(tmp_path):
     assert (worst.op, worst.scope[-3:]) == ("MatMul", ("layer.1", "intermediate", "dense"))
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("strength", [0.1, 1.5])
+def test_a_norm_that_export_fused_does_not_take_the_blame(tmp_path, strength):
+    torch.manual_seed(0)
+    net = nn.Sequential(
+        *(layer for _ in range(3) for layer in (nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4, momentum=1), nn.ReLU()))
+    )
+    x = torch.randn(1, 4, 12, 12)
+    net(x)
+    torch.onnx.export(net.eval(), (x,), tmp_path / "net.onnx", dynamo=False)
+    exported = opscope.run(tmp_path / "net.onnx", x)
+    net[3].weight.data += strength * net[3].weight.std() * torch.randn(4, 4, 3, 3)
+    spoilt = opscope.run(net, x)
+    for comparison in (opscope.compare(exported, spoilt), opscope.compare(spoilt, exported)):
+        assert comparison.worst[0].scope == ("3",)
+    assert "conv2d_1 in 3" in repr(opscope.compare(exported, spoilt))
+
+
 def test_profile_times_every_product_and_leaves_the_module():
     net = Convolutional()
     state = copy.deepcopy(net.state_dict())

@@ -8,18 +8,17 @@ from opscope.ir import Node, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted
 from opscope.ir.model import walk
 from opscope.running.blame import blame
+from opscope.running.confirming import ROUNDING, confirmed
 from opscope.running.distance import Distance, distance, is_real
+from opscope.running.following import Matches, with_followers
 from opscope.running.matching import Proposals, propose
 from opscope.running.progress import Progress
 from opscope.running.records import Place, Record, place_of
 from opscope.running.run import Run
-from opscope.structure.flow import in_order
+from opscope.running.targets import layer_text
 
 _MOST_ROWS = 10
 _LONGEST_LABEL = 70
-# An error that is this many times all that follow it was between two different things.
-_MOST_DAMPING = 100
-_ROUNDING = 1e-6
 
 
 class Comparison:
@@ -32,7 +31,10 @@ class Comparison:
     def __init__(self, a: Run, b: Run) -> None:
         self._a, self._b = a, b
         proposals = propose(a.model, b.model)
-        matches = _confirmed(b, _nearest(a, b, proposals), proposals)
+        with Progress("Comparing", "values") as progress:
+            named = _nearest(a, b, proposals, progress)
+            likely = with_followers(a, b, named, proposals.certain, progress.advanced)
+        matches = confirmed(b, likely, proposals)
         self._partners = {place_of(new): place_of(old) for new, (old, _) in matches.items()}
         self._distances: dict[Place, Distance] = {place_of(new): it for new, (_, it) in matches.items()}
         errors = {value: found.error for value, (_, found) in matches.items()}
@@ -75,7 +77,7 @@ class Comparison:
         inputs = [self._distances.get(place_of(value)) for value in model.main.inputs]
         given = [self._b._values.get(place_of(value)) for value in model.main.inputs]
         if any(
-            not found or found.error > (0.05 if record.quantization or "16" in record.dtype else _ROUNDING)
+            not found or found.error > (0.05 if record.quantization or "16" in record.dtype else ROUNDING)
             for found, record in zip(inputs, given, strict=True)
             if record and record.is_numeric
         ):
@@ -88,7 +90,7 @@ class Comparison:
     def _report(self) -> Report:
         rows = [
             [
-                printable(node.id, _LONGEST_LABEL),
+                printable(node.id, _LONGEST_LABEL) + layer_text(node),
                 printable(node.op, _LONGEST_LABEL),
                 f"{self._added[node.id]:.3g}",
                 f"{self.errors[node.id]:.3g}",
@@ -113,9 +115,6 @@ class Comparison:
         return self._report().html()
 
 
-Matches = dict[Value, tuple[Value, Distance]]
-
-
 def compare(run_a: Run, run_b: Run) -> Comparison:
     """Match the values of two runs on the same inputs, and measure those of `run_b` against `run_a`'s.
 
@@ -133,46 +132,22 @@ def _record(run: Run, value: Value) -> Record | None:
     return run._values.get(place_of(value))
 
 
-def _nearest(a: Run, b: Run, proposals: Proposals) -> Matches:
+def _nearest(a: Run, b: Run, proposals: Proposals, progress: Progress) -> Matches:
     matches: Matches = {}
-    with Progress("Comparing", "values") as progress:
-        for done, (value, partners) in enumerate(proposals.partners.items()):
-            progress.advanced(done, len(proposals.partners))
-            if (new := _record(b, value)) is None:
-                continue
-            olds = {
-                it: old
-                for it in partners[: 1 if value in proposals.certain else None]
-                if (old := _record(a, it))
-            }
-            if len(olds) > 1:
-                rough = {
-                    it: found for it, old in olds.items() if (found := distance(old, new, is_quick=True))
-                }
-                olds = {it: olds[it] for it in sorted(rough, key=lambda it: rough[it].error)[:1]}
-            for partner, old in olds.items():
-                if found := distance(old, new):
-                    matches[value] = partner, found
+    for done, (value, partners) in enumerate(proposals.partners.items()):
+        progress.advanced(done, len(proposals.partners))
+        if (new := _record(b, value)) is None:
+            continue
+        olds = {
+            it: old for it in partners[: 1 if value in proposals.certain else None] if (old := _record(a, it))
+        }
+        if len(olds) > 1:
+            rough = {it: found for it, old in olds.items() if (found := distance(old, new, is_quick=True))}
+            olds = {it: olds[it] for it in sorted(rough, key=lambda it: rough[it].error)[:1]}
+        for partner, old in olds.items():
+            if found := distance(old, new):
+                matches[value] = partner, found
     return matches
-
-
-def _confirmed(b: Run, matches: Matches, proposals: Proposals) -> Matches:
-    """Without those whose error is gone in the next matched values: they were never the same thing."""
-    following: dict[Value, float] = {}
-    kept: Matches = {}
-    for node in reversed(list(in_order(b.model.main))):
-        for value in node.outputs:
-            later = [following[it] for user in value.consumers for it in user.outputs if it in following]
-            record, match = _record(b, value), matches.get(value)
-            is_doubted = later and value not in proposals.certain
-            if match and not (is_doubted and match[1].error > _MOST_DAMPING * max(*later, _ROUNDING)):
-                kept[value] = match
-            # That a shape or an index is right says nothing of the numbers before it.
-            if value in kept and record and is_real(record):
-                following[value] = kept[value][1].error
-            elif later:
-                following[value] = max(later)
-    return dict(reversed(kept.items()))
 
 
 def _altered(a: Run, b: Run, matches: Matches) -> Iterator[Node]:

@@ -27,6 +27,13 @@ class Proposals:
     # Nodes of b that the diff found new or changed.
     altered: set[Node] = field(default_factory=set)
 
+    # What the diff pairs.
+    paired: set[Pair] = field(default_factory=set)
+
+    def vouches_for(self, old: Value, new: Value) -> bool:
+        """Whether more than the numbers speaks for this match."""
+        return new in self.certain or (old, new) in self.paired
+
     def add(self, pairs: Iterator[Pair]) -> None:
         for old, new in pairs:
             if old not in (listed := self.partners[new]) and len(listed) < _MOST_PROPOSALS:
@@ -41,9 +48,9 @@ def propose(a: Model, b: Model) -> Proposals:
     if a.format == b.format:
         changes = diff(a, b)
         found.altered = {*changes.added, *(change.after for change in changes.changed)}
-        found.add(
-            pair for old, new in changes.matched for pair in zip(old.outputs, new.outputs, strict=False)
-        )
+        pairs = [pair for old, new in changes.matched for pair in zip(old.outputs, new.outputs, strict=False)]
+        found.paired = set(pairs)
+        found.add(iter(pairs))
         if not changes:
             found.certain.update(found.partners)
             return found

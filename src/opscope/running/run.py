@@ -26,7 +26,7 @@ from opscope.running.records import (
     place_of,
     record_of,
 )
-from opscope.running.targets import Targets
+from opscope.running.targets import Targets, layer_text
 
 T = TypeVar("T")
 
@@ -139,7 +139,7 @@ class Run:
         verb = "comes in with" if node.kind in ("input", "constant") else "first arises at"
         noun = {"input": "the input", "constant": "the weight"}.get(node.kind) or printable(node.op)
         return (
-            f"{what} {verb} {noun} {quoted(node.id)}"
+            f"{what} {verb} {noun} {quoted(node.id)}{layer_text(node)}"
             if with_id or not node.inputs
             else f"{what} first arises here"
         )
@@ -149,13 +149,20 @@ class Run:
         names = list(self.outputs)
         for name, value in list(zip(names, self.model.main.outputs, strict=False))[:_MOST_LISTED]:
             if record := self._values.get(place_of(value)):
-                summary, shape = record.summary, ", ".join(map(str, record.shape))
-                span = f", from {summary.low:.4g} to {summary.high:.4g}" if summary.ordinary else ""
-                span += " dequantized" if span and record.quantization else ""
-                lines.append(f"{printable(name)}: {record.dtype}[{shape}]{span}")
+                lines.append(f"{printable(name)}: {_in_brief(record)}")
         if len(names) > _MOST_LISTED:
             lines.append(f"and {len(names) - _MOST_LISTED:,} more outputs")
         return "\n  ".join(filter(None, [*lines, self._nonfinite_text(), *map(_whole, self._notes)]))
+
+
+def _in_brief(record: Record) -> str:
+    summary = record.summary
+    parts = [f"{record.dtype}[{', '.join(map(str, record.shape))}]"]
+    if summary.ordinary:
+        span = f"{summary.low:.4g}" if summary.count == 1 else f"from {summary.low:.4g} to {summary.high:.4g}"
+        parts.append(span + " dequantized" * bool(record.quantization))
+    counts = {"NaN": summary.nans, "infinite": summary.infinities}
+    return ", ".join([*parts, *(f"{count:,} {word}" for word, count in counts.items() if count)])
 
 
 def _whole(note: str) -> str:

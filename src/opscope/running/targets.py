@@ -5,8 +5,11 @@ from typing import Any
 
 from opscope.ir import Model, Node, OpscopeError, Value
 from opscope.ir.errors import printable
+from opscope.ir.scopes import scope_path
 from opscope.running.records import Place, place_of
 from opscope.structure.subjects import Subjects
+
+_LONGEST_PATH = 70
 
 
 class Targets:
@@ -30,6 +33,12 @@ class Targets:
         if not values or values[0] is None:
             raise OpscopeError(f"{printable(repr(target))} gives no value")
         return values[0]
+
+
+def layer_text(node: Node) -> str:
+    """To follow its id: ` in fc1`, unless the id tells that, as `/layer.3/dense/MatMul` does."""
+    is_told = all(part in node.id for part in node.scope[-2:]) and len(node.id) > len(scope_path(node.scope))
+    return "" if is_told or not node.scope else f" in {printable(scope_path(node.scope), _LONGEST_PATH)}"
 
 
 def output_of(group: list[Node], seen: Container[Place] | None = None) -> Value | None:
