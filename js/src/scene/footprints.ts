@@ -88,12 +88,10 @@ export function outputTexts(model: Model, { inputs, outputs }: Ports, always: bo
 
 /** Long formulas for sizes tell nothing at a glance. The line's tooltip has them. */
 export function withoutFormulas(shape: string): string {
-  // The figure's font has no signs for rounding.
-  const signs = shape.length <= LONGEST_WITH_FORMULAS ? "⌈⌊" : "(⌈⌊/";
-  const isFormula = (size: string) => [...signs].some((sign) => size.includes(sign));
+  if (shape.length <= LONGEST_WITH_FORMULAS) return shape;
   return shape
     .split("×")
-    .map((size) => (isFormula(size) ? "?" : size))
+    .map((size) => (/[(⌈⌊/]/.test(size) ? "?" : size))
     .join("×");
 }
 
