@@ -3,6 +3,7 @@
 import re
 
 import networkx as nx
+import onnx.parser
 import pytest
 from playwright.sync_api import expect
 
@@ -88,6 +89,38 @@ def test_folded_operators_are_revealed_by_a_click_the_menu_and_a_search(saved):
     view.search.fill("op:sqrt")
     view.search.press("Enter")
     assert view.ringed() == ["sqrt"]
+
+
+@pytest.mark.parametrize("chosen", [["Softmax"], ["ReLU", "Softmax"]], ids=["a node", "several"])
+def test_the_panel_shows_the_plumbing_beside_the_selection(saved, chosen):
+    text = """<ir_version: 10, opset_import: ["" : 21]> g (float[2, 3, 4] x) => (float[3, 8] y) {
+        a = Relu(x)  b = Transpose <perm = [1, 0, 2]> (a)  c = Softmax(b)  d = Flatten(c)  y = Tanh(d) }"""
+    view = saved(onnx.parser.parse_model(text))
+    plain = view.texts()
+    assert not {"Transpose", "Flatten"} & set(plain)
+    view.click("x")
+    expect(view.button("Upstream")).to_be_visible()
+    expect(view.button("Show plumbing")).to_have_count(0)
+    view.press("Escape")
+    for title in chosen:
+        view.shift_click(title)
+    view.button("Show plumbing").click()
+    assert "Transpose" in view.texts()
+    expect(view.button("Show plumbing")).to_have_count(0)
+    view.click("fold")
+    assert "Transpose" not in view.texts()
+
+
+def test_the_panel_tells_whether_a_group_was_named_or_found(saved):
+    view = saved(opscope.show(examples.transformer(), callouts=["layers.0", "layers.0.attention"]))
+    for title, origin in (
+        ("Attention", "Named by the file; what it does was found in the graph."),
+        ("Scaled dot-product", "Found in the graph; the file does not name it."),
+        ("Transformer layer × 4", "Its members: "),
+    ):
+        view.press("Escape")
+        view.click(title)
+        expect(view.details).to_contain_text(origin)
 
 
 def test_regions_are_groups_with_named_branches_and_outer_values(saved):

@@ -104,6 +104,7 @@ export class Details implements Part {
     const { model, folding, state } = shown;
     const { op, kind, callee, description, inputNames, outputNames, attrs, literal } = model.form(node);
     const called = callee === null ? undefined : model.functions.get(callee);
+    const enter = called && button("Open function", () => this.context.actions.enterCall(node));
     const typed = (value: number) => {
       const quantization = model.page.quantization[value];
       const text = typeText(model, value).replace(/^\?$/, "");
@@ -134,7 +135,7 @@ export class Details implements Part {
       element("p", "", ...breakable(ownName(model, node))),
       element("p", "muted", shorten(model.scopeParts(model.page.scopeOf[node]).join(" › "), LONGEST_NAME)),
       description && element("p", "description", description),
-      this.#tools(shown, node, called && button("Open function", () => this.context.actions.enterCall(node))),
+      this.#tools(shown, node, enter, this.#plumbing(shown, [node])),
       this.#cutConfig(shown, node),
       this.#tensors.section(shown, [node]),
       section("Changes", table(changeRows(model, node))),
