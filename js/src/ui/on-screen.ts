@@ -22,12 +22,17 @@ export function watchOnScreen(target: HTMLElement, onAppear: () => void, signal:
     observer.unobserve(target);
     observer.observe(target);
   };
-  ask();
+  // This asks at the start too.
+  const resizes = new ResizeObserver(ask);
+  resizes.observe(target);
   for (const name of ["scroll", "resize"])
     window.addEventListener(name, () => part?.height && ask(), { capture: true, passive: true, signal });
   // In a frame, the page around it scrolls unheard.
   for (const name of ["pointerover", "pointerdown", "keydown", "focusin"])
     target.addEventListener(name, ask, { signal });
-  signal.addEventListener("abort", () => observer.disconnect());
+  signal.addEventListener("abort", () => {
+    resizes.disconnect();
+    observer.disconnect();
+  });
   return () => part;
 }
