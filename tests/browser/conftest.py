@@ -2,14 +2,14 @@
 
 import functools
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import opscope
 from tests.browser.driver import View
+from tests.chromium import chromium
 
 PATIENCE_MILLISECONDS = 60_000
 _NOT_LOCAL = re.compile(r"^(?!file:|blob:|data:|(http|ws)://127\.0\.0\.1:)")
@@ -20,13 +20,8 @@ expect.set_options(timeout=PATIENCE_MILLISECONDS / 2)
 # Not for the session: while Playwright's event loop runs, other tests could start none of their own.
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
-            args=["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-        )
+    with chromium() as browser:
         yield browser
-        browser.close()
 
 
 @pytest.fixture(scope="module")

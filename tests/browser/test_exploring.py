@@ -42,6 +42,19 @@ def test_search_counts_hits_in_closed_groups_and_enter_steps_through_them(saved)
     assert view.ringed(HIT) == []
 
 
+def test_search_takes_what_is_pasted(saved):
+    proto = examples.mlp()
+    proto.graph.node[1].output[0] = proto.graph.node[2].input[0] = "/hidden/Act_output_0"
+    view = saved(proto)
+    for query, titles in (
+        ("/hidden/Act_output_0", ["ReLU"]),
+        ("64x128", ["Linear"]),
+        ("/softmax/i", ["Softmax"]),
+    ):
+        view.search.fill(query)
+        assert view.ringed(HIT) == titles
+
+
 def test_search_reaches_other_functions(saved):
     view = saved(examples.control_flow())
     view.search.fill("op:Mul name:scale")
@@ -121,13 +134,13 @@ def test_a_source_is_shown_from_its_package_on(saved, folder):
 
 
 def test_inherited_spans_say_so_and_one_source_lights_up(saved):
-    view = saved(opscope.show(examples.compiler_passes()["simplified"], simplify=False), height=1800)
+    view = saved(opscope.show(examples.compiler_passes()["simplified"], expanded="all"), height=1800)
     view.hover("Mul")
     expect(view.tooltip).to_contain_text("stem/relu (inherited)")
     view.click("Mul")
     expect(view.details).to_contain_text("inherited from a consumer")
     view.button("Select all from here").click()
-    assert view.ringed() == ["Mul", "Add", "ReLU"]
+    assert view.ringed() == ["BatchNorm", "ReLU"]
 
 
 def test_each_colouring_has_its_legend(saved):

@@ -123,7 +123,7 @@ def test_colab_downloads_an_export(hosted):
 
 @pytest.mark.parametrize("host", [{"page": ""}, COLAB], ids=["on the page", "in a frame"])
 def test_tooltips_and_arrow_keys_keep_to_what_a_low_window_shows(hosted, host):
-    view = hosted(**host, height=400)
+    view = hosted(**host, height=400, theme="light")
     lowest = max((it for it in view.drawn().texts if it.text == "Linear" and it.y < 390), key=lambda it: it.y)
     view.page.mouse.move(lowest.x, lowest.y)
     bounds = view.tooltip.bounding_box()

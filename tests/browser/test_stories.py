@@ -59,6 +59,21 @@ def test_steps_keep_the_camera_and_carry_the_selection(saved):
     assert view.ringed() == ["stem"]
 
 
+def test_a_step_shows_what_went_and_marks_the_call_of_a_changed_function(saved):
+    text = "def @f(%y: float32) {{ {}(%y) }} def @main(%x: float32) {{ {} @f(%x) }}"
+    steps = {
+        "input": text.format("exp", "let %unused = tanh(%x);"),
+        "pruned": text.format("exp", ""),
+        "rewritten": text.format("log", ""),
+    }
+    view = saved(opscope.show(steps, step="pruned"))
+    assert {"Tanh", "−"} <= set(view.texts())
+    view.button("Next step").click()
+    assert "Tanh" not in view.texts()
+    view.hover("f")
+    expect(view.tooltip).to_contain_text("inside f")
+
+
 def test_notes_and_a_tour_by_buttons_and_keys(saved):
     shown = opscope.show(examples.transformer())
     shown.annotate("embedding", "A lookup")

@@ -13,8 +13,9 @@ from importlib.resources import files
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.chromium import chromium
 from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
@@ -57,11 +58,7 @@ def picture(saved):
 
 @pytest.fixture(scope="module")
 def open_offline():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
-            args=["--host-resolver-rules=MAP * ~NOTFOUND"],
-        )
+    with chromium() as browser:
 
         def open_offline(path, **options):
             page = browser.new_page(offline=True, **options)
@@ -71,7 +68,6 @@ def open_offline():
             return page
 
         yield open_offline
-        browser.close()
 
 
 def convert(command, folder):
