@@ -12,7 +12,6 @@ import type { Line, Ports } from "./wiring";
 
 export const CHIP_HEIGHT = 16;
 export const NOTE_PADDING = 8;
-const LONGEST_WITH_FORMULAS = 22;
 const NOTE_WIDTH = 200;
 const NOTE_GAP = 14;
 const LABEL_GAP = 6;
@@ -73,7 +72,7 @@ export function outputTexts(model: Model, { inputs, outputs }: Ports, always: bo
     const shapes = new Set(
       values.map((value) => (model.type(value).shape === null && !always ? "" : shapeText(model, value))),
     );
-    return shapes.size === 1 ? (always ? [...shapes][0] : withoutFormulas([...shapes][0])) : "";
+    return shapes.size === 1 ? [...shapes][0] : "";
   };
   const shapeOf = (line: Line) => shapesOfLines.get(line) ?? shapesOfLines.set(line, commonShape(line)).get(line);
   const main = outputs.filter((line) => !line.isAside);
@@ -84,15 +83,6 @@ export function outputTexts(model: Model, { inputs, outputs }: Ports, always: bo
     const caption = isBundle ? `${line.values.length} values` : model.page.valueCaptions[line.values[0]];
     return [shape === arriving && !caption ? "" : shape, caption].filter(Boolean).join(" · ");
   });
-}
-
-/** Long formulas for sizes tell nothing at a glance. The line's tooltip has them. */
-export function withoutFormulas(shape: string): string {
-  if (shape.length <= LONGEST_WITH_FORMULAS) return shape;
-  return shape
-    .split("×")
-    .map((size) => (/[(⌈⌊/]/.test(size) ? "?" : size))
-    .join("×");
 }
 
 export function closedFootprint(

@@ -7,7 +7,7 @@ import { nodeTitle, shapeText, shorten } from "../graph/format";
 import type { Group } from "../graph/hierarchy";
 import type { Item } from "../graph/outline";
 import { FRAME } from "../layout/level";
-import { bareFootprint, withoutFormulas } from "./footprints";
+import { bareFootprint } from "./footprints";
 import type { Occupant } from "./levels";
 import { commonStart } from "./lines";
 import type { Sheet } from "./sheet";
@@ -45,9 +45,7 @@ export function withStubs(sheet: Sheet, callout: Item, ports: Ports, inner: Occu
   const [main] = ports.inputs.length ? sourcesOf(ports.inputs[0]) : [];
   const entries = ports.inputs.map((line, position): Stub => {
     const isMain = sourcesOf(line).every((source) => source === main);
-    const texts = isMain
-      ? [withoutFormulas(shapeText(model, line.values[0]))].filter(Boolean)
-      : namesOf(sourcesOf(line));
+    const texts = isMain ? [shapeText(model, line.values[0])].filter(Boolean) : namesOf(sourcesOf(line));
     return { line, texts, position };
   });
   const last = maximum(ports.outputs.flatMap(sourcesOf), (source) => source);
