@@ -48,6 +48,13 @@ def test_a_split_draws_every_connection_between_its_stages(expanded):
     assert crossing <= drawn
 
 
+def test_a_stage_is_not_titled_as_the_layer_that_it_resembles():
+    split = opscope.split(examples.transformer(), stages=3, dims={"sequence": 512})
+    page = Drawing(opscope.show(split)).page
+    stages = [group for group in page["groups"] if "caption" in group]
+    assert [page["labels"][group["label"]]["title"] for group in stages] == [""] * 3
+
+
 def traced(source, selected, direction, **options):
     view = opscope.show(source, expanded="all", selected=selected, **options)
     view._trace = direction

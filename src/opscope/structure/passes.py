@@ -9,7 +9,7 @@ from opscope.structure.concepts import find_concepts
 from opscope.structure.flow import Flow, Role
 from opscope.structure.folded import place_folded_nodes
 from opscope.structure.framing import unframe_wrappers
-from opscope.structure.groups import Group
+from opscope.structure.groups import Group, Label
 from opscope.structure.loops import tell_loop
 from opscope.structure.mending import mend_groups, mended_scopes
 from opscope.structure.named import Names
@@ -53,6 +53,9 @@ def run_passes(
     for group in reversed(list(tree.root.walk())):
         finder.refine(group)
         tell_loop(tree, group)
+        if tree.is_kept(group):
+            # A stage of a split goes by its name, whatever it happens to hold.
+            group.label = Label()
     unframe_wrappers(tree)
     groups = list(tree.root.walk())
     for group in groups[1:]:
