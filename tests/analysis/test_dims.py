@@ -3,8 +3,10 @@ import pytest
 import opscope
 from opscope.analysis.dims import assumed_dims, at_sizes
 from opscope.cli import main
+from opscope.pages import cost_series
 from tests.formats.onnx_models import parse, read, values
 from tests.support import RELAY_PROGRAMS
+from tests.widget.drawing import Drawing
 
 STRIDED = """g (float[?, 1, ?, ?] x) => (y) <float[1, 1, 1, 1] w = {1}>
     { half = Conv <strides = [2, 2]> (x, w) y = Conv <strides = [2, 2]> (half, w) }"""
@@ -114,3 +116,9 @@ def test_sizes_settle_the_turns_of_a_loop():
     assert model.main.outputs[0].shape == ("n", 2)
     cost = opscope.cost(model, {"n": 7})
     assert (cost.macs, cost.uncounted) == (7 * 4, {})
+
+
+def test_a_large_models_heat_map_has_the_macs_that_need_inference(monkeypatch):
+    monkeypatch.setattr(cost_series, "_MOST_NODES_INFERRED_UNASKED", 0)
+    [macs] = [it for it in Drawing(opscope.show(read(STRIDED))).page["series"] if it["key"] == "macs"]
+    assert (sum(filter(None, macs["nodes"])), macs["partial"]) == (112**2 + 56**2, [])

@@ -25,7 +25,8 @@ def _nested_text(item: Any, limit: int | None) -> str:
         for key in item:
             if limit is not None and length > limit:
                 break
-            parts.append(f"{key}: {_nested_text(item[key], limit)}" if is_dict else _nested_text(key, limit))
+            name = f"{repr(key) if key == '' else key}: " if is_dict else ""
+            parts.append(name + _nested_text(item[key] if is_dict else key, limit))
             length += len(parts[-1]) + 2
         return f"{{{', '.join(parts)}}}" if is_dict else f"[{', '.join(parts)}]"
     if isinstance(item, int) and item.bit_length() > 1000:
