@@ -31,6 +31,16 @@ def _deployed(tally):
     yield from onnx_sweeps.check_forms("MiniLM", minilm, feeds, tally)
 
 
+def _speech(tally):
+    feeds = {
+        "input": np.ones((1, 5), np.int64),
+        "input_lengths": np.array([5]),
+        "scales": np.float32([0, 1, 0]),
+    }
+    piper = onnx.load(hub.download(*hub.PIPER))
+    return onnx_sweeps.check_forms("Piper", piper, [feeds], tally, ["as exported", "optimized"])
+
+
 def _deployed_tflite(tally):
     for name in litert.DEPLOYED:
         litert.check_deployed(SHARED, name, tally)
@@ -43,6 +53,7 @@ SWEEPS = {
     ),
     "ONNX, PyTorch exports": _exports,
     "ONNX, deployed models": _deployed,
+    "ONNX, text to speech": _speech,
     "TFLite, random graphs": lambda tally: litert.check_random_graphs(SEEDS, tally),
     "TFLite, deployed models": _deployed_tflite,
 }

@@ -23,8 +23,24 @@ def _optimized(level, source, target, feeds):
     onnxruntime.InferenceSession(source, chosen)
 
 
+def _with_initializers(source):
+    """The quantizers take no weights from Constant nodes, where Paddle's exporter puts them."""
+    model = onnx.load(source)
+    for node in [it for it in model.graph.node if it.op_type == "Constant" and _is_weight(it.attribute[0].t)]:
+        node.attribute[0].t.name = node.output[0]
+        model.graph.initializer.append(node.attribute[0].t)
+        model.graph.node.remove(node)
+    return model
+
+
+def _is_weight(tensor):
+    return tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 0
+
+
 def _dynamic(source, target, feeds):
-    quantization.quantize_dynamic(source, target, weight_type=quantization.QuantType.QUInt8)
+    quantization.quantize_dynamic(
+        _with_initializers(source), target, weight_type=quantization.QuantType.QUInt8
+    )
 
 
 class _Samples(quantization.CalibrationDataReader):
@@ -37,7 +53,7 @@ class _Samples(quantization.CalibrationDataReader):
 
 def _static(format, source, target, feeds):
     types = {"activation_type": quantization.QuantType.QUInt8, "weight_type": quantization.QuantType.QUInt8}
-    quantization.quantize_static(source, target, _Samples(feeds), format, **types)
+    quantization.quantize_static(_with_initializers(source), target, _Samples(feeds), format, **types)
 
 
 def _four_bits(source, target, feeds):
