@@ -59,7 +59,7 @@ CLASSES = {
         *("color_by", "detail", "direction", "expanded", "function", "height", "model", "preview"),
         *("callouts", "query", "selected", "selected_nodes", "step", "theme"),
         *("annotate(target, text)", "expand(*groups)", "focus(node)", "pin(target, pinned=True)"),
-        *("overlay(data, title='Overlay', reduce='sum')", "save(path)", "tour(steps=None)"),
+        *("overlay(data, title='Overlay', reduce='sum')", "save(path, size=None)", "tour(steps=None)"),
     },
     "CallGraph": {
         *("call_sites(function)", "callees(function)", "callers(function)", "describe(function)"),

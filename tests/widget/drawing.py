@@ -225,13 +225,13 @@ def _assert_lines_are_the_operands(drawing):
     data = {node for node, role in zip(drawing.nodes, drawing.page["roles"], strict=True) if role == 0}
 
     def link(value):
-        """A line passes through plumbing that has no box, and carries the type that arrives."""
+        """A line passes through plumbing that has no box."""
         origin = value
         while origin.producer in passing and origin.producer not in drawn:
             origin = next(
                 it for it in map(source, filter(None, origin.producer.inputs)) if it.producer in data
             )
-        return origin.producer, origin if origin.type == value.type else value
+        return origin.producer, origin
 
     wanted = []
     for node in filter(drawn.__contains__, nodes):
@@ -249,7 +249,7 @@ def _assert_lines_are_the_operands(drawing):
     wanted = [(tail, value, head) for tail, value, head in wanted if tail != head or not is_group(head)]
     arrivals = [(scene["nets"][wire["net"]], wire) for wire in scene["wires"] if wire["target"] >= 0]
     found = [
-        (net["source"], drawing.values[value], wire["target"])
+        (net["source"], link(drawing.values[value])[1], wire["target"])
         for net, wire in arrivals
         for value in net["values"]
     ]
@@ -262,17 +262,21 @@ def _assert_lines_are_the_operands(drawing):
     unordered |= {wire["target"] for _, wire in arrivals if np.ptp(drawing.points(wire)[-2:, across])}
     unordered |= {number for number, box in enumerate(scene["boxes"]) if box["shape"] == "junction"}
     arrivals.sort(key=lambda arrival: (arrival[1]["target"], drawing.points(arrival[1])[-1, across]))
-    in_order = [(net["source"], drawing.values[net["values"][0]], wire["target"]) for net, wire in arrivals]
-    assert [link for link in in_order if not is_group(link[2]) and link[2] not in unordered] == sorted(
-        (link for link in wanted if not is_group(link[2]) and link[2] not in unordered),
-        key=lambda link: link[2],
+    in_order = [
+        (net["source"], link(drawing.values[net["values"][0]])[1], wire["target"]) for net, wire in arrivals
+    ]
+    assert [line for line in in_order if not is_group(line[2]) and line[2] not in unordered] == sorted(
+        (line for line in wanted if not is_group(line[2]) and line[2] not in unordered),
+        key=lambda line: line[2],
     )
 
     number = {node: index for index, node in enumerate(drawing.nodes)}
     if all(number[value.producer] < number[node] for node in nodes for value in node.inputs if value):
         inner = [(tail, head) for tail, head in drawing.lines() if head not in scene["panels"]]
         assert nx.is_directed_acyclic_graph(nx.DiGraph(inner))
-        assert not any(wire["isBack"] for wire in scene["wires"])
+        titles = [box["title"] for box in scene["boxes"]]
+        backwards = [wire for wire in scene["wires"] if wire["isBack"]]
+        assert [(titles[it["frame"]], titles[scene["nets"][it["net"]]["source"]]) for it in backwards] == []
 
 
 def _assert_callouts_are_joined(drawing):

@@ -51,7 +51,7 @@ class TestGroups:
 
     def test_a_convolution_has_its_norm_and_activation_in_its_box(self):
         stem = draw(examples.resnet()).keyed("stem")
-        assert (stem["title"], stem["lines"]) == ("Conv 3×3", ["stem · + BatchNorm + ReLU"])
+        assert (stem["title"], stem["lines"]) == ("Conv 3×3", ["stem + BatchNorm + ReLU"])
 
     def test_a_residual_addition_is_a_small_circle_and_a_bias_is_not(self):
         body = "a = Relu(x)\n b = Add(a, x)\n c = Tanh(b)\n y = Add(c, w)"
@@ -64,7 +64,7 @@ class TestGroups:
     def test_a_chain_of_groups_with_one_child_each_is_one_group(self):
         model = chain(("a.b.c", "Conv"), ("a.b.c", "Relu"), ("d", "Conv"), ("d", "Tanh"))
         assert draw(model, **CLOSED).titles == ["x", "a.b.c", "d", "y"]
-        assert draw(model, expanded=["a"]).titles == ["x", "a.b.c", "Conv", "ReLU", "d", "y"]
+        assert draw(model, expanded=["a"]).titles == ["x", "a.b.c", "Conv", "Relu", "d", "y"]
 
     def test_a_module_of_one_operator_is_that_operator(self):
         box = draw(examples.mlp()).box_of("fc1.Gemm")

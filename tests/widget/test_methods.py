@@ -240,5 +240,5 @@ def test_functions_that_take_a_model_take_a_view():
         assert str(function(view)) == str(function(view.model))
     assert opscope.find(view, "op:Relu") == opscope.find(view.model, "op:Relu")
     assert len(opscope.to_networkx(view)) == len(opscope.fill_spans(view).nodes()) == len(view.model.nodes())
-    assert len(opscope.split(view, 2).stages) == 2
+    assert len(opscope.split(view, stages=2).stages) == 2
     assert not opscope.diff(view, view.model).changed

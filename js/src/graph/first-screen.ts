@@ -218,8 +218,10 @@ class Chooser {
       const variants = taken.filter((kind) => first.title && kind.first.title === first.title).length;
       if (variants >= (weight > first.nodes.length || weight >= MAJOR_SHARE * this.size ? MOST_VARIANTS : 1))
         return false;
-      const { length } = this.outliner.runs.entries(first);
-      return length > 1 && length <= MOST_BOXES_IN_CALLOUT;
+      const entries = this.outliner.runs.entries(first);
+      const length = entries.length + Number(entries.some(Array.isArray));
+      const isRepeated = weight > first.nodes.length;
+      return length > (isRepeated || weight >= MAJOR_SHARE * this.size ? 1 : 2) && length <= MOST_BOXES_IN_CALLOUT;
     };
     return [...kinds.values()].sort((a, b) => b.weight - a.weight).find(isWorthOpening);
   }

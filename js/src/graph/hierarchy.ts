@@ -1,6 +1,6 @@
 // Python's groups, cut down to the nodes that are drawn. Among a group's children, lines only run forwards.
 
-import { getOrCreate } from "./collections";
+import { gather, getOrCreate } from "./collections";
 import type { Edit } from "./edits";
 import { inForwardOrder } from "./ordering";
 import { regroup } from "./regrouping";
@@ -9,6 +9,10 @@ import { type Child, type Group, isGroup, nodesOf } from "./tree";
 import type { GroupLabel } from "./wire";
 
 export { type Child, type Group, isGroup, nodesOf };
+
+const isPlainGroup = (child: Child): child is Group =>
+  isGroup(child) && (child.kind === "scope" || child.kind === "block") && !child.isAuthored;
+const bySize = (one: Group, other: Group) => one.nodes.length - other.nodes.length;
 
 export class Hierarchy {
   readonly root: Group;
@@ -112,17 +116,26 @@ export class Hierarchy {
       this.arrange(child);
       return this.merged(child);
     });
-    const ordered = inForwardOrder(this.subgraph, children, nodesOf).flat();
-    group.children = this.terminalsAtEnds(ordered);
+    group.children = this.terminalsAtEnds(this.untangled(children, group));
+  }
+
+  /** Shape arithmetic, once it is shown, may leave a group and come back. The smallest such group loses its frame. */
+  private untangled(children: Child[], parent: Group): Child[] {
+    for (let parts = children; ; ) {
+      const ordered = inForwardOrder(this.subgraph, parts, nodesOf);
+      const tangled = ordered.filter((cycle) => cycle.length > 1).map((cycle) => cycle.filter(isPlainGroup));
+      const smallest = new Set(gather(tangled, (groups) => groups.sort(bySize).slice(0, 1)));
+      if (!smallest.size) return ordered.flat();
+      for (const group of smallest) this.mergedInto.set(group, parent);
+      parts = gather(ordered.flat(), (part) => (isGroup(part) && smallest.has(part) ? part.children : [part]));
+    }
   }
 
   /** A chain of groups with one child each is one group, and a group with one operator is that operator. */
   private merged(group: Group): Child {
     const [only] = group.children;
-    const isPlain = group.kind === "scope" || group.kind === "block";
     if (
-      !isPlain ||
-      group.isAuthored ||
+      !isPlainGroup(group as Child) ||
       group.children.some((child) => isGroup(child) && child.isAuthored) ||
       group.caption ||
       group.children.length > 1

@@ -4,8 +4,8 @@ import { range } from "./collections";
 import type { Subgraph } from "./subgraph";
 
 /**
- * `parts` in sets, each after those that feed it. A set of several is a cycle, as only the model's own back edges
- * or nodes that are usually hidden can make.
+ * `parts` in sets, each after those that feed it. A set of several is a cycle, as only nodes that are usually
+ * hidden can make.
  */
 export function inForwardOrder<Part>(subgraph: Subgraph, parts: Part[], nodesOf: (part: Part) => number[]): Part[][] {
   const predecessors = parts.length > 1 ? predecessorsOfParts(subgraph, parts.map(nodesOf)) : [];

@@ -40,7 +40,10 @@ export function copyOf({ groups, beside, stacks }: Opened): Opened {
 }
 
 const MOST_WRAPPED = 4;
+const MOST_IN_ROW = 5;
 const MOST_UNWRAPPED = 12;
+
+const isLoneGroup = (entry: Entry): entry is Group => !Array.isArray(entry) && isGroup(entry);
 
 const tidy = (path: string) => `.${path.replaceAll("/", ".").replace(/^\.|\.$/g, "")}`;
 
@@ -187,29 +190,30 @@ export class Outliner {
 
   /**
    * Papers draw a layer's residual additions in the layer. So in a small callout, the groups that only wrap a step
-   * with its addition have no box, and what they hold is drawn in their place.
+   * with its addition have no box, and what they hold is drawn in their place. Nor has a short row of plain layers,
+   * or a group whose box would only repeat a title.
    */
   private calloutEntries(shown: Group, { beside }: Opened): Entry[] {
     const { folding } = this.hierarchy.subgraph;
-    const isWrapper = (entry: Entry): entry is Group => {
-      if (
-        Array.isArray(entry) ||
-        !isGroup(entry) ||
-        entry.isAtom ||
-        entry.isAuthored ||
-        entry.caption ||
-        beside.has(entry)
-      )
-        return false;
-      const isPlain = entry.kind === "scope" || entry.kind === "block";
-      const entries = isPlain ? this.runs.entries(entry) : [];
-      const holdsJoin = (inner: Entry) => (typeof inner === "number" ? folding.isJoin(inner) : isWrapper(inner));
-      return entries.length <= MOST_WRAPPED && entries.some(holdsJoin);
+    const inside = (entry: Entry, most = MOST_WRAPPED): Entry[] => {
+      if (!isLoneGroup(entry) || entry.isAtom || entry.isAuthored || entry.caption || beside.has(entry)) return [];
+      const entries = entry.kind === "scope" || entry.kind === "block" ? this.runs.entries(entry) : [];
+      return entries.length <= most ? entries : [];
     };
-    const unwrapped = (group: Group): Entry[] =>
-      gather(this.runs.entries(group), (entry) => (isWrapper(entry) ? unwrapped(entry) : [entry]));
-    const entries = unwrapped(shown);
-    return entries.length <= MOST_UNWRAPPED ? entries : this.runs.entries(shown);
+    const holdsJoin = (entry: Entry): boolean =>
+      typeof entry === "number" ? folding.isJoin(entry) : inside(entry).some(holdsJoin);
+    const isLayer = (entry: Entry) => typeof entry === "number" || (isLoneGroup(entry) && entry.isAtom);
+    const saysLittle = (group: Group) =>
+      group.concept
+        ? inside(group).some((inner) => isLoneGroup(inner) && inner.title === group.title)
+        : inside(group, MOST_IN_ROW).length > 0 && inside(group, MOST_IN_ROW).every(isLayer);
+    const unwrapped = (group: Group, isWrapper: (group: Group) => boolean): Entry[] =>
+      gather(this.runs.entries(group), (entry) =>
+        isLoneGroup(entry) && isWrapper(entry) ? unwrapped(entry, isWrapper) : [entry],
+      );
+    const choices = [(group: Group) => holdsJoin(group) || saysLittle(group), holdsJoin];
+    const short = choices.map((test) => unwrapped(shown, test)).find(({ length }) => length <= MOST_UNWRAPPED);
+    return short ?? this.runs.entries(shown);
   }
 
   private keyOf(child: Child): string {

@@ -2,6 +2,7 @@
 // transposed.
 
 import { clamp, groupBy, maximum, range } from "../graph/collections";
+import { LEGIBLE } from "../graph/first-screen";
 import { boundsOf, type Callout, type Point, type Rect, type Size } from "./scene";
 
 /** Panel 0 is the overview, and a callout comes after the panel that holds its anchor. */
@@ -55,22 +56,34 @@ export function boardOf(panels: Panel[], room: Size): Board {
     const value = merit(board) * (1 - Math.min(0.5, detours / 2)) * (isBackwards ? 0.9 : 1);
     if (value > most) [best, most] = [board, value];
   }
+  // A short overview leaves room below it for one callout of a callout.
+  for (const tucked of outermost.length === 1 ? range(2, panels.length).reverse() : []) {
+    if (panels[tucked].parent !== outermost[0] || panels.some(({ parent }) => parent === tucked)) continue;
+    const board = beside(panels, new Set(), tucked);
+    if (scaleIn(best, room) < LEGIBLE && scaleIn(board, room) >= LEGIBLE) best = board;
+  }
   return best;
 }
 
 /** A column for each depth, on each side. A callout is as level with its anchor as the others allow. */
-function beside(panels: Panel[], onLeft: Set<number>): Board {
+function beside(panels: Panel[], onLeft: Set<number>, tucked?: number): Board {
   const columnOf = [0];
   for (const panel of range(1, panels.length)) {
     const outer = columnOf[panels[panel].parent];
-    columnOf.push(outer + (Math.sign(outer) || (onLeft.has(panel) ? -1 : 1)));
+    columnOf.push(panel === tucked ? 0 : outer + (Math.sign(outer) || (onLeft.has(panel) ? -1 : 1)));
   }
   const columns = [...groupBy(panels.keys(), (panel) => columnOf[panel])].sort(([a], [b]) => Math.abs(a) - Math.abs(b));
   const lengthOf = (column: number[]) =>
     column.reduce((sum, panel) => sum + panels[panel].height + PANEL_GAP, -PANEL_GAP);
   const height = maximum(columns, ([, column]) => lengthOf(column));
-  const corners: Point[] = [{ x: 0, y: Math.round((height - panels[0].height) / 2) }];
-  let [left, right] = [0, panels[0].width];
+  const [[, first]] = columns;
+  let [left, right] = [0, maximum(first, (panel) => panels[panel].width)];
+  const corners: Point[] = [];
+  let top = Math.round((height - lengthOf(first)) / 2);
+  for (const panel of first) {
+    corners[panel] = { x: right - panels[panel].width, y: top };
+    top += panels[panel].height + PANEL_GAP;
+  }
   for (const [side, column] of columns.slice(1)) {
     const middleOf = (panel: number) => anchorOf(panels, corners, panel).y + panels[panel].anchor.height / 2;
     column.sort((a, b) => middleOf(a) - middleOf(b));
@@ -91,7 +104,10 @@ function beside(panels: Panel[], onLeft: Set<number>): Board {
     const [from, { x, y }] = [anchorOf(panels, corners, panel), corners[panel]];
     // Both ends reach under the rounded corners.
     const [start, end] = columnOf[panel] > 0 ? [from.x + from.width - 2, x + 2] : [from.x + 2, x + width - margin - 2];
-    const points = [start, from.y + 2, start, from.y + from.height - 2, end, y + length - 3, end, y + 3];
+    // The beam that leaves the overview stays above a callout under that.
+    const floor = tucked && panels[tucked].parent === panel ? corners[tucked].y - PANEL_GAP : Infinity;
+    const lower = clamp(floor, y + from.height, y + length - 3);
+    const points = [start, from.y + 2, start, from.y + from.height - 2, end, lower, end, y + 3];
     return { kind: "beam", points };
   });
   return { width: right - left, height, corners, ties };

@@ -161,17 +161,17 @@ export class Faces {
       const about = [aside, detail || (title && group.className)].filter(Boolean);
       face.lines = [shorten(group.caption || about.join(" · "), LONGEST_ROW)].filter(Boolean);
       const { length } = item.anchor.members;
-      if (length > 1 && group.stack) face.lines.push(`all ${length}: ${group.stack.likeness}`);
       if (group.turns) face.lines.push(`a loop: totals are of all ${group.turns}`);
+      if (length > 1 && group.stack) face.lines.push(`stack of ${length}: ${group.stack.likeness}`);
       const tint = this.coloring.tints.get(item.anchor.index);
       face.tint = tint && !tint.isSolid ? { color: tint.color, isSolid: false } : null;
       return;
     }
     const held = this.sheet.held[item.index];
-    face.isAtom = isAtom;
+    face.isAtom = isAtom && count === 1;
     face.changes = held.filter((node) => page.marks[node]).length;
     if (face.changes) face.status ??= wholeStatus(this.model, nodesOfItem(item));
-    const parts = [aside, detail, isAtom ? "" : this.sizeText(item)];
+    const parts = [aside, detail, face.isAtom ? "" : this.sizeText(item)];
     face.lines = group.caption ? [shorten(group.caption, LONGEST_ROW)] : lineOf(parts);
     // A stack is most of its model, so what it holds is worth a second line.
     if (times && !group.caption && detail && !face.lines[0].includes(detail.split(" · ")[0]))

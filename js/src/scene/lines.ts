@@ -11,14 +11,14 @@ const SHORTEST_NAME = 10;
 export function lineOf(parts: string[]): string[] {
   const [first, ...rest] = parts.flatMap((part) => part.split(" · ")).filter(Boolean);
   if (!first) return [];
+  const added = (line: string, part: string) =>
+    line.length + part.length + 3 <= LONGEST_LINE ? `${line} · ${part}` : line;
   if (rest[0]?.startsWith("+ ")) {
     const sum = cutShort(rest[0]);
-    const room = LONGEST_WITH_SUM - sum.length - 3;
-    if (first.length + sum.length + 3 > LONGEST_LINE)
-      return [room < Math.min(SHORTEST_NAME, first.length) ? sum : `${shorten(first, room)} · ${sum}`];
+    const room = LONGEST_WITH_SUM - sum.length - 1;
+    const start = room < Math.min(SHORTEST_NAME, first.length) ? sum : `${shorten(first, room)} ${sum}`;
+    return [rest.slice(1).reduce(added, start)];
   }
-  const added = (line: string, part: string) =>
-    line.length + part.length + 3 <= LONGEST_LINE ? `${line} · ${shorten(part, LONGEST_LINE)}` : line;
   return [rest.reduce(added, cutShort(first))];
 }
 

@@ -2,7 +2,7 @@
 // level: so a mask appears just above the box that uses it, and does not run down from the top.
 
 import { ancestry } from "../graph/callouts";
-import { maximum, reach } from "../graph/collections";
+import { groupBy, maximum, reach } from "../graph/collections";
 import { nodeTitle, shapeText, shorten } from "../graph/format";
 import type { Group } from "../graph/hierarchy";
 import type { Item } from "../graph/outline";
@@ -23,6 +23,7 @@ export interface Stub {
 
 const LONGEST_NAME = 22;
 const MOST_NAMES = 3;
+const FEWEST_MAIN_INPUTS = 3;
 
 /** The level of a callout, with an occupant before the others for each entry, and one after them for each exit. */
 export function withStubs(sheet: Sheet, callout: Item, ports: Ports, inner: Occupant[], isHorizontal: boolean) {
@@ -68,21 +69,36 @@ export function withStubs(sheet: Sheet, callout: Item, ports: Ports, inner: Occu
     const footprint = bareFootprint(across, along, inputOffsets, outputOffsets);
     return { footprint, inputs: isEntry ? 0 : 1, hasFreeInputOrder: false };
   };
+  const lastPorts = sideInputsLast(ports.pieces, inner);
+  const ordered = new Set(Array.from(lastPorts.keys(), (piece) => piece.targetBox));
   const pieces = ports.pieces.map(
     (piece): Piece => ({
       ...piece,
       sourceBox: piece.sourceBox === FRAME ? piece.sourcePort : entries.length + piece.sourceBox,
       sourcePort: piece.sourceBox === FRAME ? 0 : piece.sourcePort,
       targetBox: piece.targetBox === FRAME ? exits[piece.targetPort].position : entries.length + piece.targetBox,
-      targetPort: piece.targetBox === FRAME ? 0 : piece.targetPort,
+      targetPort: piece.targetBox === FRAME ? 0 : (lastPorts.get(piece) ?? piece.targetPort),
     }),
   );
   const occupants = [
     ...entries.map((stub) => occupantOf(stub, true)),
-    ...inner,
+    ...inner.map((occupant, box) => (ordered.has(box) ? { ...occupant, hasFreeInputOrder: false } : occupant)),
     ...exits.map((stub) => occupantOf(stub, false)),
   ];
   return { occupants, pieces, stubs: [...entries, ...exits] };
+}
+
+/** New ports, where a box takes its inputs in any order and a mask would come between queries, keys and values. */
+function sideInputsLast(pieces: Piece[], inner: Occupant[]): Map<Piece, number> {
+  const isAside = ({ sourceBox, sourcePort }: Piece) => sourceBox === FRAME && sourcePort > 0;
+  const ports = new Map<Piece, number>();
+  for (const [box, arriving] of groupBy(pieces, (piece) => piece.targetBox)) {
+    const main = arriving.filter((piece) => !isAside(piece));
+    if (!inner[box]?.hasFreeInputOrder || arriving.length !== inner[box].inputs) continue;
+    if (main.length < FEWEST_MAIN_INPUTS || main.length === arriving.length) continue;
+    for (const [port, piece] of [...main, ...arriving.filter(isAside)].entries()) ports.set(piece, port);
+  }
+  return ports;
 }
 
 /** What a reader of the callout would call `node`: the largest named part that holds it and not the callout. */

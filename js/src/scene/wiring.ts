@@ -105,9 +105,12 @@ export class Wiring {
     const { subgraph, items, itemOf } = this.sheet;
     const linesByPanel = new Map<Item, Map<number, Line>>();
     const uses: Use[] = [];
+    const typeIndexOf = (value: number) => subgraph.model.typeIndex(value);
     const add = (source: Item, target: Item, node: number, { from, value, operand }: Link, destination = target) => {
       const lines = getOrCreate(linesByPanel, source.panel, () => new Map<number, Line>());
-      const line: Line = getOrCreate(lines, operand < 0 ? -1 - from : value, () => ({
+      // Plumbing makes several values of one. They are one line, which has the origin's shape if theirs differ.
+      const origin = subgraph.model.page.valueCaptions[value] ? value : subgraph.origin(value);
+      const line: Line = getOrCreate(lines, operand < 0 ? -1 - from : origin, () => ({
         source,
         values: [value],
         shape: subgraph.model.type(value).shape,
@@ -118,6 +121,8 @@ export class Wiring {
         isBroadcast: false,
         isRegionResult: operand < 0,
       }));
+      if (operand >= 0 && typeIndexOf(line.values[0]) !== typeIndexOf(value))
+        [line.values, line.shape] = [[origin], subgraph.model.type(origin).shape];
       line.targets.add(destination);
       line.isBroadcast = ++line.uses > 2 && node - line.firstUser > (subgraph.graph.end - subgraph.graph.first) / 4;
       const status = subgraph.model.page.edgeMarks[operand] ?? null;
@@ -182,10 +187,8 @@ export class Wiring {
       this.isOutput(target) && (target.parent as Item).members.length > 1 ? target.parent?.index : target.index;
     const destination = (line: Line) =>
       isClosed || isToClosed(line) ? String(Array.from(line.targets, endOf).sort()) : line;
-    // Plumbing makes several values of one.
-    const origin = (line: Line) => (isToClosed(line) ? this.sheet.subgraph.origin(line.values[0]) : line);
     return [...groupBy(lines, destination).values()].flatMap((alike) =>
-      alike.length > MOST_UNMERGED || this.areResults(alike) ? [alike] : [...groupBy(alike, origin).values()],
+      alike.length > MOST_UNMERGED || this.areResults(alike) ? [alike] : alike.map((line) => [line]),
     );
   }
 

@@ -1,6 +1,7 @@
 """What a node is called: as its format spells it, and as a paper's figure would."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -60,6 +61,7 @@ NAMES = {
     "mean": "Mean",
     "resize": "Resize",
 }
+_MOST_LISTED = 3
 _POOLS = {"max": "MaxPool", "av": "AvgPool", "sum": "SumPool"}
 # `x2`, or a kernel's own parameter, tells less than the end of the weight's name.
 _BLANK_SLOT = re.compile(r"|x\d|other|[lr]hs|.*\..*")
@@ -103,6 +105,13 @@ def wording(model: Model, node: Node) -> Wording:
 def added(words: Iterable[str]) -> str:
     """Like `+ BatchNorm + ReLU`."""
     return " ".join(f"+ {NAMES.get(word, word)}" for word in words if word)
+
+
+def listed(model: Model, nodes: Iterable[Node]) -> str:
+    """The most frequent operators, like `Mul, Add, cumsum, …`."""
+    counts = Counter(wording(model, node).heading or title(model, node) for node in nodes)
+    names = [name for name, _ in counts.most_common(_MOST_LISTED)]
+    return ", ".join(names + ["…"] * (len(counts) > _MOST_LISTED))
 
 
 def slot_roles(node: Node) -> list[str]:

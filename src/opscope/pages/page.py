@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from opscope.ir import Model, Node, Scope, Value
 from opscope.ir.remarks import Failure
+from opscope.operators.tables import table_of
 from opscope.pages.series import Series
 from opscope.structure import Structure, structure_of
 
@@ -77,7 +78,7 @@ class Page:
     def structure(self) -> Structure:
         """The model's own, unless marks or captions must stay in sight. Ask once the page is complete."""
         marked = {self.model[id]: mark for id, mark in self.marks.items()}
-        pinned = {node for node in marked if not _is_told_by_users(node, marked)}
+        pinned = {node for node in marked if not _is_told_by_users(self.model, node, marked)}
         pinned.update(self.model[id] for id in self.pinned)
         failure = self.failure or self.model._remarks.failure
         if failure is not None and failure.node in self.model:
@@ -89,10 +90,11 @@ class Page:
         return Structure(self.model, pinned, self.group_captions)
 
 
-def _is_told_by_users(node: Node, marks: dict[Node, Mark]) -> bool:
+def _is_told_by_users(model: Model, node: Node, marks: dict[Node, Mark]) -> bool:
     """A weight that came or went with all its users needs no box of its own."""
     users = [user for value in node.outputs for user in value.consumers]
     is_told = bool(users) and all(
         user in marks and marks[user].status == marks[node].status for user in users
     )
-    return is_told and node.kind == "constant"
+    is_weight_input = node.kind == "input" and table_of(model).is_weight_input(node)
+    return is_told and (node.kind == "constant" or is_weight_input)

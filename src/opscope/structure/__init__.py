@@ -11,6 +11,7 @@ from opscope.ir.collector import collector_paused
 from opscope.structure.flow import Role
 from opscope.structure.groups import Group, Label, Stack
 from opscope.structure.inventory import holds_only_tensors, take_inventory
+from opscope.structure.mending import lend_names
 from opscope.structure.passes import Findings, run_passes
 from opscope.structure.shortcut import run_passes_on_few_layers
 
@@ -51,6 +52,7 @@ class Structure(Findings):
             quick = None if pinned or kept else run_passes_on_few_layers(self.model, function)
             groups, found = quick or run_passes(self.model, function, pinned, kept)
         self._give_ids(groups[1:])
+        lend_names(self.model, groups)
         self.groups[function.name] = groups
         self.roles |= found.roles
         self.home |= found.home

@@ -40,6 +40,15 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
     if not label.concept and len(working) == 1 and isinstance(working[0], Group) and _tells_all(working[0]):
         group.label = working[0].label
         return
+    if (
+        group.bypass
+        and len(working) == 1
+        and isinstance(working[0], Group)
+        and forms.word(working[0]) == "layer"
+    ):
+        # Attention and an MLP side by side share one skip.
+        group.label = replace(working[0].label, tags=("residual",))
+        return
     steps = _steps(tree, group)
     words = [forms.word(step) for step in steps]
     if not 0 < len(steps) <= _MOST_DESCRIBED or _holds_stack(group):
@@ -49,7 +58,7 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
         group.label = _as_embedding(words)
     elif not label.concept and len(steps) <= _MOST_LISTED and (layer := _only_layer(forms, steps)):
         tail = added(word for word in words[1:] if word in ACTIVATIONS | NORMS)
-        group.label = Label("", layer.title, tail or layer.detail, layer.family)
+        group.label = Label("", layer.title, tail or layer.detail, layer.family, is_atom=True)
     elif not label.concept and words.count("slice") >= _PATCH_CORNERS and _merges_patches(words):
         group.label = Label("patch_merging", "Patch merging", family="pooling")
     elif sublayers := [step for step in steps if forms.word(step) in _SUBLAYERS]:

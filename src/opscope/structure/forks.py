@@ -15,11 +15,13 @@ from opscope.structure.tree import Block, Tree
 _ADDING = frozenset({"add", "add_layernorm", "add_rmsnorm"})
 _GATES = frozenset({"sigmoid", "hardsigmoid", "clip", "relu6"})
 _MOST_STEPS = 200
+_MOST_DENSE_WORK = 3
 
 _RESIDUAL = Label("residual", "Residual block")
 _PROJECTED = Label("residual", "Residual block with projection", tags=("projection",))
 _EXCITATION = Label("squeeze_excitation", "Squeeze-and-excitation", family="pooling")
 _DENSE = Label("dense_connection", "Densely connected layer", "concat with its input", "convolution")
+_CONCATENATED = Label("fork", "Block", "concat with its input")
 
 
 @dataclass(slots=True)
@@ -107,7 +109,7 @@ class Namer:
         elif word == "mul" and self._is_direct(fork) and self._excites(main):
             label = _EXCITATION
         elif word == "concat" and self._is_direct(fork) and len(fork.skips) == 1:
-            label = _DENSE
+            label = _DENSE if self._work(main) <= _MOST_DENSE_WORK else _CONCATENATED
         elif word in ("concat", "add") and all(skip.start == fork.start for skip in fork.skips):
             label = self._branches_label(fork, main)
         else:

@@ -1,13 +1,12 @@
 """Which groups get a frame, and which loose operators get one."""
 
 import re
-from collections import Counter
 from itertools import groupby
 
 from opscope.ir import Node
 from opscope.operators.facts import family
-from opscope.operators.titles import title, wording
-from opscope.structure.groups import Child, Group, Label
+from opscope.operators.titles import listed
+from opscope.structure.groups import Child, Group, Label, Stack
 from opscope.structure.tree import Block, Tree
 
 # In a level with no more boxes than this, every single layer can have its own.
@@ -17,7 +16,6 @@ _WRAPPER_SHARE = 0.85
 _WRAPPER_NAME = re.compile(r"(^|\.)(model|module|transformer|net|network|sequential|functional)(_\d+)?$")
 _LONG_STRETCH = 8
 _CROWDED_LEVEL = 20
-_MOST_NAMED_OPERATORS = 3
 
 
 def is_terminal(child: Child) -> bool:
@@ -42,8 +40,9 @@ def unframe_wrappers(tree: Tree) -> None:
 
 def frame_sparingly(tree: Tree, group: Group) -> None:
     """Found frames are for making a level short. One that is short without them shows its skips."""
-    if group.kind in ("scope", "block") and len(group.stacks) == 1 and not tree.is_kept(group):
-        _unframe_lone_stack(group)
+    if group.kind in ("scope", "block") and not tree.is_kept(group) and (stack := lone_stack(group)):
+        # A frame round one stack would only hide how many it has.
+        group.is_framed = stack.members[0].label.is_atom and group.kind == "scope"
     for concepts, most in ((("residual", "fork"), ROOMY_LEVEL), (("stage",), _MOST_BOXES_OF_STAGES)):
         stacked = {member for stack in group.stacks for member in stack.members}
         optional = [
@@ -58,11 +57,13 @@ def frame_sparingly(tree: Tree, group: Group) -> None:
             child.is_framed = not is_short and count > 1
 
 
-def _unframe_lone_stack(group: Group) -> None:
-    """A frame round one stack would only hide how many it has."""
-    (stack,) = group.stacks
-    if sum(member.size for member in stack.members) == group.size:
-        group.is_framed = stack.members[0].label.is_atom and group.kind == "scope"
+def lone_stack(group: Group) -> Stack | None:
+    """The stack that is all there is to a group, however many modules wrap it."""
+    for stack in group.stacks:
+        if sum(member.size for member in stack.members) == group.size:
+            return stack
+    wrappers = (it for it in group.children if isinstance(it, Group) and it.size == group.size)
+    return next((lone_stack(wrapper) for wrapper in wrappers if not wrapper.is_framed), None)
 
 
 def _box_count(tree: Tree, group: Group) -> int:
@@ -94,9 +95,7 @@ def _is_loose(child: Child) -> bool:
 def _stretch_label(tree: Tree, run: list[Child]) -> Label:
     nodes = [node for node in run if isinstance(node, Node)]
     families = {family(tree.model, node) for node in nodes}
-    counts = Counter(wording(tree.model, node).heading or title(tree.model, node) for node in nodes)
-    names = ", ".join(name for name, _ in counts.most_common(_MOST_NAMED_OPERATORS))
-    detail = names + (", …" if len(counts) > _MOST_NAMED_OPERATORS else "")
+    detail = listed(tree.model, nodes)
     if families <= {"shape"}:
         return Label("stretch", "Rearranging", detail, "shape")
     is_arithmetic = families <= {"shape", "elementwise", "reduction", "activation"}

@@ -63,7 +63,7 @@ class Group:
     # Those that carry data, in execution order.
     nodes: list[Node]
     children: list[Child] = field(default_factory=list)
-    # How the file names it; both are empty if it was found.
+    # How the file names it. One that was found has no path, and at most the name of its main layer.
     path: str = ""
     name: str = ""
     class_name: str = ""

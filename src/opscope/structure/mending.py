@@ -1,10 +1,13 @@
 """Where a file's names are missing or mislead, the scopes and names that the groups take instead."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from opscope.ir import Node, Scope
-from opscope.ir.scopes import layer_of_path, without_wrappers, working_path
+from opscope.ir import Model, Node, Scope
+from opscope.ir.scopes import common_scope, layer_of_path, without_wrappers, working_path
+from opscope.operators.facts import family
 from opscope.operators.names import family_of_compound_name
+from opscope.operators.primitives import primitive
 from opscope.structure.flow import Flow, Role
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Group, Label
@@ -25,7 +28,24 @@ def mended_scopes(flow: Flow) -> dict[Node, Scope]:
             return found
     plain = {scope: without_wrappers(scope) for scope in {node.scope for node in flow.every_node}}
     changed = {scope for scope, mended in plain.items() if mended != scope}
-    return {node: plain[node.scope] for node in flow.every_node if node.scope in changed} if changed else {}
+    found = {node: plain[node.scope] for node in flow.every_node if node.scope in changed} if changed else {}
+    for pool in filter(partial(_is_pool_with_lent_scope, flow), operators):
+        found[pool] = common_scope(plain[flow.inputs[pool][0].scope], plain[pool.scope])
+    return found
+
+
+def _is_pool_with_lent_scope(flow: Flow, node: Node) -> bool:
+    """A pool between two modules has no weight, so a reader gave it the scope of the one that follows."""
+    sources, users = flow.inputs[node], flow.users[node]
+    if (
+        not node.scope
+        or len(sources) != 1
+        or sources[0].scope == node.scope
+        or len(flow.users[sources[0]]) > 1
+    ):
+        return False
+    is_lent = all(user.scope[: len(node.scope)] == node.scope for user in users) and node.span is None
+    return is_lent and bool(users) and primitive(flow.model, node) == "pool"
 
 
 def mend_groups(tree: Tree, forms: Forms) -> None:
@@ -39,6 +59,19 @@ def mend_groups(tree: Tree, forms: Forms) -> None:
     for group in list(tree.root.walk()):
         _adopt_pools(tree, group)
         tree.wrap(group, _packed_concats(tree, group))
+
+
+def lend_names(model: Model, groups: list[Group]) -> None:
+    """A convolution that was found with its norm and activation goes by the name of its own module."""
+    for group in groups:
+        if group.kind == "block" and group.label.is_atom:
+            names = [
+                module.name
+                for module in group.children
+                if isinstance(module, Group) and module.kind == "scope"
+                if any(family(model, node) == group.label.family for node in module.nodes)
+            ]
+            group.name = names[0] if len(names) == 1 else ""
 
 
 def _name_after_its_work(forms: Forms, group: Group) -> None:

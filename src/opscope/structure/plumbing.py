@@ -7,8 +7,7 @@ from opscope.operators.sizes import tensors_of
 from opscope.structure.flow import Flow, Role
 
 _REARRANGING = frozenset({"identity", "reshape", "transpose", "expand"})
-_PICKING = _REARRANGING | {"cast", "slice"}
-_MASKING = _PICKING | {"gather", "logic"}
+_MASKING = _REARRANGING | {"cast", "slice", "gather", "and", "or", "not"}
 _STORING = _REARRANGING | {"cast", "dequantize"}
 
 
@@ -23,7 +22,7 @@ def passing_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
             parts = [
                 part for value in (*node.inputs[:1], *node.outputs) if value for part in tensors_of(value)
             ]
-            sizes = [part.shape for part in parts]
+            sizes = [part.shape for part in parts if 0 not in (part.shape or ())]
             is_passing = len(sizes) == 2 and sizes[0] == sizes[1] is not None and None not in (sizes[0] or ())
         elif word == "cast":
             source, dtype = node.inputs[0], node.outputs[0].dtype
@@ -34,6 +33,8 @@ def passing_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
             is_passing = is_dynamic or all(words[user] == "dequantize" for user in users[node])
         elif word == "dequantize":
             is_passing = any(source in found for source in inputs[node])
+        elif _takes_part_of_split(flow, words, node):
+            is_passing = True
         elif node.kind == "item":
             is_passing = (
                 len(inputs[node]) == 1 and inputs[node][0].kind == "op" and len(users[inputs[node][0]]) == 1
@@ -43,6 +44,14 @@ def passing_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
         if is_passing and users[node] and node not in flow.pinned and _has_one_source(flow, node):
             found.add(node)
     return found - _alone_between_terminals(flow, found)
+
+
+def _takes_part_of_split(flow: Flow, words: dict[Node, str], node: Node) -> bool:
+    """Some formats give a split's parts as one list, and pick from that."""
+    sources = flow.inputs[node]
+    if len(sources) != 1 or words[sources[0]] != "split" or node.inputs[0] is None:
+        return False
+    return node.kind == "item" or (words[node] == "slice" and node.inputs[0].shape is None)
 
 
 def _has_one_source(flow: Flow, node: Node) -> bool:
@@ -66,7 +75,7 @@ def _alone_between_terminals(flow: Flow, passing: set[Node]) -> set[Node]:
 
 
 def checking_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
-    """Those whose results reach nothing but assertions, and rearrangements that nothing uses."""
+    """Those whose results reach nothing but assertions, and rearrangements and masks that nothing uses."""
     checks: set[Node] = set()
     unused: set[Node] = set()
     users, model = flow.users, flow.model
@@ -79,7 +88,7 @@ def checking_nodes(flow: Flow, words: dict[Node, str]) -> set[Node]:
             consumers = flow.consumers(node)
             if all(primitive(model, user) == "assert" for user in consumers or [node]):
                 checks.add(node)
-            elif not consumers and words[node] in _PICKING and flow.function.outputs:
+            elif not consumers and words[node] in _MASKING and flow.function.outputs:
                 unused.add(node)
         elif users[node][0] in checks or users[node][0] in unused:
             if checks.issuperset(users[node]):

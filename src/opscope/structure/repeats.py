@@ -18,6 +18,7 @@ _MOST_PERIODS = 12
 # A longer fork may go round a whole repeat, as a gate goes round a scan.
 _LONGEST_LINK = 12
 _FEWEST_TURNS = 4
+_LARGEST_PART_OF_TURN = 64
 _LETTERS = {"attention": "a", "mlp": "m", "moe": "m"}
 _LAYER = re.compile("a{1,2}m(?!m)")
 _PICKS = ("slice", "gather")
@@ -179,7 +180,14 @@ class Repeats:
         if has_blocks and any(map(forms.shrinks, units)) and period > 2:
             return None
         picks = any(forms.word(unit) in _PICKS for unit in units)
-        if is_tapped and picks and not has_blocks and (end - start) // period >= _FEWEST_TURNS - 1:
+        is_small = all(self._tree.size_of(unit) <= _LARGEST_PART_OF_TURN for unit in units)
+        if (
+            is_tapped
+            and picks
+            and is_small
+            and not has_blocks
+            and (end - start) // period >= _FEWEST_TURNS - 1
+        ):
             return _TURN
         return NO_LABEL if (is_crowded or has_blocks) and any(map(forms.contractions, units)) else None
 

@@ -5,8 +5,9 @@ from itertools import pairwise
 from math import inf
 
 from opscope.ir import Dim
+from opscope.structure.describing import describe
 from opscope.structure.forms import Forms, without_numbers
-from opscope.structure.framing import ROOMY_LEVEL
+from opscope.structure.framing import ROOMY_LEVEL, lone_stack
 from opscope.structure.groups import Child, Group, Label, Likeness, Stack
 from opscope.structure.ordering import contracted
 from opscope.structure.sameness import are_same, share_weights
@@ -27,6 +28,18 @@ def find_stacks(tree: Tree, forms: Forms, group: Group, is_stage_of_crowd: bool)
         members = [unit for number in run if isinstance(unit := level.units[number], Group)]
         if len(members) > 1:
             group.stacks += _stacks_of(tree, members, len(level.units) > ROOMY_LEVEL, is_stage_of_crowd)
+    # A member may have lost its frame for holding only a stack, and needs it to be counted.
+    for member in (member for stack in group.stacks for member in stack.members):
+        if not member.is_framed:
+            member.is_framed = True
+            _unstack_pair(tree, forms, member)
+
+
+def _unstack_pair(tree: Tree, forms: Forms, group: Group) -> None:
+    """A pair, such as the two mixing steps of a layer, is easier to read than to step through."""
+    if (stack := lone_stack(group)) and len(stack.members) == 2 and (owner := stack.members[0].parent):
+        owner.stacks.remove(stack)
+        describe(tree, forms, group)
 
 
 class _Runs:
@@ -75,7 +88,7 @@ class _Runs:
             is_numbered = one.name != other.name and without_numbers(one.name) == without_numbers(other.name)
             is_listed = one.name.rpartition(".")[2].isdigit()
             is_numbered &= is_listed or set(level.feeders[last]) == set(level.feeders[following])
-            is_branch = one.label.concept == other.label.concept == "parallel"
+            is_branch = all("parallel" in (it.label.concept, *it.label.tags) for it in (one, other))
             has_one_shape = _result_shape(one) == _result_shape(other)
             return (is_numbered or is_branch) and forms.of(one) == forms.of(other) and has_one_shape
         if forms.of(one) != forms.of(other):
@@ -152,4 +165,5 @@ def _common_label(members: list[Group]) -> Label:
     title = Counter(member.label.title for member in plain).most_common(1)[0][0]
     label = next(member.label for member in plain if member.label.title == title)
     details = {member.label.detail for member in members}
-    return Label(label.concept, title, label.detail if len(details) == 1 else "", label.family)
+    detail = label.detail if len(details) == 1 else ""
+    return Label(label.concept, title, detail, label.family, is_atom=label.is_atom)

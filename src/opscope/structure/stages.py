@@ -6,6 +6,7 @@ from opscope.ir import Node
 from opscope.operators.primitives import uniform_attr
 from opscope.structure.chains import Chain, Network
 from opscope.structure.forms import Forms
+from opscope.structure.framing import lone_stack
 from opscope.structure.groups import Child, Group, Label
 from opscope.structure.tree import Block, Tree
 
@@ -58,7 +59,7 @@ def lateral_blocks(forms: Forms, network: Network, chains: list[Chain]) -> list[
 
 def tell_stage(group: Group, stage: Label) -> None:
     """A stage seldom has a frame, so its stack says which it is."""
-    stack = group.stacks[0] if len(group.stacks) == 1 else None
+    stack = group.stacks[0] if len(group.stacks) == 1 else lone_stack(group)
     if stack and not stack.label.is_atom and (stage.detail or stack.label.family == "convolution"):
         stack.label = replace(
             stack.label, detail=" · ".join(filter(None, (stage.title.lower(), stage.detail)))

@@ -12,6 +12,7 @@ from opscope.structure.concepts import (
     formulas,
     layers,
     positions,
+    preparing,
     quantized,
     spelled,
 )
@@ -40,6 +41,8 @@ _FINDERS = (
     feedforward.find_mlps,
     experts.find_experts,
     quantized.add_conversions,
+    layers.name_scales,
+    preparing.find_preparations,
 )
 
 

@@ -43,7 +43,26 @@ def find_attention(steps: Steps) -> None:
     for step in steps.having("attention"):
         if step.concept is None:
             _fused(steps, step, masks)
+    for step in steps.having("concat"):
+        _join_heads(steps, step)
     masks.name_builders()
+
+
+def _join_heads(steps: Steps, concat: Step) -> None:
+    """As in a textbook, each head may be an attention of its own, on the same tokens."""
+    heads = [arg for arg in concat.args if arg and arg.word == "attention" and arg.concept]
+    concepts = [head.concept for head in heads if head.concept]
+    projection = concat.user
+    if len(heads) < max(2, len(concat.args)) or projection is None or projection.word != "linear":
+        return
+    if len({(it.title, it.detail) for it in concepts}) > 1 or len({head.source for head in heads}) > 1:
+        return
+    sight = [word for word in concepts[0].detail.split(" · ") if word and word != "1 head"]
+    if not any("heads" in word for word in sight):
+        whole = replace(concepts[0], detail=" · ".join([f"{len(heads)} heads", *sight]))
+        if steps.merge([*heads, concat, projection], "attention", whole, [*heads, projection]):
+            for concept in concepts:
+                concept.title, concept.tags = "Head", (*concept.tags, "parallel")
 
 
 def _fused(steps: Steps, step: Step, masks: Masks) -> None:

@@ -7,7 +7,11 @@ from opscope.operators.reading import UnknownError
 from opscope.operators.titles import NAMES, wording
 from opscope.structure.concepts.concept import Concept
 from opscope.structure.concepts.constants import long_axes, shape_of
+from opscope.structure.concepts.formulas import reduced_axes
 from opscope.structure.concepts.steps import Step, Steps
+
+# A picture's height and width, with its channels first or last.
+_SPATIAL_AXES = ((-2, -1), (-3, -2))
 
 
 def find_stored_statistics(steps: Steps) -> None:
@@ -33,7 +37,10 @@ def _is_per_channel(step: Step) -> bool:
 
 
 def find_means(steps: Steps) -> None:
-    """A sum that is divided by the number of its terms."""
+    """A sum that is divided by the number of its terms is a mean, and the mean of a whole map is a pool."""
+    for step in steps.having("mean"):
+        if _is_over_map(steps, step):
+            steps.name(step, _global_pool())
     for total in steps.having("sum", "pool"):
         division = steps.follower(total)
         if division is None or division.word != "div" or division.args[0] is not total:
@@ -42,10 +49,22 @@ def find_means(steps: Steps) -> None:
         if divisor is None or not math.isclose(divisor, _terms(steps, total)):
             continue
         if total.word == "sum":
-            steps.merge([total, division], "mean", Concept("mean", NAMES["mean"], "reduction"), [total])
+            mean = (
+                _global_pool() if _is_over_map(steps, total) else Concept("mean", NAMES["mean"], "reduction")
+            )
+            steps.merge([total, division], "mean", mean, [total])
         else:
             heading = wording(steps.model, total.node).heading.replace("SumPool", "AvgPool")
             steps.merge([total, division], "pool", Concept("pool", heading, "pooling"), [total])
+
+
+def _is_over_map(steps: Steps, reduction: Step) -> bool:
+    is_picture = bool(reduction.values) and len(shape_of(reduction.values[0])) == 4
+    return is_picture and reduced_axes(steps, reduction) in _SPATIAL_AXES
+
+
+def _global_pool() -> Concept:
+    return Concept("pool", "Global AvgPool", "pooling")
 
 
 def _terms(steps: Steps, total: Step) -> float:
@@ -55,8 +74,7 @@ def _terms(steps: Steps, total: Step) -> float:
         if total.word == "pool":
             is_sum = "sum" in steps.vocabulary.pooling(reading).lower()
             return math.prod(steps.vocabulary.window(reading)) if is_sum else math.nan
-        shape, axes = shape_of(total.values[0]), steps.vocabulary.axes(reading)
-        sizes = [shape[axis] for axis in axes if -len(shape) <= axis < len(shape)]
-        if sizes and len(sizes) == len(axes):
-            return math.prod(size if isinstance(size, int) else math.nan for size in sizes)
+        shape, axes = shape_of(total.values[0]), reduced_axes(steps, total)
+        if shape and axes:
+            return math.prod(size if isinstance(size := shape[axis], int) else math.nan for axis in axes)
     return math.nan

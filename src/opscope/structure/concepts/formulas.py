@@ -142,7 +142,7 @@ def _name(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> bool:
     if lines is None:
         return False
     reductions = [step for step in parts if step.word in REDUCTIONS]
-    found = {_axes(steps, step) for step in reductions}
+    found = {reduced_axes(steps, step) for step in reductions}
     if len(found) > 1 or () in found:
         return False
     axes, shape = (found.pop(), shape_of(reductions[0].values[0])) if found else ((), ())
@@ -252,7 +252,7 @@ def _weight_axes(step: Step) -> set[int]:
     return {axis for axis, size in enumerate(shape, -len(shape)) if size != 1}
 
 
-def _axes(steps: Steps, reduction: Step) -> tuple[int, ...]:
+def reduced_axes(steps: Steps, reduction: Step) -> tuple[int, ...]:
     """Counted from the back. Empty if unknown."""
     values = reduction.values
     given = values[1] if len(values) > 1 and reduction.args[1] is None else None

@@ -105,6 +105,18 @@ def find_convolutions(steps: Steps) -> None:
         _unite(steps, parts, "conv", Concept("conv", words.heading, "convolution", added(extras), tags), step)
 
 
+def name_scales(steps: Steps) -> None:
+    """A learned factor for each channel that is part of no other layer."""
+    for step in steps.having("mul"):
+        factor = step.fixed_operand()
+        sizes, shape = long_axes(factor) or (), shape_of(factor)
+        if step.concept or len(sizes) != 1 or sizes not in (shape[-1:], shape[-3:-2]):
+            continue
+        weights = [weight.outputs[0] for weight in steps.constants.weights_behind([factor])]
+        if len(weights) == 1 and long_axes(weights[0]) == sizes and "float" in weights[0].dtype:
+            steps.name(step, Concept("scale", "Scale", "elementwise", f"{sizes[0]} factors"))
+
+
 def name_channel_norms(steps: Steps) -> None:
     for step in steps.having(*_CHANNEL_NORMS):
         if step.concept is not None and step.word != "instancenorm":

@@ -71,12 +71,13 @@ def find_rotary(steps: Steps) -> None:
         first, second = found.named.get("first"), found.named.get("second")
         if first is not None and first is second and first.word != "split":
             continue
-        concept = Concept("rotary", NAMES["rotary"], "elementwise", tags=("rope",))
-        if merged := steps.merge(found.steps, "rotary", concept, [step]):
+        if merged := steps.merge(found.steps, "rotary", _rotary(), [step]):
             # The angles may be data too. Those who walk back from here want what is turned.
             place = merged.args.index(found.named["x"])
             merged.args.insert(0, merged.args.pop(place))
             merged.values.insert(0, merged.values.pop(place))
+    for step in steps.having("rotary"):
+        _with_unturned_rest(steps, step)
     angles = {
         steps.flow.source(value).producer
         for step in steps.having("rotary")
@@ -96,6 +97,27 @@ def find_rotary(steps: Steps) -> None:
     for step in steps.having("embedding", "gather") if tables else ():
         if step.node in tables:
             step.word = "table"
+
+
+def _with_unturned_rest(steps: Steps, rotary: Step) -> None:
+    """Some models turn only the first features of a head, and join the others on again."""
+    concat, turned = rotary.user, rotary.source
+    if concat is None or turned is None or concat.word != "concat" or len(concat.args) != 2:
+        return
+    rest = concat.args[1]
+    if concat.args[0] is not rotary or rest is None or rest.word not in ("slice", "split"):
+        return
+    is_cut_too = rest is turned or (turned.word == "slice" and turned.source is rest.source)
+    if is_cut_too or rest.source is turned:
+        alone, concept = rotary.concept, _rotary()
+        part, whole = (shape_of(it.node.outputs[0])[-1:] for it in (rotary, concat))
+        concept.detail = f"{part[0]} of {whole[0]} features" if part and whole and part != whole else ""
+        if steps.merge([rotary, concat, rest, *[turned] * is_cut_too], "rotary", concept, [rotary]) and alone:
+            steps.withdrawn.add(alone)
+
+
+def _rotary() -> Concept:
+    return Concept("rotary", NAMES["rotary"], "elementwise", tags=("rope",))
 
 
 def find_embeddings(steps: Steps) -> None:

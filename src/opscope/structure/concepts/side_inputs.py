@@ -28,7 +28,7 @@ def name_side_inputs(
         if all(node in results and (user in taken or user in steps.plumbing) for user in others):
             builders.add(node)
     ordered = [node for node in candidates if node in builders]
-    for part in [ordered] if as_one else _connected(flow, ordered):
+    for part in [ordered] if as_one else connected(flow, ordered):
         if not results.isdisjoint(part) and steps.record(made := concept(), part):
             made.core = made.nodes[-1:]
 
@@ -56,7 +56,7 @@ def _made_from_inputs(
     return [*pure]
 
 
-def _connected(flow: Flow, nodes: list[Node]) -> list[list[Node]]:
+def connected(flow: Flow, nodes: list[Node]) -> list[list[Node]]:
     left, parts = set(nodes), []
     for first in nodes:
         if first in left:
