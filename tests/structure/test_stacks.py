@@ -33,6 +33,20 @@ def test_two_masks_alternate():
     assert likeness(model) == (6, "two kinds alternate")
 
 
+def test_two_folded_masks_alternate():
+    masks = "float[2,2] even = {0, 1, 0, 0}, float[2,2] odd = {0, 1, 1, 0}"
+    model = layers(lambda number: f"$out = Add($product, {('even', 'odd')[number % 2]})", 6, masks)
+    assert likeness(model) == (6, "two kinds alternate")
+
+
+@pytest.mark.parametrize(("count", "odd"), [(4, 1), (4, 2), (40, 20)])
+@pytest.mark.parametrize("type", ["float", "float[1]"])
+def test_one_block_with_another_scale_is_no_alternation(type, count, odd):
+    scales = ", ".join(f"{type} scale{number} = {{{2 + (number == odd)}}}" for number in range(count))
+    model = layers(lambda number: f"$out = Mul($product, scale{number})", count, scales)
+    assert likeness(model) == (count, "the same form")
+
+
 @pytest.mark.parametrize(
     "body",
     [

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from opscope.ir import Node, Value
+from opscope.ir import Model, Node, Value
 from opscope.ir.constants import small_data
 from opscope.operators.parameters import is_parameter
 from opscope.operators.primitives import primitive
+from opscope.operators.sizes import size_of
+from opscope.operators.tables import table_of
 from opscope.structure.flow import Role
 from opscope.structure.forms import CONTRACTING
 from opscope.structure.groups import Group
@@ -25,6 +27,15 @@ _QUANTIZED = frozenset({"int8", "uint8", "int4", "uint4"})
 def are_same(tree: Tree, first: Group, second: Group) -> bool:
     """Of two siblings of one form."""
     return _Comparison(tree, first, second).holds()
+
+
+def is_surely_learned(model: Model, value: Value) -> bool:
+    """Where the format does not tell, one number by which an operator scales may as well be a setting."""
+    is_told = table_of(model).is_parameter is not None
+    is_factor = size_of(value.shape) == 1 and all(
+        primitive(model, user) not in CONTRACTING for user in value.consumers[:1]
+    )
+    return is_parameter(model, value.producer) and (is_told or not is_factor)
 
 
 def share_weights(tree: Tree, groups: list[Group]) -> bool:
@@ -155,12 +166,19 @@ class _Comparison:
             return False
         if a._data is b._data is not None or a.producer.kind == "input":
             return True
-        if is_parameter(self._tree.model, a.producer) or self._is_calibrated(a, user):
+        is_learned = is_surely_learned(self._tree.model, a) and not self._are_two_masks(a, b, user)
+        if is_learned or self._is_calibrated(a, user):
             return True
         one, other = small_data(a, _MOST_COMPARED_ELEMENTS), small_data(b, _MOST_COMPARED_ELEMENTS)
         if one is None or other is None:
             return a._data is b._data is None and _equal(a.producer.attrs, b.producer.attrs)
         return one.tobytes() == other.tobytes()
+
+    def _are_two_masks(self, a: Value, b: Value, user: Node) -> bool:
+        """A table that an exporter folded looks like a weight, but several blocks add the same one."""
+        if len(a.shape or ()) < 2 or self._tree.words.get(user) in CONTRACTING:
+            return False
+        return self._is_broadcast(a, self._inside_first) and self._is_broadcast(b, self._inside_second)
 
     def _is_calibrated(self, value: Value, user: Node) -> bool:
         """A scale, a zero point or a running statistic comes from the data, as a weight does."""

@@ -149,7 +149,7 @@ def _likeness(members: list[Group], variants: list[int]) -> Likeness:
     if len({member.form for member in members}) > 1:
         return Likeness.BUT_FOR_SKIPS
     # The first block often prepares what the others share.
-    rest = variants[1:]
+    rest = variants if variants[0] in variants[1:] else variants[1:]
     for period in range(2, len(members) // 2 + 1):
         if len(set(rest)) > 1 and rest[period:] == rest[:-period]:
             return Likeness.ALTERNATING if period == 2 else Likeness.IN_TURNS

@@ -9,7 +9,7 @@ from operator import attrgetter, eq, is_
 from opscope.ir import Graph, Model, Node, Scope, Value
 from opscope.ir.constants import small_data
 from opscope.ir.scopes import common_scope
-from opscope.operators.parameters import is_parameter
+from opscope.structure.sameness import is_surely_learned
 
 # The passes see this many turns, so that first, middle and last layers are all among them.
 KEPT_TURNS = 6
@@ -144,7 +144,7 @@ class _Comparer:
         if kind == "input":
             return len(one.consumers) < _FEWEST_TURNS // 2
         if not self._learned.get(slot):
-            self._learned[slot] = is_parameter(self._model, one.producer)
+            self._learned[slot] = is_surely_learned(self._model, one)
         if self._learned[slot]:
             return True
         first, second = (small_data(value, _MOST_COMPARED_ELEMENTS) for value in (one, other))
