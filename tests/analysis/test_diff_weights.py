@@ -87,7 +87,19 @@ def in_relax_params(weight):
     return (mod, [tensor]), lambda: tensor.copyfrom(weight)
 
 
-HOLDERS = [in_a_proto, in_onnx_ir, in_relay_params, in_relax_params]
+def in_a_dict(weight):
+    return ({"w": weight},), lambda: None
+
+
+def in_keras(weight):
+    from tests.formats.keras_models import keras
+
+    model = keras.Sequential([keras.Input((40,)), keras.layers.Dense(200, use_bias=False)])
+    model.set_weights([weight])
+    return (model,), lambda: model.set_weights([weight])
+
+
+HOLDERS = [in_a_dict, in_keras, in_a_proto, in_onnx_ir, in_relay_params, in_relax_params]
 
 
 @pytest.mark.parametrize("held", HOLDERS)

@@ -12,7 +12,7 @@ from opscope.ir import OpscopeError
 from opscope.ir.constants import LiveData, Unwatched
 
 # So loading stays quick at any size. Small weights, which a training step changes too, are always watched.
-_MOST_BYTES, _SMALL_BYTES = 32 * 2**20, 16 * 2**10
+_MOST_BYTES, _SMALL_BYTES = 128 * 2**20, 16 * 2**10
 
 
 class Watcher:

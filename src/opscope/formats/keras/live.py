@@ -26,8 +26,8 @@ from opscope.formats.keras.network import (
 from opscope.formats.keras.settings import attrs_of
 from opscope.formats.keras.shapes import infer_again
 from opscope.formats.keras.tracing import Step, Trace, calls_forgotten, stored_trace, trace
+from opscope.formats.watching import Watcher
 from opscope.ir import Model, OpscopeError
-from opscope.ir.constants import LiveData
 from opscope.ir.errors import printable, quoted
 from opscope.ir.limits import check_nesting
 
@@ -163,6 +163,7 @@ class _Reader:
         self.arguments: Any = None
         self._layers: dict[int, Layer] = {}
         self._weights: dict[int, Weight] = {}
+        self._watcher = Watcher()
 
     def network(self, found: Trace, depth: int) -> Network:
         check_nesting(depth, "models")
@@ -229,7 +230,7 @@ class _Reader:
 
     def _weight(self, variable: Any, role: str, is_learned: bool) -> Weight:
         if id(variable) not in self._weights:
-            data, shape = LiveData(_VariableData(variable)), tuple(variable.shape)
+            data, shape = self._watcher.live(variable, _VariableData(variable)), tuple(variable.shape)
             is_frozen = is_learned and not variable.trainable
             self._weights[id(variable)] = Weight(role, variable.dtype, shape, data, is_learned, is_frozen)
         return self._weights[id(variable)]

@@ -12,6 +12,7 @@ from opscope.formats.options import Options
 from opscope.formats.record import is_from
 from opscope.formats.tensors import is_tensor
 from opscope.formats.tensors.tree import tree_of
+from opscope.formats.watching import Watcher
 from opscope.ir import Model, OpscopeError, Value
 from opscope.ir.constants import LiveData
 from opscope.ir.limits import MAX_NODES, check_nesting
@@ -23,9 +24,10 @@ def read(source: Any, options: Options) -> Model:
     tensors: list[Value] = []
     seen: set[object] = set()
     tied: list[Value] = []
+    watcher = Watcher()
     # They stay alive meanwhile: a dict that reads from a file makes new ones, which would reuse an id.
     for name, tensor in list(islice(_leaves(source, "", 0), MAX_NODES + 1)):
-        value, identity = _value(name, tensor)
+        value, identity = _value(name, tensor, watcher)
         tensors.append(value)
         if identity in seen and value.shape:
             tied.append(value)
@@ -45,7 +47,7 @@ def _leaves(holder: Any, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
             yield from _leaves(item, f"{prefix}{key}.", depth + 1)
 
 
-def _value(name: str, tensor: Any) -> tuple[Value, object]:
+def _value(name: str, tensor: Any, watcher: Watcher) -> tuple[Value, object]:
     """With what is equal for tied tensors."""
     if is_from(tensor, "torch"):
         from opscope.formats.pytorch.marks import Weight
@@ -55,6 +57,8 @@ def _value(name: str, tensor: Any) -> tuple[Value, object]:
         return Types().constant(weight), identity(weight)
     dtype = getattr(tensor.dtype, "name", str(tensor.dtype))
     shape = tuple(None if size is None else int(size) for size in tensor.shape)
+    if type(tensor) is np.ndarray:
+        return Value(name, dtype, shape, data=watcher.live(tensor, partial(_array, tensor))), id(tensor)
     has_data = hasattr(tensor, "__array__") or hasattr(tensor, "numpy")
     return Value(name, dtype, shape, data=LiveData(partial(_array, tensor)) if has_data else None), id(tensor)
 
