@@ -24,6 +24,8 @@ _ADVICE = {
         "an HTML page, not a model: download the raw file"
     ),
     _TEXT_START + rb"<\?xml": "XML, not a model that opscope reads",
+    _TEXT_START + rb"HloModule ": "XLA's HLO, not StableHLO: show the lowered function, or its `as_text()`",
+    _TEXT_START + rb"(?:let \w+ = )?\{ lambda [^;]*;": "a printed jaxpr: show the jaxpr itself, not its text",
     rb"\x93NUMPY": "a NumPy array, not a model",
     rb"....ORTM": "in onnxruntime's own ORT format: open the ONNX file that it was made from",
     rb"....ET\d\d": "an ExecuTorch program: show the ExportedProgram that it was made from",

@@ -17,6 +17,9 @@ _PAD_SIDES = ("edge_padding_low", "edge_padding_high", "interior_padding")
 def value_of(aval: Any) -> Value:
     if not hasattr(aval, "shape") or not hasattr(aval, "dtype"):
         return Value(type=str(aval))
+    if jax.dtypes.issubdtype(aval.dtype, jax.dtypes.prng_key):
+        stored = value_of(jax.eval_shape(jax.random.key_data, jax.ShapeDtypeStruct(aval.shape, aval.dtype)))  # type: ignore[no-untyped-call]
+        return Value(dtype=stored.dtype, shape=stored.shape, type=str(aval))
     return Value(dtype=str(aval.dtype), shape=tuple(map(_dim, aval.shape)))
 
 

@@ -18,10 +18,14 @@ def mentioned_by(function: object) -> Iterator[tuple[str, object]]:
         for name, item in _mentioned_directly(current):
             yield name, item
             is_near = isinstance(item, FunctionType) and (not name or item.__globals__ is home)
-            is_wrapper = isinstance(item, partial | MethodType) or type(item).__name__ == "PjitFunction"
+            is_wrapper = isinstance(item, partial | MethodType) or _is_wrapper(item)
             is_new = len(functions) < _MOST_FUNCTIONS and not any(item is it for it in functions)
             if (is_near or is_wrapper) and is_new:
                 functions.append(item)
+
+
+def _is_wrapper(item: object) -> bool:
+    return type(item).__module__.partition(".")[0] in LIBRARIES and hasattr(item, "__wrapped__")
 
 
 def _is_library(function: FunctionType) -> bool:
@@ -51,6 +55,8 @@ def _mentioned_directly(function: object) -> Iterator[tuple[str, object]]:
         )
         if (wrapped := getattr(function, "__wrapped__", None)) is not None:
             yield "", wrapped
+    elif _is_wrapper(function):
+        yield "", function.__wrapped__  # type: ignore[attr-defined]
     elif not isinstance(function, type):
         yield "", type(function).__call__
 

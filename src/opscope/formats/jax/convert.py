@@ -11,7 +11,7 @@ from jax.extend import core
 from opscope.formats.jax.attributes import attrs_of, value_of
 from opscope.formats.jax.spans import Spans
 from opscope.formats.jax.tracing import Trace
-from opscope.formats.xla.arguments import PARAMETER, Argument, add_argument, output_name
+from opscope.formats.xla.arguments import PARAMETER, Argument, add_argument, add_results
 from opscope.formats.xla.finishing import WEIGHT_INPUT, Weights, finished
 from opscope.formats.xla.paths import Calls, within
 from opscope.ir import Graph, Model, Node, OpscopeError, Scope, Span, Value
@@ -28,7 +28,7 @@ _PLUMBING = frozenset({"broadcast_in_dim", "convert_element_type", "reshape", "s
 _PRODUCTS = frozenset({"dot_general", "conv_general_dilated", *_CONTROL})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stored:
     """A value's `data`. JAX's arrays never change, and stay on their device until they are asked for."""
 
@@ -44,6 +44,15 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class Call:
+    """An equation of the main graph that has its own rule for gradients."""
+
+    equation: Any
+    inputs: list[Value]
+    outputs: Sequence[Value]
+
+
+@dataclass(frozen=True)
 class _Place:
     graph: Graph
     scope: Scope = ()
@@ -55,12 +64,13 @@ class Converter:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._main = Graph("main")
-        self._spans, self._calls, self._weights = Spans(), Calls(), Weights()
+        self._spans, self._scopes, self.weights = Spans(), Calls(), Weights()
         self._constants: dict[int, Value] = {}
         self._sizes: dict[int, int] = {}
         # What a run needs: the equation of each operator, and the array of each argument and constant.
         self.equations: dict[Node, Any] = {}
         self.arrays: dict[Value, Any] = {}
+        self.calls: list[Call] = []
 
     def model(self) -> Model:
         trace, main = self._trace, self._main
@@ -68,8 +78,7 @@ class Converter:
         operands = list(map(self._argument, trace.jaxpr.invars, trace.arguments, trace.arrays))
         results = self._inline(trace.jaxpr, trace.consts, operands, _Place(main))
         paths = trace.result_paths if len(trace.result_paths) == len(results) else [""] * len(results)
-        for place, (value, path) in enumerate(zip(results, paths, strict=True)):
-            add_output(main, value, name=output_name(path, place, len(results)))
+        add_results(main, results, paths)
         if trace.drops_unused:
             self._drop_unused()
         for node in walk(main):
@@ -89,16 +98,14 @@ class Converter:
 
     def _argument(self, variable: Any, argument: Argument, array: Any) -> Value:
         is_at_hand = array is not None and not isinstance(array, jax.ShapeDtypeStruct | jax.core.Tracer)
-        if argument.role and is_at_hand and id(array) in self._constants:
-            return self._constants[id(array)]  # A tied weight.
         value = value_of(variable.aval)
         add_argument(self._main, value, argument)
         if is_at_hand:
             self.arrays[value] = array
         if argument.role:
-            self._weights.add([value])
+            self.weights.add([value])
             if is_at_hand:
-                value._data, self._constants[id(array)] = Stored(array), value
+                value._data = Stored(array)
         return value
 
     def _constant(self, variable: Any, array: Any) -> Value:
@@ -106,10 +113,13 @@ class Converter:
         guessed = Argument("", PARAMETER if "float" in dtype and any(it != 1 for it in shape) else "Constant")
         named = self._trace.captured
         # JAX wraps a NumPy array that it captures.
-        for candidate in (array, getattr(array, "val", None), getattr(array, "base", None)):
-            if id(candidate) in named:
-                return self._argument(variable, named[id(candidate)], candidate)
-        return self._argument(variable, guessed, array)
+        held = getattr(array, "val", array)
+        array = next((it for it in (array, held, getattr(held, "base", None)) if id(it) in named), held)
+        if getattr(array, "shape", shape) != shape:
+            array = held
+        if array is None or id(array) not in self._constants:
+            self._constants[id(array)] = self._argument(variable, named.get(id(array), guessed), array)
+        return self._constants[id(array)]
 
     def _operand(self, atom: Any, values: dict[Any, Value], place: _Place) -> Value:
         if not isinstance(atom, core.Literal):
@@ -117,10 +127,10 @@ class Converter:
         if getattr(atom.aval, "shape", ()):
             return self._constant(atom, atom.val)
         value = value_of(atom.aval)
-        value._data = Stored(np.asarray(atom.val, atom.aval.dtype))
+        value._data = Stored(atom.val if value.shape else np.asarray(atom.val, atom.aval.dtype))
         add_constant(place.graph, value)
         self.arrays[value] = atom.val
-        self._weights.add([value])
+        self.weights.add([value])
         return value
 
     def _inline(
@@ -143,9 +153,14 @@ class Converter:
         if op in _WRAPPERS and len(held) == 1:
             [inner] = held.values()
             if op in ("jit", "pjit") and not (place.graph is self._main and self._is_whole(equation)):
-                scope = self._calls.scope(place.scope, equation.params["name"], _weight_of(_open(inner)))
+                scope = self._scopes.scope(place.scope, equation.params["name"], _weight_of(_open(inner)))
                 place = replace(place, scope=scope)
-            return self._inline(_open(inner), getattr(inner, "consts", ()), inputs, place)
+            earlier = len(self.calls)
+            results = self._inline(_open(inner), getattr(inner, "consts", ()), inputs, place)
+            if op.startswith("custom_") and place.graph is self._main:
+                results = [self._copy(it, place) if it in inputs else it for it in results]
+                self.calls[earlier:] = [Call(equation, inputs, results)]
+            return results
         params = {name: it for name, it in equation.params.items() if name not in held and name != "branches"}
         outputs = [value_of(variable.aval) for variable in equation.outvars]
         node = Node("op", op, "", inputs, outputs, attrs_of(op, params), place.scope, place.span)
@@ -158,8 +173,17 @@ class Converter:
             }
         place.graph.nodes.append(node)
         self.equations[node] = equation
-        self._weights.follow(node)
+        self.weights.follow(node)
+        if place.graph is self._main:
+            self.calls.append(Call(equation, inputs, outputs))
         return outputs
+
+    def _copy(self, value: Value, place: _Place) -> Value:
+        """A function that changes only the gradient gives another value all the same."""
+        copy = Value(dtype=value.dtype, shape=value.shape)
+        place.graph.nodes.append(node := Node("op", "copy", "", [value], [copy], {}, place.scope, place.span))
+        self.weights.follow(node)
+        return copy
 
     def _is_whole(self, equation: Any) -> bool:
         return len(self._trace.jaxpr.eqns) == 1 and self._trace.jaxpr.eqns[0] is equation
@@ -172,7 +196,7 @@ class Converter:
             fixed, carried = params["num_consts"], params["num_carry"]
             ports = [_Port(f"carry_{at}") for at in range(carried)] if carried != 1 else [_Port("carry")]
             ports += [
-                _Port(it.name or f"slice_{at}", it in self._weights and _is_real(it))
+                _Port(it.name or f"slice_{at}", it in self.weights and _is_real(it))
                 for at, it in enumerate(inputs[fixed + carried :])
             ]
             return {"body": self._region("body", held["jaxpr"], inputs[:fixed], ports, place)}
@@ -203,7 +227,7 @@ class Converter:
             value = value_of(variable.aval)
             value.name = f"{port.name}[i]" if port.is_weight else port.name
             add_input(graph, value, op=WEIGHT_INPUT if port.is_weight else "")
-            self._weights.add([value] if port.is_weight else [])
+            self.weights.add([value] if port.is_weight else [])
         operands = [*outer, *graph.inputs]
         results = self._inline(jaxpr, getattr(inner, "consts", ()), operands, replace(place, graph=graph))
         for at, value in enumerate(results):

@@ -19,7 +19,6 @@ from opscope.ir import Scope
 from opscope.ir.scopes import scope_from_parts
 
 _BASES = ("flax.nnx", "equinox")
-_EQUINOX_SCOPE = "eqx."
 
 
 def is_module_of(item: object, package: str) -> bool:
@@ -84,13 +83,9 @@ class Modules:
                     self._undo.callback(type.__setattr__, owner, "__call__", original)
 
     def shown(self, scope: Scope) -> Scope:
-        """Without the scopes that only name the class of a module that has a path."""
+        """Without the scope that linen gives to the whole model."""
         roots = self._linen_roots if len(self._linen_roots) == 1 else ()
-        return tuple(
-            part
-            for part in scope
-            if part.partition(".")[0] not in roots and not (self._patched and part.startswith(_EQUINOX_SCOPE))
-        )
+        return tuple(part for part in scope if part.partition(".")[0] not in roots)
 
     def classes(self, scopes: Iterable[Scope]) -> dict[Scope, str]:
         """Other scopes may lie between those of modules."""

@@ -4,6 +4,7 @@ import linecache
 import os
 import sys
 from functools import cached_property
+from traceback import extract_tb
 from types import CodeType
 from typing import Any
 
@@ -26,6 +27,11 @@ class Spans:
             "<frozen",
             sys.modules["contextlib"].__file__ or _OURS,
         )
+
+    def of_error(self, error: BaseException) -> Span | None:
+        frames = reversed(extract_tb(error.__traceback__))
+        own = next((it for it in frames if not it.filename.startswith(self._libraries)), None)
+        return own and Span(own.filename, own.lineno)
 
     def of(self, equation: Any) -> Span | None:
         traceback = equation.source_info.traceback

@@ -1,5 +1,7 @@
 """From a function or a module to a jaxpr, with what is known of each of its arguments and constants."""
 
+import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +13,7 @@ import jax
 from opscope.formats.jax.closures import mentioned_by
 from opscope.formats.jax.examples import argument_names, arguments_of, is_array
 from opscope.formats.jax.modules import Modules, is_module, is_module_of
+from opscope.formats.jax.spans import Spans
 from opscope.formats.xla.arguments import (
     BUFFER,
     PARAMETER,
@@ -24,6 +27,9 @@ from opscope.ir import OpscopeError
 from opscope.ir.errors import printable, quoted
 
 _LONGEST_MESSAGE = 600
+# What follows these speaks of the function that opscope wraps round the user's.
+_DETAILS = re.compile(r"\n\n|The error occurred while tracing")
+_JITTED = ("PjitFunction", "JitWrapped", "_JitWrapper")
 _NEEDS_VALUES = (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError)
 
 
@@ -42,6 +48,8 @@ class Trace:
     # A module also works out its next state, which nobody asked for.
     drops_unused: bool = False
     notes: list[str] = field(default_factory=list)
+    # From the arrays that the jaxpr returns to the function's own result.
+    rebuilt: Callable[[list[Any]], Any] = lambda results: results[0] if len(results) == 1 else results
 
 
 def trace_of(source: Any, inputs: Any, needs_weights: bool = False) -> Trace:
@@ -49,26 +57,32 @@ def trace_of(source: Any, inputs: Any, needs_weights: bool = False) -> Trace:
         return _of_jaxpr(source.jaxpr if type(source).__name__ == "Traced" else source, inputs)
     if isinstance(source, type):
         raise OpscopeError(f"{quoted(source.__name__)} is a class: make a module of it, and show that")
+    if type(source).__name__ == "Compiled":
+        raise OpscopeError("a compiled function holds no StableHLO: show it as it was before `.compile()`")
     if not callable(source):
         raise OpscopeError(f"a {type(source).__name__} is no function, jaxpr or module that can be called")
+    # `jit` changes nothing that is drawn, and would answer from its cache with no modules in it.
+    while type(source).__name__ in _JITTED and hasattr(source, "__wrapped__"):
+        source = source.__wrapped__
     name = _name_of(source)
     try:
         return _of_callable(name, source, inputs, needs_weights)
     except OpscopeError:
         raise
     except Exception as error:
-        cause = printable(" ".join(str(error).partition("\n\n")[0].split()), _LONGEST_MESSAGE)
+        cause = printable(" ".join(_DETAILS.split(str(error))[0].split()), _LONGEST_MESSAGE)
+        where = f" at {span}" if (span := Spans().of_error(error)) else ""
         advice = ""
         if inputs is None:
             advice = " Give example inputs, as in opscope.show(function, (x,))."
         elif isinstance(error, _NEEDS_VALUES):
             advice = " JAX traces with shapes alone: use jax.lax.cond, or pass that value as a Python number."
-        message = f"{quoted(name)} cannot be traced: {type(error).__name__}: {cause.rstrip('.')}.{advice}"
+        message = f"{quoted(name)} cannot be traced{where}: {type(error).__name__}: {cause.rstrip('.')}.{advice}"
         raise OpscopeError(message) from error
 
 
 def _name_of(source: Any) -> str:
-    while isinstance(source, partial):
+    while isinstance(source := inspect.unwrap(source), partial):
         source = source.func
     owner = getattr(source, "__self__", source)
     if is_module(owner) or is_module_of(owner, "flax.linen"):
@@ -137,10 +151,12 @@ def _call_of(source: Any, inputs: Any, needs_weights: bool) -> _Call:
     method = "__call__" if owner is source else source.__name__
     if is_module_of(owner, "flax.linen") and method not in ("init", "init_with_output"):
         return _call_of_linen(owner, "__call__" if method == "apply" else method, inputs, needs_weights)
-    signed = getattr(owner, method) if is_module(owner) else source
+    # Equinox's transformations are modules too.
+    is_model = is_module(owner) and not hasattr(owner, "__wrapped__")
+    signed = getattr(owner, method) if is_model else inspect.unwrap(source)
     args, kwargs = arguments_of(inputs, signed)
     names = argument_names(signed, len(args))
-    if not is_module(owner) or type(owner).__name__.startswith("_"):
+    if not is_model:
         return _Call(source, names, args, kwargs)
 
     def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -168,8 +184,10 @@ def _call_of_linen(module: Any, method: str, inputs: Any, needs_weights: bool) -
             args, kwargs = given.holding(iter(arrays))
             return module.init(rngs, *args, method=method, **kwargs)
 
-        has_values = needs_weights and not any(isinstance(it, jax.ShapeDtypeStruct) for it in given.arrays)
-        variables = jax.jit(initial)(*given.arrays) if has_values else jax.eval_shape(initial, *given.arrays)
+        if needs_weights:
+            variables = jax.jit(initial)(*map(_zeros_if_abstract, given.arrays))
+        else:
+            variables = jax.eval_shape(initial, *given.arrays)
         notes.append("The weights are freshly initialized: pass (variables, *inputs) to run with your own.")
 
     # A scan would hand back every collection that may change.
@@ -183,6 +201,10 @@ def _call_of_linen(module: Any, method: str, inputs: Any, needs_weights: bool) -
     )
 
 
+def _zeros_if_abstract(array: Any) -> Any:
+    return jax.numpy.zeros(array.shape, array.dtype) if isinstance(array, jax.ShapeDtypeStruct) else array
+
+
 def _are_variables(item: object) -> bool:
     return isinstance(item, Mapping) and (not item or isinstance(item.get("params"), Mapping))
 
@@ -193,7 +215,7 @@ def _of_callable(name: str, source: Any, inputs: Any, needs_weights: bool) -> Tr
     trees = list(map(_Tree, names, [*call.args, *call.kwargs.values()]))
     arrays = [array for tree in trees for array in tree.arrays]
     mentioned = [] if call.is_of_module else _mentioned_weights(source)
-    result_paths: list[str] = []
+    returned: list[_Tree] = []
 
     def flat(*tracers: Any) -> list[Any]:
         remaining = iter(tracers)
@@ -202,19 +224,25 @@ def _of_callable(name: str, source: Any, inputs: Any, needs_weights: bool) -> Tr
         for label, holder in holders:
             modules.add(holder, (label,) if len(holders) > 1 else ())
         keywords = dict(zip(call.kwargs, given[len(call.args) :], strict=True))
-        results = jax.tree.leaves_with_path(call.function(*given[: len(call.args)], **keywords))
-        results = [(path, it) for path, it in results if is_array(it) or isinstance(it, int | float)]
-        result_paths.extend(
-            ".".join(leaf_at("it" + jax.tree_util.keystr(path), "").keys) for path, _ in results
-        )
-        return [result for _, result in results]
+        returned.append(_Tree("result", call.function(*given[: len(call.args)], **keywords)))
+        return returned[0].arrays
 
     with modules.watching():
         closed = jax.make_jaxpr(flat)(*arrays)
     arguments = told_apart([leaf for tree in trees for leaf in tree.leaves])
+    paths = [".".join(("result", *leaf.keys)) for leaf in returned[0].leaves]
     return Trace(
-        *(name, closed.jaxpr, list(closed.consts), arguments, arrays, result_paths),
-        *(_captured(mentioned), modules, call.is_of_module, call.notes),
+        name,
+        closed.jaxpr,
+        list(closed.consts),
+        arguments,
+        arrays,
+        paths,
+        captured=_captured(mentioned),
+        modules=modules,
+        drops_unused=call.is_of_module,
+        notes=call.notes,
+        rebuilt=lambda results: returned[0].holding(iter(results)),
     )
 
 

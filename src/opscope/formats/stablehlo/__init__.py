@@ -14,14 +14,28 @@ _OPENING = re.compile(
     rb'|(?:%[\w$.:, %-]{1,200}=\s*)?"\w+\.[\w.]+"\s*\('
     rb"|%[\w$.:, %-]{1,200}=\s*\w+\.[\w.]+(?: [^\n(]|[^\n]*\s:\s[^\n]*\b(?:tensor|memref|vector)<)"
 )
+_EMBEDDED = re.compile(re.escape(BYTECODE) + rb".StableHLO_v", re.S)
+_LATEST_ROOT = 256
 _OBJECTS = ("Lowered", "Exported", "Module")
+
+
+def module_in_export(data: bytes) -> bytes:
+    """That in what `Exported.serialize` gives, a FlatBuffer with no mark of its own. Empty if there is none."""
+    is_flatbuffer = 0 < int.from_bytes(data[:4], "little") < _LATEST_ROOT
+    found = _EMBEDDED.search(data) if is_flatbuffer else None
+    if found is None:
+        return b""
+    size = int.from_bytes(data[found.start() - 4 : found.start()], "little")
+    return data[found.start() : found.start() + size]
 
 
 def _match_content(content: Content) -> Match:
     if content.data.startswith(BYTECODE):
         return Match.CERTAIN
+    if not content.is_text:
+        return Match.POSSIBLE if module_in_export(content.data) else Match.NONE
     comments = _COMMENTS.match(content.data)
-    return certain_if(content.is_text and comments and _OPENING.match(content.data, comments.end()))
+    return certain_if(comments and _OPENING.match(content.data, comments.end()))
 
 
 FORMAT = Format(
@@ -31,7 +45,8 @@ FORMAT = Format(
     table="opscope.formats.xla.operators:TABLE",
     match_content=_match_content,
     match_object=lambda source, options: certain_if(
-        type(source).__name__ in _OBJECTS and is_from(source, "jax", "jaxlib", "mlir")
+        (type(source).__name__ in _OBJECTS and is_from(source, "jax", "jaxlib", "mlir"))
+        or (type(source).__name__ == "Lowered" and is_from(source, "equinox"))
     ),
     has_files=True,
     has_objects=True,

@@ -22,6 +22,7 @@ _LONGEST_TEXT = 10_000
 _DIALECTS = {"stablehlo": "register_dialect", "chlo": "register_dialect", "sdy": "register_dialect"}
 _DIALECTS |= {"mhlo": "register_mhlo_dialect"}
 _LIBRARY_FILE = re.compile(r"[/\\](?:jax|flax|equinox)[/\\]")
+_COMPLEX = re.compile(r"dense<([^>]*)> : tensor<[\dx]*complex<f(32|64)>>")
 _ENUM = re.compile(r"#\w+<\w+ (\w+)>")
 _AXES = {
     "#stablehlo.dot<": hlo.DotDimensionNumbers,
@@ -47,6 +48,10 @@ def parsed(data: bytes) -> Any:
     context.load_all_available_dialects()
     for dialect, register in _DIALECTS.items():
         getattr(import_module(f"jaxlib.mlir.dialects.{dialect}"), register)(context)
+    # The bindings have no module for the dialect of quantized types, but this pass loads it.
+    hlo.register_stablehlo_passes()
+    manager = import_module("jaxlib.mlir.passmanager").PassManager
+    manager.parse("builtin.module(vhlo-legalize-to-stablehlo)", context).run(ir.Module.parse("", context).operation)
     context.allow_unregistered_dialects = True
     if data.startswith(b"ML\xefR") and b"StableHLO_v" in data[:32]:
         return hlo.deserialize_portable_artifact(context, data)
@@ -66,19 +71,33 @@ def dtype_of(element: Any) -> str:
 def elements_of(attr: Any) -> Any:
     """An array of a dtype that NumPy has. That of a splat has one element."""
     if attr.is_splat:
-        with suppress(AttributeError, ValueError):
+        with suppress(AttributeError, TypeError, ValueError):
             return np.array(attr.get_splat_value().value)
     with suppress(TypeError, ValueError, BufferError, RuntimeError):
         return np.array(memoryview(attr))
     # The bindings give no buffer of narrow floats, but print one.
     printed = str(attr).removeprefix("dense<").partition(">")[0]
-    dtype = np.dtype(getattr(import_module("ml_dtypes"), dtype_of(attr.type.element_type), np.bool_))
+    name = dtype_of(attr.type.element_type)
+    dtype = np.dtype(getattr(import_module("ml_dtypes"), name, name))
+    return printed_elements(printed, dtype).astype(np.float32)
+
+
+def printed_elements(printed: str, dtype: Any) -> Any:
     if printed.startswith('"0x'):
-        return np.frombuffer(bytes.fromhex(printed[3:-1]), dtype).astype(np.float32)
-    words = re.findall(r"[^\s,\[\]]+", printed)
+        return np.frombuffer(bytes.fromhex(printed[3:-1]), dtype)
+    words = re.findall(r"[^\s,\[\]()]+", printed)
     bits = f"u{dtype.itemsize}"
     numbers = (np.array(int(it, 16), bits).view(dtype) if it[:2] == "0x" else json.loads(it) for it in words)
-    return np.array(list(map(float, numbers)), np.float32)
+    return np.array(list(map(float, numbers))).astype(dtype)
+
+
+def attribute_of(op: Any, name: str) -> Any:
+    """The bindings refuse to hand out complex elements, which are given as they are printed."""
+    try:
+        return op.attributes[name]
+    except TypeError:
+        found = _COMPLEX.search(op.get_asm(use_local_scope=True))
+        return found[0] if found else ""
 
 
 class Description:
@@ -94,7 +113,7 @@ class Description:
         self._room -= 1
         if self._room < 0 or depth > self._most_nesting + 2:
             raise TooLargeError("nodes" if self._room < 0 else "nesting")
-        attrs = {name: op.attributes[name] for name in op.attributes}
+        attrs = {name: attribute_of(op, name) for name in op.attributes}
         name, place = self._location(op.location)
         record = {
             "op": op.name,
@@ -158,8 +177,7 @@ class Description:
     def _constant(self, attr: Any) -> dict[str, Any]:
         if isinstance(attr, ir.DenseElementsAttr) and (attr.is_splat or len(attr) <= _SMALL):
             with suppress(ValueError, TypeError):
-                if (array := elements_of(attr)).dtype.kind != "c":
-                    return {"elements": array.ravel()[: 1 if attr.is_splat else None].tolist()}
+                return {"elements": elements_of(attr).ravel()[: 1 if attr.is_splat else None].tolist()}
         if isinstance(attr, ir.IntegerAttr | ir.FloatAttr | ir.BoolAttr):
             return {"elements": [attr.value]}
         self.large.append(attr)
@@ -182,8 +200,8 @@ class Description:
             return {attr[at].name: self._plain(attr[at].attr, depth + 1) for at in range(len(attr))}
         if isinstance(attr, ir.DenseElementsAttr):
             with suppress(ValueError, TypeError):
-                if len(attr) <= _SMALL and (array := elements_of(attr)).dtype.kind != "c":
-                    return np.resize(array, attr.type.shape).tolist()
+                if len(attr) <= _SMALL:
+                    return np.resize(elements_of(attr), attr.type.shape).tolist()
             return f"dense<…> : {attr.type}"
         text = str(attr)
         if text.startswith("#mhlo."):
@@ -199,7 +217,7 @@ class Description:
 def large_constants(module: Any, attrs: list[Any]) -> bytes:
     """Those that have data. A resource is given as its bytes."""
     arrays = {}
-    has_resources = any(isinstance(attr, ir.DenseResourceElementsAttr) for attr in attrs)
+    has_resources = any(not isinstance(attr, ir.DenseElementsAttr | str) for attr in attrs)
     # The bindings cannot read a resource, but print it, after four bytes of alignment.
     printed = str(module).rpartition("{-#")[2] if has_resources else ""
     resources = dict(re.findall(r'^\s*(\S+): "0x\w{8}(\w*)"', printed, re.M))
@@ -207,6 +225,9 @@ def large_constants(module: Any, attrs: list[Any]) -> bytes:
         with suppress(ValueError, TypeError, KeyError):
             if isinstance(attr, ir.DenseElementsAttr):
                 arrays[f"elements{number}"] = elements_of(attr)
+            elif found := _COMPLEX.fullmatch(str(attr)):
+                parts = printed_elements(found[1], np.dtype(f"float{found[2]}"))
+                arrays[f"elements{number}"] = parts[::2] + 1j * parts[1::2]
             else:
                 name = str(attr).removeprefix("dense_resource<").partition(">")[0]
                 arrays[f"bytes{number}"] = np.frombuffer(bytes.fromhex(resources[name]), np.uint8)

@@ -11,10 +11,10 @@ from opscope.formats.stablehlo.functions import callee_of, functions_of, weight_
 from opscope.formats.stablehlo.loops import counter_of, unchanged_slots
 from opscope.formats.stablehlo.parsing import ConstantData, Parser
 from opscope.formats.stablehlo.records import Block, Definition, Operation, Type, held_by
-from opscope.formats.xla.arguments import PARAMETER, add_argument, leaf_at, output_name, told_apart
+from opscope.formats.xla.arguments import PARAMETER, add_argument, add_results, leaf_at, told_apart
 from opscope.formats.xla.finishing import WEIGHT_INPUT
 from opscope.formats.xla.paths import Calls, within
-from opscope.ir import Graph, Node, OpscopeError, Scope, Shape, Span, Value
+from opscope.ir import Graph, Node, OpscopeError, Quantization, Scope, Shape, Span, Value
 from opscope.ir.builder import add_constant, add_input, add_output
 from opscope.ir.limits import check_nesting
 
@@ -37,6 +37,7 @@ _COMBINING = frozenset(
 _EXPORT_WRAPPER = "_wrapped_jax_export_main"
 # The parser gives this name to the text itself.
 _NO_FILE = "-"
+_QUANTIZED = re.compile(r"!quant\.uniform<[^,]*, (\d+\.\d+(?:[eE][+-]?\d+)?)(?::(-?\d+))?>")
 _REPEAT = re.compile(r"_\d+$")
 
 
@@ -83,8 +84,7 @@ class Converter:
                 value.shape, value._type = shape, ""
         results = self._blocks(blocks, place)
         infos = _per_slot(function["attrs"].get("res_attrs"), "jax.result_info", len(results))
-        for at, (value, info) in enumerate(zip(results, infos, strict=True)):
-            add_output(place.graph, value, name=output_name(info, at, len(results)))
+        add_results(place.graph, results, infos)
         return place.graph
 
     def _argument_paths(self, function: Operation) -> list[str]:
@@ -102,6 +102,8 @@ class Converter:
     def _define(self, definition: Definition, place: _Place) -> Value:
         value, type = place.values[definition["number"]], self._types[definition["type"]]
         value.dtype, value._type = type["dtype"], type["text"]
+        if found := _QUANTIZED.search(type["text"]):
+            value.quantization = Quantization((float(found[1]),), (int(found[2] or 0),))
         value.shape = None if type["shape"] is None else tuple(type["shape"])
         return value
 

@@ -1,5 +1,6 @@
-"""Which arguments to draw as weights, in a module that was printed without their names."""
+"""Which arguments and constants are weights, where the module does not name them."""
 
+from opscope.formats.xla.arguments import PARAMETER
 from opscope.formats.xla.finishing import WEIGHT_INPUT
 from opscope.formats.xla.keys import key
 from opscope.ir import Model, Value
@@ -7,6 +8,7 @@ from opscope.ir import Model, Value
 _FEWEST_WEIGHTS = 3
 _PASSES_ON = frozenset({"reshape", "transpose", "convert_element_type", "dynamic_slice", "rev"})
 _WEIGHT_SLOTS = {"dot_general": 1, "conv_general_dilated": 1, "gather": 0}
+_TAKE_WEIGHTS = frozenset({*_WEIGHT_SLOTS, "broadcast_in_dim", "reshape"})
 _MOST_STEPS = 16
 
 
@@ -19,6 +21,15 @@ def mark_weight_inputs(model: Model) -> None:
     if has_matrix and _FEWEST_WEIGHTS <= len(weights) < len(inputs):
         for value in weights:
             value.producer.op = WEIGHT_INPUT
+
+
+def mark_uniform_weights(model: Model) -> None:
+    """A bias of zeros is stored as a literal is. But a literal is made in its full shape, and never spread."""
+    for node in model.nodes():
+        if node.kind == "constant" and "float" in (value := node.outputs[0]).dtype:
+            is_array = any(size != 1 for size in value.shape or ())
+            if is_array and any(key(user) in _TAKE_WEIGHTS for user in value.consumers):
+                node.op = PARAMETER
 
 
 def _is_weight(argument: Value) -> bool:

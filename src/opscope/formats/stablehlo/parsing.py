@@ -25,6 +25,7 @@ _LONGEST_MESSAGE = 400
 _SPARE_BYTES, _BYTES_PER_BYTE = 2**31, 200
 _SPARE_SECONDS, _BYTES_PER_SECOND = 60, 100_000
 _PLACE = re.compile(r'(?:loc\()?"-":(\d+):(\d+)\)?')
+_GENERIC_FORM = ". jaxlib lacks that dialect's own syntax: print the module with --mlir-print-op-generic"
 _PREAMBLE = re.compile(r"Unable to parse module assembly:|error: |unknown: ")
 
 
@@ -42,8 +43,9 @@ class Parser:
             cause = _PLACE.sub(
                 r"line \1, column \2", _PREAMBLE.sub("", answer["error"].partition("note:")[0])
             )
+            advice = _GENERIC_FORM if "not found for custom op" in cause else ""
             raise OpscopeError(
-                f"MLIR cannot parse it: {printable(' '.join(cause.split()), _LONGEST_MESSAGE)}"
+                f"MLIR cannot parse it: {printable(' '.join(cause.split()), _LONGEST_MESSAGE)}{advice}"
             )
         return answer["module"], answer["types"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from opscope.formats.content import Content, stem_of, unfenced
 from opscope.formats.options import Options
-from opscope.formats.stablehlo import BYTECODE
+from opscope.formats.stablehlo import BYTECODE, module_in_export
 from opscope.formats.stablehlo.graphs import Converter
-from opscope.formats.stablehlo.guessing import mark_weight_inputs
+from opscope.formats.stablehlo.guessing import mark_uniform_weights, mark_weight_inputs
 from opscope.formats.stablehlo.parsing import Parser
 from opscope.formats.stablehlo.sizes import fill_sizes
 from opscope.formats.xla.finishing import finished
@@ -29,6 +29,7 @@ def read(source: Any, options: Options) -> Model:
     model = finished(name or own_name or "module", "stablehlo", functions, attrs=attrs, source=parser)
     if not converter.has_named_arguments:
         mark_weight_inputs(model)
+    mark_uniform_weights(model)
     fill_sizes(model)
     return model
 
@@ -37,9 +38,13 @@ def _bytes_of(source: Any) -> bytes:
     if isinstance(source, Content):
         if source.data.startswith(BYTECODE):
             return source.data
+        if embedded := module_in_export(source.data):
+            return embedded
         text = unfenced(source.text())
         check_node_signs(_RESULT, text)
         return text.encode()
+    # Equinox wraps JAX's own.
+    source = getattr(source, "lowered", source)
     if hasattr(source, "mlir_module_serialized"):
         return bytes(source.mlir_module_serialized)
     module = source.compiler_ir("stablehlo") if hasattr(source, "compiler_ir") else source

@@ -1,5 +1,6 @@
 """Sizes for the dimensions that StableHLO's types leave as `?`, from those of the inputs."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -7,6 +8,7 @@ from opscope.formats.xla import geometry
 from opscope.formats.xla.keys import key
 from opscope.ir import Dim, Graph, Model, Node, Value, dims
 from opscope.ir.constants import small_data
+from opscope.ir.limits import MAX_NESTING
 from opscope.operators.facts import family
 from opscope.operators.reading import Reading, UnknownError
 
@@ -37,13 +39,16 @@ def _learn(value: Value, sizes: Sequence[Dim] | None) -> None:
 class _Sizes:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._callers = Counter([model.main.name, *(node.callee for node in model.nodes())])
         # The elements of the small integer tensors that shapes are computed in.
         self._contents: dict[Value, list[Dim]] = {}
 
-    def fill(self, graph: Graph) -> None:
+    def fill(self, graph: Graph, depth: int = 0) -> None:
         for node in graph.nodes:
             if node.regions:
-                self._fill_regions(node)
+                self._fill_regions(node, depth + 1)
+            elif node.callee and self._callers[node.callee] == 1 and depth < MAX_NESTING:
+                self._fill_callee(node, self._model.functions[node.callee], depth + 1)
             op = Reading(self._model, node)
             # An operator of a dialect that is not checked may have any operands.
             with suppress(UnknownError, LookupError):
@@ -53,13 +58,21 @@ class _Sizes:
                 if len(node.outputs) == 1 and "int" in node.outputs[0].dtype:
                     self._contents[node.outputs[0]] = self._elements(op)[:_LONGEST_SHAPE]
 
-    def _fill_regions(self, node: Node) -> None:
+    def _fill_callee(self, call: Node, callee: Graph, depth: int) -> None:
+        """Only where it has one caller, as another may bring other sizes."""
+        for value, operand in zip(callee.inputs, call.inputs, strict=False):
+            _learn(value, operand and operand.shape)
+        self.fill(callee, depth)
+        for value, result in zip(call.outputs, callee.outputs, strict=False):
+            _learn(value, result.shape)
+
+    def _fill_regions(self, node: Node, depth: int) -> None:
         is_loop = key(node) == "while"
         for region in node.regions.values():
             for value in region.inputs if is_loop else ():
-                for operand in filter(None, node.inputs[value.producer.attrs["slot"] :][:1]):
+                for operand in filter(None, node.inputs[value.producer.attrs.get("slot", 0) :][:1]):
                     _learn(value, operand.shape)
-            self.fill(region)
+            self.fill(region, depth)
         if is_loop:
             for value, source in zip(node.outputs, node.inputs, strict=False):
                 _learn(value, source and source.shape)
@@ -128,7 +141,10 @@ class _Sizes:
         if name == "gather":
             picked = (it for axis, it in enumerate(op.shape(1)) if axis != op.integer("index_vector_dim"))
             kept = op.integers("offset_dims", [])
-            return [None if axis in kept else next(picked, None) for axis in range(len(op.result()))]
+            sizes = self._contents[op.operand(2)] if spelled == "dynamic_gather" else op.integers("slice_sizes")
+            gone = op.integers("collapsed_slice_dims", []) + op.integers("operand_batching_dims", [])
+            sliced = (it for axis, it in enumerate(sizes) if axis not in gone)
+            return [next(sliced if axis in kept else picked, None) for axis in range(len(op.result()))]
         return None
 
 

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from opscope.formats.xla.paths import TRANSPOSE
 from opscope.ir import Graph, Value
-from opscope.ir.builder import add_constant, add_input
+from opscope.ir.builder import add_constant, add_input, add_output
 
 PARAMETER, BUFFER = "Parameter", "Buffer"
 
@@ -15,7 +16,7 @@ _PACKED = ("args", "kwargs", "")
 _WEIGHTS = re.compile(r"(.*_)?(param(eter)?s?|weights|variables|theta|model|net|state)", re.I)
 _DATA = re.compile(r"(.*_)?(batch|inputs?|data|features|obs|carry|cache|[xy]s?)", re.I)
 _LAYER_WEIGHT = re.compile(r"params|kernel|bias|weights?|embedding|[wb]\d*", re.I)
-_UNLEARNED = re.compile(r"batch_stats|cache|opt_state|rngs?|intermediates|(running|moving)_\w+")
+_UNLEARNED = re.compile(r"batch_stats|cache|opt(_state|imizer)?|grads?|rngs?|intermediates|(running|moving)_\w+")
 _STATISTICS = ("mean", "var")
 _COLLECTIONS = ("params", "batch_stats")
 
@@ -60,7 +61,7 @@ def told_apart(leaves: Sequence[Leaf]) -> list[Argument]:
     roles = [_role(leaf) if leaf.argument in weights else "" for leaf in leaves]
     learned = {leaf.argument for leaf, role in zip(leaves, roles, strict=True) if role == PARAMETER}
     short = [
-        weight_name(leaf.keys) if role and learned <= {leaf.argument} else ""
+        weight_name(leaf.keys) if role and learned <= {leaf.argument} and _starts_with_name(leaf) else ""
         for leaf, role in zip(leaves, roles, strict=True)
     ]
     counts = Counter(short)
@@ -68,6 +69,10 @@ def told_apart(leaves: Sequence[Leaf]) -> list[Argument]:
         Argument(name if name and counts[name] == 1 else ".".join((leaf.argument, *leaf.keys)), role)
         for leaf, name, role in zip(leaves, short, roles, strict=True)
     ]
+
+
+def _starts_with_name(leaf: Leaf) -> bool:
+    return not "".join(leaf.keys[:1]).isdigit()
 
 
 def weight_name(keys: Sequence[str]) -> str:
@@ -79,6 +84,8 @@ def _holds_weights(tree: list[Leaf], place: int, arguments: int) -> bool:
     name = tree[0].argument
     if tree[0].role is not None:
         return any(leaf.role for leaf in tree)
+    if name in ("opt", "optimizer", "opt_state"):
+        return True
     if _DATA.fullmatch(name) or not any("float" in leaf.dtype for leaf in tree):
         return False
     if not tree[0].keys:
@@ -108,9 +115,19 @@ def add_argument(graph: Graph, value: Value, argument: Argument) -> None:
         add_input(graph, value)
 
 
-def output_name(path: str, place: int, count: int) -> str:
-    """`logits` for `result['logits']`."""
-    keys = [key for key in keys_of(path.removeprefix("result")) if key]
-    if keys and not all(map(str.isdigit, keys)):
-        return weight_name(keys) if keys[0] not in _COLLECTIONS else ".".join(keys)
-    return "output" if count == 1 else f"output_{place}"
+def add_results(graph: Graph, values: Sequence[Value], paths: Sequence[str]) -> None:
+    """`logits` for `result['logits']`, and `grad.dense.kernel` for the gradient of that weight."""
+    weights = {node.name for node in graph.nodes if node.op in (PARAMETER, BUFFER)}
+    backward = {value for node in graph.nodes if TRANSPOSE in node.scope for value in node.outputs}
+    for place, (value, path) in enumerate(zip(values, paths, strict=True)):
+        keys = leaf_at(f"it{path.removeprefix('result')}", "").keys if path.startswith("result") else keys_of(path)
+        endings = (".".join(keys[start:]) for start in range(len(keys)))
+        weight = next((it for ending in endings for it in (ending, f"params.{ending}") if it in weights), "")
+        name = ".".join(keys)
+        if weight and value in backward:
+            name = f"grad.{weight}"
+        elif not keys or (len(keys) == 1 and name.isdigit()):
+            name = "output" if len(values) == 1 else f"output_{place}"
+        elif name in weights or keys[0].isdigit():
+            name = f"output.{name}"
+        add_output(graph, value, name=name)

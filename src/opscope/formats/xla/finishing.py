@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
+from opscope.formats.xla.arguments import PARAMETER
 from opscope.formats.xla.keys import key
 from opscope.formats.xla.paths import with_halves
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.builder import build_model
+from opscope.ir.evidence import NamedWeights
 from opscope.ir.model import walk
 from opscope.ir.scopes import common_scope
 
@@ -29,10 +31,20 @@ def finished(name: str, format: str, functions: list[Graph], **fields: Any) -> M
         if node.kind not in ("input", "output", "constant"):
             node.name = "/".join((*node.scope, node.op.removeprefix("stablehlo.")))
     model = build_model(name, format, functions, **fields)
+    _note_named_weights(model)
     for node in nodes:
         for place, value in enumerate(node.outputs):
             value.name = value.name or (node.id if len(node.outputs) == 1 else f"{node.id}:{place}")
     return model
+
+
+def _note_named_weights(model: Model) -> None:
+    """A plain function has no modules, so the paths of its weights give the scopes."""
+    nodes = model.main.nodes
+    products = [node for node in nodes if key(node) in PRODUCTS]
+    if products and not any(node.scope for node in products) and not any(node.op in LOOPS for node in nodes):
+        weights = [node for node in nodes if node.op == PARAMETER and "." in node.name]
+        model._evidence += [NamedWeights(model.main, weights, "flattened")] if weights else []
 
 
 def _move_into_its_module(loop: Node) -> None:

@@ -45,7 +45,7 @@ def _scope_of(name_stack: str) -> Scope:
         if part == half and half not in parts:
             parts.append(part)
         # An einsum names a scope after its equation, and Equinox one after each of its own classes.
-        elif part.endswith("(") or "->" in part or part in _WRAPPERS:
+        elif part.endswith("(") or "->" in part or part.startswith("eqx.") or part in _WRAPPERS:
             continue
         # Flax enters `dense.attend` or `dense._helper` for a method of `dense`.
         elif parts and parts[-1].startswith(f"{part}.") and not parts[-1][-1].isdigit():
