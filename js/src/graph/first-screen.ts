@@ -62,6 +62,10 @@ export function firstScreen(outliner: Outliner, gauge: Gauge, isAboutOperators: 
 /** A norm or a fused function already says what it holds. */
 const saysAll = (group: Group) => group.isAtom || group.kind === "fused";
 
+/** A loop over layers has no frame round its body, and is a stack to the reader. */
+const isLayers = ({ turns, children }: Group) =>
+  Boolean(turns) && !children.some((child) => isGroup(child) && child.kind === "region");
+
 class Chooser {
   private readonly size: number;
 
@@ -110,7 +114,7 @@ class Chooser {
   whole(): Opened | null {
     const { outliner } = this;
     const groups = outliner.hierarchy.groups.filter((group) => !ancestry(group).some(saysAll));
-    if (this.size > SMALL_MODEL || groups.some((group) => group.stack || (group.turns && group.title))) return null;
+    if (this.size > SMALL_MODEL || groups.some((group) => group.stack || (isLayers(group) && group.title))) return null;
     const opened = outliner.resolve([]);
     for (const group of groups) opened.groups.add(group);
     return !groups.length || this.scaleOf(opened) >= LEGIBLE ? opened : null;
@@ -134,7 +138,8 @@ class Chooser {
       const items = outliner.outline(opened);
       const hiding = items.find((item) => {
         const [group] = item.members;
-        if (item.isOpen || item.members.length > 1 || !isGroup(group) || saysAll(group) || group.turns) return false;
+        if (item.isOpen || item.members.length > 1 || !isGroup(group) || saysAll(group) || isLayers(group))
+          return false;
         return this.hidesTheModel(item, group) && items.length + outliner.runs.entries(group).length <= MOST_BOXES;
       });
       if (!hiding) return opened;

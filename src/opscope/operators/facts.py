@@ -39,17 +39,18 @@ def known_family(model: Model, node: Node) -> str | None:
     if key in table.lookups:
         with suppress(UnknownError):
             op = Reading(model, node)
-            if _is_matrix_of_weights(op.operand(0)) and table.lookups[key](op) in (0, -2):
+            if _is_matrix_of_weights(model, op.operand(0)) and table.lookups[key](op) in (0, -2):
                 return "embedding"
     return table.families.get(key) or table.guess_family(node)
 
 
-def _is_matrix_of_weights(value: Value) -> bool:
+def _is_matrix_of_weights(model: Model, value: Value) -> bool:
     producer = value.producer
     if _CONVERTING.search(producer.op) and producer.inputs and producer.inputs[0] is not None:
         producer = producer.inputs[0].producer
     is_indices = value.dtype in ("int32", "int64", "bool")
-    return producer.kind == "constant" and len(value.shape or ()) == 2 and not is_indices
+    is_passed_in = producer.kind == "input" and table_of(model).is_weight_input(producer)
+    return (producer.kind == "constant" or is_passed_in) and len(value.shape or ()) == 2 and not is_indices
 
 
 def _fused_body(model: Model, call: Node) -> Graph | None:

@@ -68,6 +68,8 @@ class Table:
     loop_state: Mapping[str, Callable[[Reading], slice]] = field(default_factory=dict)
     # Control operators that run one of their regions.
     branching: Collection[str] = ()
+    # Where the table serves several spellings, the name by which a diff pairs an operator across them.
+    pairs_as: Callable[[Node], str] = lambda node: ""
     # Whether the order of a node's regions, and that of a function's inputs and outputs, mean anything.
     orders_regions: bool = True
     orders_signature: bool = True

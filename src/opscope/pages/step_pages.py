@@ -34,6 +34,11 @@ def step_pages(steps: Mapping[str, Any], read: Callable[[Any], Model] = load) ->
 def _page(name: str, previous: Model, model: Model) -> Page:
     found = diff(previous, model)
     carried = [(old.id, new.id) for old, new in dict.fromkeys(_successors(found))]
+    if previous.format != model.format and all(
+        old.op != new.op for old, new in found.matched if new.kind == "op"
+    ):
+        # Every operator is spelled anew, so marks would tell nothing, and would take the figure apart.
+        return Page(model, name, summary=found._headline(), carried=carried)
     if found.removed and not found.added:
         # What such a pass did is not in its result, so what went is put back in, as in a diff.
         return replace(diff_page(found), name=name, carried=carried, own_model=model)

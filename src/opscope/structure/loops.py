@@ -27,5 +27,3 @@ def tell_loop(tree: Tree, group: Group) -> None:
             shown.is_framed = False
             group.label, group.class_name = shown.label, shown.class_name
             group.name = shown.scope[-1] if shown.scope else group.name
-        elif isinstance(body, Group) and group.turns and group.owner and len(group.owner.regions) == 1:
-            body.is_framed = False

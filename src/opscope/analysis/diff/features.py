@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from opscope.analysis.diff.flow import NONE, Flow
 from opscope.analysis.diff.labels import frozen, function_attrs, literal_of, op_of
 from opscope.operators.facts import attrs_with_defaults
+from opscope.operators.tables import table_of
 
 # How many steps away each level of hash looks. Items that agree at all levels have agreement FULL.
 RADII = (0, 1, 2, 4, 8, 16)
@@ -47,8 +48,7 @@ class Features:
             else:
                 op = (
                     node.kind,
-                    op_of(node),
-                    node.callee is None and node.domain,
+                    table_of(flow.model).pairs_as(node) or (op_of(node), node.callee is None and node.domain),
                     kernels.get(node.callee or ""),
                 )
                 attrs = attrs_with_defaults(flow.model, node)

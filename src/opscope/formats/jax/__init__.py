@@ -55,6 +55,8 @@ FORMAT = Format(
     table="opscope.formats.xla.operators:TABLE",
     match_object=_match_object,
     has_objects=True,
-    runner=Runner(run=deferred(f"{__name__}.runner:run"), is_live=True, has_gradients=True, channels_last=True),
+    runner=Runner(
+        run=deferred(f"{__name__}.runner:run"), is_live=True, has_gradients=True, channels_last=True
+    ),
     binding_advice="pass the weights as the first argument, in a dict",
 )

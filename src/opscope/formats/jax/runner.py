@@ -52,7 +52,10 @@ def run(job: Job, witness: Witness) -> Outcome:
     if job.loss is not None:
         of_results = job.loss
         loss = take_gradients(
-            converter, lambda it: of_results(trace.rebuilt(it)), model.main.outputs, telling(witness.saw_gradient)
+            converter,
+            lambda it: of_results(trace.rebuilt(it)),
+            model.main.outputs,
+            telling(witness.saw_gradient),
         )
     return Outcome(model, outputs, values, notes=[*notes, *interpreter.notes], loss=loss)
 
@@ -74,8 +77,15 @@ def _fill_missing(nodes: list[Node], arrays: dict[Value, Any]) -> list[str]:
     for node in missing:
         [value] = node.outputs
         sizes = tuple(size for size in value.shape or () if isinstance(size, int))
-        if node.kind == "constant" or sizes != value.shape or value.type.startswith("key") or not _is_tensor(value):
+        if (
+            node.kind == "constant"
+            or sizes != value.shape
+            or value.type.startswith("key")
+            or not _is_tensor(value)
+        ):
             raise OpscopeError(f"{quoted(node.id)} has only a shape: give real arrays to run the model")
         made = generator.standard_normal(sizes) if "float" in value.dtype else np.zeros(sizes)
         arrays[value] = jax.numpy.asarray(made, value.dtype)
-    return ["The inputs that were only shapes are seeded random numbers, or zeros if whole."] if missing else []
+    return (
+        ["The inputs that were only shapes are seeded random numbers, or zeros if whole."] if missing else []
+    )

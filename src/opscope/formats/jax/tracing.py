@@ -77,12 +77,14 @@ def trace_of(source: Any, inputs: Any, needs_weights: bool = False) -> Trace:
             advice = " Give example inputs, as in opscope.show(function, (x,))."
         elif isinstance(error, _NEEDS_VALUES):
             advice = " JAX traces with shapes alone: use jax.lax.cond, or pass that value as a Python number."
-        message = f"{quoted(name)} cannot be traced{where}: {type(error).__name__}: {cause.rstrip('.')}.{advice}"
+        message = (
+            f"{quoted(name)} cannot be traced{where}: {type(error).__name__}: {cause.rstrip('.')}.{advice}"
+        )
         raise OpscopeError(message) from error
 
 
 def _name_of(source: Any) -> str:
-    while isinstance(source := inspect.unwrap(source), partial):
+    while isinstance(source := inspect.unwrap(source, stop=inspect.ismethod), partial):
         source = source.func
     owner = getattr(source, "__self__", source)
     if is_module(owner) or is_module_of(owner, "flax.linen"):

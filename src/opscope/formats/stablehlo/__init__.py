@@ -20,7 +20,7 @@ _OBJECTS = ("Lowered", "Exported", "Module")
 
 
 def module_in_export(data: bytes) -> bytes:
-    """That in what `Exported.serialize` gives, a FlatBuffer with no mark of its own. Empty if there is none."""
+    """That in what `Exported.serialize` gives: a FlatBuffer with no mark. Empty if there is none."""
     is_flatbuffer = 0 < int.from_bytes(data[:4], "little") < _LATEST_ROOT
     found = _EMBEDDED.search(data) if is_flatbuffer else None
     if found is None:

@@ -51,7 +51,9 @@ def parsed(data: bytes) -> Any:
     # The bindings have no module for the dialect of quantized types, but this pass loads it.
     hlo.register_stablehlo_passes()
     manager = import_module("jaxlib.mlir.passmanager").PassManager
-    manager.parse("builtin.module(vhlo-legalize-to-stablehlo)", context).run(ir.Module.parse("", context).operation)
+    manager.parse("builtin.module(vhlo-legalize-to-stablehlo)", context).run(
+        ir.Module.parse("", context).operation
+    )
     context.allow_unregistered_dialects = True
     if data.startswith(b"ML\xefR") and b"StableHLO_v" in data[:32]:
         return hlo.deserialize_portable_artifact(context, data)

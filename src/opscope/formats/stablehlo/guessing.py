@@ -6,7 +6,7 @@ from opscope.formats.xla.keys import key
 from opscope.ir import Model, Value
 
 _FEWEST_WEIGHTS = 3
-_PASSES_ON = frozenset({"reshape", "transpose", "convert_element_type", "dynamic_slice", "rev"})
+_PASSES_ON = frozenset({"reshape", "transpose", "convert_element_type", "slice", "dynamic_slice", "rev"})
 _WEIGHT_SLOTS = {"dot_general": 1, "conv_general_dilated": 1, "gather": 0}
 _TAKE_WEIGHTS = frozenset({*_WEIGHT_SLOTS, "broadcast_in_dim", "reshape"})
 _MOST_STEPS = 16
@@ -24,7 +24,7 @@ def mark_weight_inputs(model: Model) -> None:
 
 
 def mark_uniform_weights(model: Model) -> None:
-    """A bias of zeros is stored as a literal is. But a literal is made in its full shape, and never spread."""
+    """A bias of zeros is stored as a literal is. But a literal has its full shape, and is never spread."""
     for node in model.nodes():
         if node.kind == "constant" and "float" in (value := node.outputs[0]).dtype:
             is_array = any(size != 1 for size in value.shape or ())

@@ -141,7 +141,9 @@ class _Sizes:
         if name == "gather":
             picked = (it for axis, it in enumerate(op.shape(1)) if axis != op.integer("index_vector_dim"))
             kept = op.integers("offset_dims", [])
-            sizes = self._contents[op.operand(2)] if spelled == "dynamic_gather" else op.integers("slice_sizes")
+            sizes = (
+                self._contents[op.operand(2)] if spelled == "dynamic_gather" else op.integers("slice_sizes")
+            )
             gone = op.integers("collapsed_slice_dims", []) + op.integers("operand_batching_dims", [])
             sliced = (it for axis, it in enumerate(sizes) if axis not in gone)
             return [next(sliced if axis in kept else picked, None) for axis in range(len(op.result()))]

@@ -13,10 +13,12 @@ PARAMETER, BUFFER = "Parameter", "Buffer"
 
 _KEY = re.compile(r"""\[<flat index (\d+)>\]|\['([^']*)'\]|\["([^"]*)"\]|\[([^]]*)\]|\.?([^.[]+)""")
 _PACKED = ("args", "kwargs", "")
-_WEIGHTS = re.compile(r"(.*_)?(param(eter)?s?|weights|variables|theta|model|net|state)", re.I)
+_WEIGHTS = re.compile(r"(.*_)?(param(eter)?s?|weights|layers|blocks|variables|theta|model|net|state)", re.I)
 _DATA = re.compile(r"(.*_)?(batch|inputs?|data|features|obs|carry|cache|[xy]s?)", re.I)
 _LAYER_WEIGHT = re.compile(r"params|kernel|bias|weights?|embedding|[wb]\d*", re.I)
-_UNLEARNED = re.compile(r"batch_stats|cache|opt(_state|imizer)?|grads?|rngs?|intermediates|(running|moving)_\w+")
+_UNLEARNED = re.compile(
+    r"batch_stats|cache|opt(_state|imizer)?|grads?|rngs?|intermediates|(running|moving)_\w+"
+)
 _STATISTICS = ("mean", "var")
 _COLLECTIONS = ("params", "batch_stats")
 
@@ -120,7 +122,11 @@ def add_results(graph: Graph, values: Sequence[Value], paths: Sequence[str]) -> 
     weights = {node.name for node in graph.nodes if node.op in (PARAMETER, BUFFER)}
     backward = {value for node in graph.nodes if TRANSPOSE in node.scope for value in node.outputs}
     for place, (value, path) in enumerate(zip(values, paths, strict=True)):
-        keys = leaf_at(f"it{path.removeprefix('result')}", "").keys if path.startswith("result") else keys_of(path)
+        keys = (
+            leaf_at(f"it{path.removeprefix('result')}", "").keys
+            if path.startswith("result")
+            else keys_of(path)
+        )
         endings = (".".join(keys[start:]) for start in range(len(keys)))
         weight = next((it for ending in endings for it in (ending, f"params.{ending}") if it in weights), "")
         name = ".".join(keys)

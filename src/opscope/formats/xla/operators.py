@@ -126,6 +126,7 @@ TABLE = Table(
     trips={"scan": _turns, "while": _turns},
     is_over_layers=is_over_layers,
     loop_state={"scan": lambda op: slice(op.integer("num_carry"))},
+    pairs_as=lambda node: key(node) if node.kind in ("op", "control") else "",
     branching=words("cond scf.if"),
     shape_only=words("get_dimension_size"),
     sources=words("rng rng_uniform infeed recv"),

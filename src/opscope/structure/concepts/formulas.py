@@ -58,6 +58,8 @@ _ARITHMETIC = frozenset({*POINTWISE, *REDUCTIONS})
 _AFFINE = frozenset({"add", "sub", "mul", "div"})
 _NEUTRAL = {"mul": 1.0, "add": 0.0, "sub": 0.0}
 _MOST_STEPS = 16
+# For an axis of unknown length: one that no model divides by.
+_ANY_LENGTH = 937
 
 
 @dataclass(slots=True)
@@ -148,7 +150,7 @@ def _name(steps: Steps, anchor: Step, parts: list[Step], start: Step) -> bool:
     axes, shape = (found.pop(), shape_of(reductions[0].values[0])) if found else ((), ())
     sizes = [shape[axis] if shape else None for axis in axes]
     length = math.prod([size if isinstance(size, int) else 0 for size in sizes])
-    word = _recognised(lines, length)
+    word = _recognised(lines, length or _ANY_LENGTH)
     if word == "layernorm" and _is_of_groups(steps, reductions[0], axes):
         word, parts = "groupnorm", parts + _scale_and_shift(steps, parts[-1])
     elif word in NORMS:
