@@ -83,7 +83,11 @@ const ACTIONS: Record<string, (reader: Reader, choice: number) => unknown> = {
   folding: (it) => keepsThePlace(it, () => it.update({ _folding: !it.state._folding })),
   openAll: (reader) => keepsThePlace(reader, () => reader.actions.expand("all")),
   closeAll: (reader) => keepsThePlace(reader, () => reader.actions.expand([])),
-  resize: (reader, choice) => keepsThePlace(reader, () => reader.resize(WINDOWS[choice % WINDOWS.length])),
+
+  resize(reader, choice) {
+    const others = WINDOWS.filter(({ width }) => width !== reader.size.width);
+    return keepsThePlace(reader, () => reader.resize(others[choice % others.length]));
+  },
 
   async nearby(reader, choice) {
     const { model, state } = reader.shown;
