@@ -5,6 +5,7 @@ import { STATE_KEYS, type State } from "./graph/state";
 import { element } from "./ui/dom";
 import type { Host } from "./ui/host";
 import { Viewer } from "./ui/viewer";
+import { prepareWorker } from "./ui/workers";
 
 type Traits = State & { _document: DataView; _mark: string };
 
@@ -79,6 +80,10 @@ function hidingPicture(mark: string): string {
 }
 
 export const widget: AnyWidget<Traits> = {
+  initialize({ model }) {
+    // The kernel opens the widget first, and reads the model meanwhile.
+    if (!model.get("_document")?.byteLength) prepareWorker();
+  },
   render({ model, el }) {
     const lifetime = new AbortController();
     el.classList.add("opscope-widget");

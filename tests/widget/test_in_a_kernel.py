@@ -92,6 +92,35 @@ def test_the_widget_is_published_before_its_picture(kernel, code):
     assert (set(widget), set(picture)) == ({WIDGET, "text/plain"}, {"text/html", "image/png"})
 
 
+def test_the_browser_gets_the_code_before_the_model_is_read_and_then_all_the_state_at_once(kernel):
+    code = """
+class Slow:
+    def __fspath__(self):
+        display("reading")
+        return path
+import onnx, tempfile
+with tempfile.TemporaryDirectory() as folder:
+    onnx.save(opscope.examples.mlp(), path := folder + "/mlp.onnx")
+    opscope.show(Slow(), selected="Softmax", query="op:Relu", preview=False)
+"""
+    *_, opened, reading, update = (
+        it for it in kernel.run(code) if it["msg_type"] in ("comm_open", "display_data", "comm_msg")
+    )
+    assert "opscopeBundle" in opened["content"]["data"]["state"]["_esm"]
+    assert reading["msg_type"] == "display_data"
+    sent = update["content"]["data"]
+    assert sent["buffer_paths"] == [["_document"]]
+    assert (sent["state"]["selected"], sent["state"]["query"]) == (["Softmax"], "op:Relu")
+
+
+def test_a_show_that_fails_leaves_no_widget(kernel):
+    messages = kernel.run(
+        "try:\n    opscope.show('missing.onnx')\nexcept Exception as error:\n    kept = error"
+    )
+    opened = [it["content"]["comm_id"] for it in messages if it["msg_type"] == "comm_open"]
+    assert opened[-1] in [it["content"]["comm_id"] for it in messages if it["msg_type"] == "comm_close"]
+
+
 def test_a_display_that_can_be_updated_stays_one_output(kernel):
     first, update = kernel.outputs("display(show(True), display_id=True).update(show(True))")
     assert set(first) == set(update) == {WIDGET, "text/plain", "image/png"}

@@ -3,7 +3,7 @@
 import { getOrCreate } from "../graph/collections";
 import { Folding } from "../graph/folding";
 import { Model } from "../graph/model";
-import type { State } from "../graph/state";
+import { pageIndex, type State } from "../graph/state";
 import { inflatePages, type WirePage } from "../graph/wire";
 import { sceneKey } from "../scene/drafter";
 import type { Scene, Size } from "../scene/scene";
@@ -42,6 +42,11 @@ export class Loaded {
 
   folding(pages: WirePage[], page: number): Folding {
     return getOrCreate(this.#foldings, page, () => new Folding(new Model(pages[page])));
+  }
+
+  prepare({ step }: State): void {
+    // A failure comes again where the folding is needed.
+    this.pages.then((pages) => this.folding(pages, pageIndex(pages, step))).catch(() => {});
   }
 
   stop(): void {

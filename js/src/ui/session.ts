@@ -129,7 +129,10 @@ export class Session {
     const startsAgain = !this.shown || isNew || (intent && "restart" in intent);
     if (startsAgain) this.#room = this.listener.measureRoom() ?? this.#room;
     if (show.length || !loaded.has(state, this.#room) || !this.shown) this.listener.onLoading();
-    let scene = await loaded.scene(state, this.#room, show);
+    const drawn = loaded.scene(state, this.#room, show);
+    // This thread decodes the model while the worker lays it out.
+    if (isNew) loaded.prepare(state);
+    let scene = await drawn;
     // A host may put the view on the page only after it has been made.
     if (!this.#room && !this.shown) {
       this.#room = this.listener.measureRoom();

@@ -36,13 +36,23 @@ export function takeWorker(owner: symbol): { worker: Worker; hasModel: boolean }
 }
 
 export function restWorker(worker: Worker, owner: symbol | null): void {
-  worker.onmessage = worker.onerror = null;
   const end = () => {
     resting().delete(entry);
     worker.terminate();
   };
+  // Some hosts refuse a worker only after it has been made.
+  [worker.onmessage, worker.onerror] = [null, end];
   const entry = { worker, owner, timer: setTimeout(end, owner ? IDLE_MILLISECONDS : SPARE_MILLISECONDS) };
   resting().add(entry);
+}
+
+/** For a view that is still to come. */
+export function prepareWorker(): void {
+  try {
+    if (!resting().size) restWorker(startWorker(), null);
+  } catch {
+    // The view will meet the same refusal, and do without.
+  }
 }
 
 export function disownWorker(owner: symbol): void {

@@ -60,17 +60,27 @@ class GraphView(Editable):
             if name not in known:
                 hint = suggestion(name, known) or f" The options are {', '.join(known)}."
                 raise WrongTypeError(f"unknown option {quoted(name)}.{hint}")
-        if options.get("preview", True):
-            engine.start()
         lifetime.free_dropped()
+        # The comm opens first, so that the browser loads the view's code while the model is being read.
+        super().__init__()
+        self.on_msg(GraphView._answer)
+        try:
+            if options.get("preview", True):
+                engine.start()
+            with self.hold_sync():
+                self._start(model, example_inputs, options)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, source: Any, example_inputs: Any, options: dict[str, Any]) -> None:
         pages = pages_of(
-            model, example_inputs, **{key: options[key] for key in _LOAD_OPTIONS if key in options}
+            source, example_inputs, **{key: options[key] for key in _LOAD_OPTIONS if key in options}
         )
         # A heat map is worth the time that exact sizes take.
         is_heat_map = options.get("color_by") in ("macs", "memory")
         if (dims := options.get("dims")) is not None or is_heat_map:
             give_dims(pages, {} if dims is None else dims)
-        # The whole state is set before the comm opens, so that it travels once and a bad option opens none.
         self._open(pages)
         for name in (*_PLACE_OPTIONS, *_STYLE_OPTIONS):
             if name in options:
@@ -78,8 +88,6 @@ class GraphView(Editable):
         if pages[0].selected and options.keys().isdisjoint(_PLACE_OPTIONS):
             self.selected = list(pages[0].selected)
             self.focus(self.selected)
-        super().__init__()
-        self.on_msg(GraphView._answer)
 
     @property
     def selected_nodes(self) -> list[Node]:
