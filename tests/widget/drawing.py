@@ -214,6 +214,11 @@ def _assert_lines_are_the_operands(drawing):
     scene, box_number = drawing.scene, drawing.box_number
     nodes = list(walk(drawing.model.functions[scene["function"]]))
     stands_for, looked_through = _fused_boundaries(nodes)
+    for loop, role in zip(drawing.nodes, drawing.page["roles"], strict=True):
+        if role == 3 and loop.kind == "control":
+            stands_for |= _ports_of_layers(loop)
+            held = [node for region in loop.regions.values() for node in region.nodes]
+            looked_through.update([loop], (node for node in held if node.kind in ("input", "output")))
     drawn = drawing.unfolded - looked_through
 
     def source(value):
@@ -296,6 +301,14 @@ def _assert_callouts_are_joined(drawing):
             for label in frame["labels"]
         ]
         assert _meetings(_corners(words), _corners(boxes[panel + 1 : frame["end"]])) == []
+
+
+def _ports_of_layers(loop):
+    """Those of a loop over layers stand for its last operands and results."""
+    stands_for = dict(zip(loop.outputs[::-1], loop.regions["body"].outputs[::-1], strict=False))
+    for region in loop.regions.values():
+        stands_for.update(zip(region.inputs[::-1], loop.inputs[::-1], strict=False))
+    return stands_for
 
 
 def _fused_boundaries(nodes):

@@ -18,6 +18,7 @@ See = Callable[[Value, Any], None]
 _MOST_STEPS_OF_SCAN = 50_000
 _MOST_ELEMENTS_OF_SCAN = 250_000_000
 _STACKED = "A value inside a scan has a first axis for the turns."
+_CUT_SHORT = "The turns after the first that hands on NaN or infinity are left out."
 _UNSEEN = "Values inside a while loop, a very long scan or a shard_map are not seen."
 
 
@@ -89,23 +90,32 @@ class Interpreter:
         carry, stacked = operands[:carried], operands[carried:]
         seen: defaultdict[Value, list[Any]] = defaultdict(list)
         rows = []
+        is_spoilt = False
 
         def collect(value: Value, array: Any) -> None:
             if value.producer.kind == "constant":
                 see(value, array)
-            elif value not in self._converter.weights:
+            elif value not in self._converter.weights and not is_spoilt:
                 seen[value].append(array)
 
         for turn in range(scan.attrs["length"])[::order]:
             results = self._region(scan.regions["body"], [*carry, *(it[turn] for it in stacked)], collect)
             carry = results[:carried]
             rows.append(results[carried:])
+            # In the next turn it would be everywhere, and its origin could not be told.
+            if not is_spoilt and any(map(_is_spoilt, carry)):
+                is_spoilt, self.notes[_CUT_SHORT] = True, None
         while seen:
             value, arrays = seen.popitem()
             # A branch that only some turns take may give a scan inside it other lengths.
             if len({jnp.shape(array) for array in arrays}) == 1:
                 see(value, jnp.stack(arrays[::order]))
         return [*carry, *map(jnp.stack, zip(*rows[::order], strict=True))]
+
+
+def _is_spoilt(array: Any) -> bool:
+    """A running maximum starts from −∞ on purpose."""
+    return bool(jnp.issubdtype(jnp.result_type(array), jnp.floating) and not jnp.all(array < jnp.inf))
 
 
 def _is_short(scan: Node) -> bool:

@@ -8,7 +8,7 @@ from opscope.ir import Model, Value
 _FEWEST_WEIGHTS = 3
 _PASSES_ON = frozenset({"reshape", "transpose", "convert_element_type", "slice", "dynamic_slice", "rev"})
 _WEIGHT_SLOTS = {"dot_general": 1, "conv_general_dilated": 1, "gather": 0}
-_TAKE_WEIGHTS = frozenset({*_WEIGHT_SLOTS, "broadcast_in_dim", "reshape"})
+_TAKE_WEIGHTS = frozenset({*_WEIGHT_SLOTS, "broadcast_in_dim", "reshape", "convert_element_type"})
 _MOST_STEPS = 16
 
 
