@@ -202,7 +202,8 @@ export class Outliner {
     };
     const holdsJoin = (entry: Entry): boolean =>
       typeof entry === "number" ? folding.isJoin(entry) : inside(entry).some(holdsJoin);
-    const isLayer = (entry: Entry) => typeof entry === "number" || (isLoneGroup(entry) && entry.isAtom);
+    const isLayer = (entry: Entry) =>
+      typeof entry === "number" || (isLoneGroup(entry) && (entry.isAtom || entry.concept !== ""));
     const saysLittle = (group: Group) =>
       group.concept
         ? inside(group).some((inner) => isLoneGroup(inner) && inner.title === group.title)

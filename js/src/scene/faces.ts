@@ -156,7 +156,7 @@ export class Faces {
     }
     face.title = (title || name || group.key) + times;
     face.suffix = [group.className, count > 1 && group.stack?.likeness].filter(Boolean).join(" · ");
-    const aside = title ? unlessSaid(name, title) : group.className;
+    const aside = title ? unlessSaid(name, title) : unlessSaid(group.className, name);
     if (item.anchor) {
       const about = [aside, detail || (title && group.className)].filter(Boolean);
       face.lines = [shorten(group.caption || about.join(" · "), LONGEST_ROW)].filter(Boolean);

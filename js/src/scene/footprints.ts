@@ -5,6 +5,7 @@ import { maximum } from "../graph/collections";
 import { shapeText } from "../graph/format";
 import { isGroup } from "../graph/hierarchy";
 import type { Model } from "../graph/model";
+import { nodeOfItem } from "../graph/outline";
 import { STACK_DEPTH, sizeOf } from "./faces";
 import type { Face, Label, Size, Tag } from "./scene";
 import { BODY, LINE_HEIGHT, measure, SMALL, TINY, wrap } from "./text";
@@ -81,8 +82,17 @@ export function outputTexts(model: Model, { inputs, outputs }: Ports, always: bo
     const shape = shapeOf(line);
     const isBundle = line.values.length > 1 && isGroup(line.source.members[0]);
     const caption = isBundle ? `${line.values.length} values` : model.page.valueCaptions[line.values[0]];
-    return [shape === arriving && !caption ? "" : shape, caption].filter(Boolean).join(" · ");
+    return [shape === arriving && !caption ? "" : afterInput(model, line, shape), caption].filter(Boolean).join(" · ");
   });
+}
+
+/** What one has to pass in is worth more than what plumbing makes of it. */
+function afterInput(model: Model, { source, values, targets }: Line, shape = ""): string {
+  const node = nodeOfItem(source);
+  if (node < 0 || model.form(node).kind !== "input" || model.producer[values[0]] === node) return shape;
+  const own = shapeText(model, model.outputs(node)[0]);
+  const isToOperator = [...targets].some((target) => nodeOfItem(target) >= 0);
+  return !own || own === shape ? shape : isToOperator && shape ? `${own} → ${shape}` : own;
 }
 
 export function closedFootprint(

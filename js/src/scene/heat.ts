@@ -163,13 +163,12 @@ class Scale {
     this.colors = isSigned ? DIVERGING : SEQUENTIAL;
   }
 
-  /** A stack's bars have a range of their own, on the same kind of scale. */
+  /** A stack's bars have a range of their own, which is logarithmic only if that is wide too. */
   ofMembers(members: Member[]): Scale {
-    const scale = this.isLogarithmic || this.about.scale === "log" ? "log" : "linear";
-    return new Scale(
-      { ...this.about, scale },
-      members.map(({ value }) => value),
-    );
+    const values = members.map(({ value }) => value);
+    const own = new Scale({ ...this.about, scale: "log" }, values);
+    const isLogarithmic = (this.isLogarithmic || this.about.scale === "log") && own.high >= WIDE_RANGE * own.low;
+    return isLogarithmic ? own : new Scale({ ...this.about, scale: "linear" }, values);
   }
 
   /** From 0 to 1. */

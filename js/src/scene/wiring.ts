@@ -64,6 +64,7 @@ interface Use {
 
 /** Up to this many values between the same closed boxes keep their own lines. */
 const MOST_UNMERGED = 2;
+const MOST_UNMERGED_WITH_CAPTIONS = 5;
 
 export class Wiring {
   readonly ports: Ports[];
@@ -187,8 +188,10 @@ export class Wiring {
       this.isOutput(target) && (target.parent as Item).members.length > 1 ? target.parent?.index : target.index;
     const destination = (line: Line) =>
       isClosed || isToClosed(line) ? String(Array.from(line.targets, endOf).sort()) : line;
+    const { valueCaptions } = this.sheet.subgraph.model.page;
+    const most = lines.some((line) => valueCaptions[line.values[0]]) ? MOST_UNMERGED_WITH_CAPTIONS : MOST_UNMERGED;
     return [...groupBy(lines, destination).values()].flatMap((alike) =>
-      alike.length > MOST_UNMERGED || this.areResults(alike) ? [alike] : alike.map((line) => [line]),
+      alike.length > most || this.areResults(alike) ? [alike] : alike.map((line) => [line]),
     );
   }
 

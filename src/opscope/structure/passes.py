@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from opscope.ir import Graph, Model, Node, Scope
+from opscope.operators.tables import table_of
 from opscope.structure.blocks import Finder
 from opscope.structure.concepts import find_concepts
 from opscope.structure.flow import Flow, Role
@@ -61,8 +62,19 @@ def run_passes(
     for group in groups[1:]:
         finder.forms.of(group)
     groups += place_folded_nodes(tree, names)
-    joins = {node for node, word in tree.words.items() if word == "add" and len(flow.inputs[node]) > 1}
+    joins = _joins(tree)
     idle_params = sum(concept.routing.idle_params for concept in concepts if concept.routing)
     return groups, Findings(
         flow.roles, tree.home, tree.passing, tree.checking, stored_weights(flow), joins, idle_params
     )
+
+
+def _joins(tree: Tree) -> set[Node]:
+    """What is only drawn because it is pinned, such as a bias that a pass added, is no stream."""
+    flow, fixed = tree.flow, set[Node]()
+    for node in (node for node in flow.nodes if node in flow.pinned) if flow.pinned else ():
+        is_data_input = node.kind == "input" and not table_of(tree.model).is_weight_input(node)
+        if not is_data_input and fixed.issuperset(flow.inputs[node]):
+            fixed.add(node)
+    additions = (node for node, word in tree.words.items() if word == "add")
+    return {node for node in additions if len(flow.inputs[node]) > 1 and fixed.isdisjoint(flow.inputs[node])}
