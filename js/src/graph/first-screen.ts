@@ -3,7 +3,7 @@
 import { ancestry, areNumberedAlike, isKin, move, stepTowards } from "./callouts";
 import { wholeStatus } from "./changes";
 import { getOrCreate } from "./collections";
-import { type Child, type Group, isGroup } from "./hierarchy";
+import { type Child, type Group, isGroup, nodesOf } from "./hierarchy";
 import { copyOf, type Item, type Opened, type Outliner } from "./outline";
 
 /** An outline that has been laid out, to be tried with any of its callouts. */
@@ -35,6 +35,8 @@ const COMFORTABLE = 0.85;
 const TOLERABLE = 0.6;
 /** A kind of block with less than this share of the nodes is minor. */
 const MAJOR_SHARE = 0.12;
+/** A group with less than this share is no tower. */
+const MINOR_SHARE = 0.03;
 const SMALL_MODEL = 40;
 const FEWEST_BOXES = 12;
 const MOST_BOXES = 60;
@@ -154,7 +156,8 @@ class Chooser {
     const share = group.nodes.length / this.size;
     // To open one of several numbered stages would make the others look smaller than they are.
     const isStage = peers.some(({ members: [other] }) => other !== group && areNumberedAlike(other as Group, group));
-    return share > 0.75 || (holdsBlocks && share > 0.25 && peers.length <= 3 && !isStage);
+    const rivals = peers.filter(({ members }) => nodesOf(members[0]).length * members.length > MINOR_SHARE * this.size);
+    return share > 0.75 || (holdsBlocks && share > 0.25 && rivals.length <= 3 && !isStage);
   }
 
   /** An overview with the callouts that matter most and still fit. */

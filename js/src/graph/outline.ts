@@ -39,6 +39,8 @@ export function copyOf({ groups, beside, stacks }: Opened): Opened {
   return { groups: new Set(groups), beside: new Set(beside), stacks: new Map(stacks) };
 }
 
+/** Their addition is no residual one. */
+const SUMS_OF_THEIR_OWN = ["moe", "lora"];
 const MOST_WRAPPED = 4;
 const MOST_IN_ROW = 5;
 const MOST_UNWRAPPED = 12;
@@ -197,6 +199,7 @@ export class Outliner {
     const { folding } = this.hierarchy.subgraph;
     const inside = (entry: Entry, most = MOST_WRAPPED): Entry[] => {
       if (!isLoneGroup(entry) || entry.isAtom || entry.isAuthored || entry.caption || beside.has(entry)) return [];
+      if (SUMS_OF_THEIR_OWN.includes(entry.concept)) return [];
       const entries = entry.kind === "scope" || entry.kind === "block" ? this.runs.entries(entry) : [];
       return entries.length <= most ? entries : [];
     };

@@ -6,7 +6,7 @@ import type { Edit } from "../graph/edits";
 import { sumParams } from "../graph/figures";
 import { Role } from "../graph/folding";
 import { counted, nodeTitle, shortCount, shorten } from "../graph/format";
-import { type Group, type Hierarchy, isGroup } from "../graph/hierarchy";
+import { type Child, type Group, type Hierarchy, isGroup } from "../graph/hierarchy";
 import type { Model } from "../graph/model";
 import { type Item, nodeOfItem, nodesOfItem } from "../graph/outline";
 import { rangeName } from "../graph/runs";
@@ -64,6 +64,9 @@ const even = (width: number) => 2 * Math.ceil(width / 2);
 
 /** Groups nest, so two that have the same lowest node and as many nodes are one, however they were named. */
 const spanOf = (nodes: number[]) => `${nodes.reduce((a, b) => Math.min(a, b), Infinity)} ${nodes.length}`;
+
+const isStacked = (child: Child): boolean =>
+  isGroup(child) && (child.stack !== null || (!child.title && child.children.some(isStacked)));
 
 export class Faces {
   private readonly model: Model;
@@ -174,7 +177,8 @@ export class Faces {
     const parts = [aside, detail, face.isAtom ? "" : this.sizeText(item)];
     face.lines = group.caption ? [shorten(group.caption, LONGEST_ROW)] : lineOf(parts);
     // A stack is most of its model, so what it holds is worth a second line.
-    if (times && !group.caption && detail && !face.lines[0].includes(detail.split(" · ")[0]))
+    const holdsStack = !face.isAtom && !title && group.children.some(isStacked);
+    if ((times || holdsStack) && !group.caption && detail && !face.lines[0].includes(detail.split(" · ")[0]))
       face.lines.unshift(cutShort(detail, LONGEST_STACK_LINE));
   }
 

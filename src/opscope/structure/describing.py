@@ -1,6 +1,6 @@
 """What a group does, told from what it holds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from opscope.ir import Node
@@ -10,7 +10,7 @@ from opscope.operators.primitives import ask
 from opscope.operators.titles import NAMES, added, is_depthwise, title, wording
 from opscope.operators.vocabulary import ACTIVATIONS, NORMS
 from opscope.structure.forms import Forms
-from opscope.structure.groups import Child, Group, Label
+from opscope.structure.groups import Child, Group, Label, Stack
 from opscope.structure.loops import holds_layers
 from opscope.structure.tree import Tree
 
@@ -51,9 +51,10 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
         return
     steps = _steps(tree, group)
     words = [forms.word(step) for step in steps]
-    if not 0 < len(steps) <= _MOST_DESCRIBED or _holds_stack(group):
+    if (stacks := _stacks_in(group)) or not 0 < len(steps) <= _MOST_DESCRIBED:
         heading = label.title or ("" if group.name else "Block")
-        group.label = replace(label, title=heading, family=label.family or _family(tree, forms, group))
+        detail, tint = label.detail or _counted(forms, group, stacks), _family(tree, forms, group)
+        group.label = replace(label, title=heading, detail=detail, family=label.family or tint)
     elif not label.concept and not _EMBEDDINGS.isdisjoint(words) and _only_embeds(tree, forms, group):
         group.label = _as_embedding(words)
     elif not label.concept and len(steps) <= _MOST_LISTED and (layer := _only_layer(forms, steps)):
@@ -94,9 +95,24 @@ def _only_embeds(tree: Tree, forms: Forms, group: Group) -> bool:
     return [tree.words[node] for node in forms.contractions(group)] in ([], ["conv"])
 
 
-def _holds_stack(group: Group) -> bool:
+def _stacks_in(group: Group) -> list[Stack]:
+    """Those of blocks, also in its plain modules."""
+    stacked = {member for stack in group.stacks for member in stack.members}
     plain = (it for it in group.children if isinstance(it, Group) and it.label.concept in ("", "stage"))
-    return any(not stack.label.is_atom for stack in group.stacks) or any(map(_holds_stack, plain))
+    inner = (stack for module in plain if module not in stacked for stack in _stacks_in(module))
+    return [*(stack for stack in group.stacks if not stack.label.is_atom), *inner]
+
+
+def _counted(forms: Forms, group: Group, stacks: list[Stack]) -> str:
+    """Like `6 × Transformer layer + …`, of the kind of block that is most of it."""
+    kinds: defaultdict[str, list[Group]] = defaultdict(list)
+    for stack in stacks:
+        kinds[stack.label.title or stack.members[0].class_name or "Block"] += stack.members
+    if not kinds:
+        return ""
+    name, members = max(kinds.items(), key=lambda kind: sum(member.size for member in kind[1]))
+    has_more = sum(len(forms.contractions(member)) for member in members) < len(forms.contractions(group))
+    return f"{len(members)} × {name}" + " + …" * has_more
 
 
 def _as_embedding(words: list[str]) -> Label:
@@ -135,6 +151,7 @@ def _with_sublayers(
         tint = inner.label.family if isinstance(inner, Group) else family(tree.model, inner)
         return replace(group.label, title=_heading(tree, inner), detail="in a residual block", family=tint)
     is_layer = "attention" in words and len(sublayers) <= _MOST_SUBLAYERS and len(set(words)) > 1
+    is_layer &= sum(len(forms.contractions(step)) for step in sublayers) > len(forms.contractions(group)) / 2
     if is_layer and group.label.concept in ("", "residual", "fork"):
         detail = " + ".join(
             name if at == 0 or name.isupper() else name.lower() for at, name in enumerate(names)
@@ -162,7 +179,7 @@ def _with_convolutions(forms: Forms, group: Group, kinds: str) -> Label:
     label = replace(group.label, family="convolution")
     count = "Conv" if len(kinds) == 1 else f"{len(kinds)} convs"
     detail = f"{count}, one depthwise" if kinds.count("d") == 1 < len(kinds) else count
-    if group.bypass:
+    if group.bypass or (forms.has_skip(group) and kinds in _WITH_SKIP):
         return replace(label, title=_WITH_SKIP.get(kinds, label.title), detail=detail)
     has_fork = any(forms.word(child) == "fork" for child in group.children)
     if has_fork and kinds in ("ppf", "pfp"):

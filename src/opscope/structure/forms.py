@@ -64,9 +64,24 @@ class Forms:
         if not isinstance(child, Group) or child.label.is_recognised:
             return () if self.word(child) in _SHIFTING else (self.of(child),)
         if child not in self._trunks:
-            steps = (unit for unit in self._tree.level(child).units if unit not in child.bypass)
+            skips = {*child.bypass, *self._inner_joins(child)}
+            steps = (unit for unit in self._tree.level(child).units if unit not in skips)
             self._trunks[child] = tuple(form for step in steps for form in self.trunk(step))
         return self._trunks[child]
+
+    def has_skip(self, group: Group) -> bool:
+        """Its last module may hold the addition, and be handed what is to be added."""
+        last = self._tree.level(group).units[-1:]
+        return bool(group.bypass) or any(isinstance(it, Group) and self._inner_joins(it) for it in last)
+
+    def _inner_joins(self, group: Group) -> list[Node]:
+        """Additions of something that the group only receives."""
+        level, inputs = self._tree.level(group), self._tree.flow.inputs
+        entered = {number for fed in level.entries for number in fed if level.feeders[number]}
+        units = (level.units[number] for number in entered)
+        return [
+            it for it in units if isinstance(it, Node) and self.word(it) == "add" and len(inputs[it]) == 2
+        ]
 
     def word(self, child: Child) -> str:
         """The primitive of a child that is one operator, else its concept."""

@@ -92,7 +92,7 @@ class _Runs:
             has_one_shape = _result_shape(one) == _result_shape(other)
             return (is_numbered or is_branch) and forms.of(one) == forms.of(other) and has_one_shape
         if forms.of(one) != forms.of(other):
-            has_skip = bool(one.bypass or other.bypass)
+            has_skip = forms.has_skip(one) or forms.has_skip(other)
             if not (has_skip and forms.trunk(one) and forms.trunk(one) == forms.trunk(other)):
                 return False
         # A stage starts where the resolution changes, and a level of a U keeps its skip.
