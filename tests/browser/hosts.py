@@ -91,8 +91,8 @@ def open_notebook(page, address):
 
 
 @contextmanager
-def jupyter_server(folder, module, route):
-    """Gives the address of an empty notebook."""
+def jupyter_server(folder, module, route, *given, notebook="test.ipynb"):
+    """Gives the address of a notebook, by default an empty one."""
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     nbformat.write(nbformat.v4.new_notebook(metadata=kernel), folder / "test.ipynb")
     settings = folder / ".settings"
@@ -102,6 +102,7 @@ def jupyter_server(folder, module, route):
         path.write_text(json.dumps(values))
     token = secrets.token_hex()
     arguments = (
+        *given,
         "--ip=127.0.0.1",
         "--no-browser",
         "--allow-root",
@@ -113,7 +114,7 @@ def jupyter_server(folder, module, route):
     with serving(
         folder, module, *arguments, JUPYTER_TOKEN=token, JUPYTERLAB_SETTINGS_DIR=settings
     ) as address:
-        yield f"{address}/{route}/test.ipynb?token={token}"
+        yield f"{address}/{route}/{notebook}?token={token}"
 
 
 class Notebook:

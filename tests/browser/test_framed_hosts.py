@@ -135,6 +135,36 @@ def test_tooltips_and_arrow_keys_keep_to_what_a_low_window_shows(hosted, host):
     assert 50 < view.find("probabilities").y < 390
 
 
+def test_panels_and_menus_keep_to_what_a_low_window_shows(hosted):
+    view = hosted("", height=400)
+
+    def expect_in_window(part):
+        def is_inside():
+            bounds = part.bounding_box()
+            return bool(bounds) and 0 <= bounds["y"] < bounds["y"] + bounds["height"] <= 400
+
+        view.expect(is_inside, True)
+
+    lowest = max((it for it in view.drawn().texts if it.text == "Linear" and it.y < 390), key=lambda it: it.y)
+    view.page.mouse.click(lowest.x, lowest.y, button="right")
+    expect_in_window(view.root.get_by_role("menu"))
+    assert view.ringed() == ["Linear"]
+    expect(view.details).to_be_hidden()
+    view.page.keyboard.press("Escape")
+    view.press("t")
+    expect_in_window(view.tour)
+    view.press(*["ArrowRight"] * 7)
+    assert 50 < view.find("probabilities").y < view.tour.bounding_box()["y"]
+    view.press("Escape", "0")
+
+    view.page.evaluate("scrollTo(0, 300)")
+    view.click("Softmax")
+    expect_in_window(view.details.get_by_role("heading").first)
+    expect_in_window(view.button("Close details"))
+    view.press("?")
+    expect_in_window(view.root.get_by_role("dialog"))
+
+
 @pytest.mark.parametrize(
     ("page", "theme"),
     [

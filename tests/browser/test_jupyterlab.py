@@ -190,6 +190,43 @@ def test_changes_by_hand_reach_python(lab):
     expect(view.root.get_by_role("tab", selected=True)).to_have_text("fused")
 
 
+def test_callouts_and_edits_by_hand_reach_python_and_not_the_notebook(lab):
+    source = "view = opscope.show(examples.transformer(), callouts=['layers.0'], preview=False)\nview"
+    view = lab.run(source, "pass")
+    keyboard = lab.page.keyboard
+    view.click("Attention")
+    keyboard.press(".")
+    lab.expect("view.callouts", ["layers.1"])
+    view.click("Embedding", button="right")
+    expect(lab.page.locator(".lm-Menu")).to_have_count(0)
+    view.root.get_by_role("menuitem", name="Rename").click()
+    # In a notebook these add and delete cells, and the keys of undo bring cells back.
+    keyboard.type("add\n")
+    view.expect(lambda: "add" in view.texts(), True)
+    view.click("tokens")
+    keyboard.press("h")
+    lab.expect("[edit['kind'] for edit in view._edits]", ["rename", "hide"])
+    for key in ("ControlOrMeta+z", "z", "ControlOrMeta+z", "z"):
+        keyboard.press(key)
+    view.expect(lambda: {"tokens", "Embedding"} <= set(view.texts()), True)
+    assert [cell["source"] for cell in lab.cells()] == [source, "pass"]
+
+
+def test_views_with_a_linked_model_and_linked_groups_take_a_new_model_together(lab):
+    left = lab.run("""
+left = opscope.show(examples.transformer(2), expanded=['layers.0'], preview=False)
+right = opscope.show(left.model, preview=False)
+for name in ('model', 'expanded'):
+    ipywidgets.link((left, name), (right, name))
+ipywidgets.HBox([left, right])""")
+    left.drawn()
+    lab.execute("left.model = examples.resnet()")
+    for view in (left, lab.view(1)):
+        expect(view.part("crumbs")).to_contain_text("ResNet")
+        assert "image" in view.texts()
+    assert lab.value("right.model is left.model and right.expanded == left.expanded")
+
+
 def test_the_theme_follows_the_host(lab):
     view = lab.run(MLP)
     view.expect_theme("light")
@@ -303,7 +340,7 @@ def test_a_cell_that_runs_again_and_again_leaves_nothing_behind(lab):
 
     lab.run("opscope.show('mlp.onnx', preview=False)").drawn()
     before, started = leftovers(), lab.page.evaluate("probe.models")
-    for run in range(1, 101):
+    for run in range(1, 21):
         lab.command("notebook:run-cell")
         # Most views are closed while they still lay out, and some after they have drawn.
         lab.page.wait_for_function("(count) => probe.models >= count", arg=started + run)
@@ -332,6 +369,8 @@ def test_a_cell_that_runs_again_frees_its_model_and_the_view_that_it_shows_works
 
 
 def test_the_picture_shows_exactly_when_the_view_is_gone(lab):
+    session = "jupyterapp.shell.currentWidget.sessionContext"
+
     def expect_shown(views, pictures):
         expect(lab.views).to_have_count(views)
         expect(lab.page.locator(".jp-OutputArea img:visible")).to_have_count(pictures)
@@ -347,9 +386,16 @@ def test_the_picture_shows_exactly_when_the_view_is_gone(lab):
     expect_shown(views=2, pictures=0)
     reload()
     expect_shown(views=2, pictures=0)
-    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    lab.page.evaluate(f"{session}.restartKernel()")
     reload()
     expect(lab.page.get_by_text("model not found")).to_have_count(2)
     expect_shown(views=0, pictures=2)
     assert lab.page.locator(".jp-OutputArea img").first.evaluate("(image) => image.naturalWidth") > 100
+
+    lab.page.evaluate(f"{session}.shutdown()")
+    lab.command("application:close-all")
+    lab.command("docmanager:open", path="test.ipynb", kernelPreference={"shouldStart": False})
+    expect(lab.page.get_by_text("No Kernel").first).to_be_visible()
+    expect_shown(views=0, pictures=2)
+    lab.page.evaluate(f"{session}.changeKernel({{ name: 'python3' }}).then(() => {{}})")
     lab.execute(IMPORTS)

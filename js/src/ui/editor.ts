@@ -1,5 +1,6 @@
 // The author's edits by hand: a context menu, a box to type a name in, undo, and the same edits as Python.
 
+import { clamp } from "../graph/collections";
 import { type Edit, pythonOf } from "../graph/edits";
 import { opening } from "../graph/state";
 import { toScene, toScreen } from "../scene/camera";
@@ -76,11 +77,16 @@ export class Editor implements Part {
     this.#at = isByKey ? centreOf(toScreen(surface.camera, cursor)) : surface.pointOf(event);
     const hit = isByKey ? null : hitTest(shown.scene, toScene(surface.camera, this.#at), 0);
     const box = hit && hit.part !== "wire" && hit.part !== "frame" ? hit.box : -1;
-    if (box > 0 && !shown.emphasis.selected.has(box)) actions.selectBox(box, "replace");
+    if (box > 0 && !shown.emphasis.selected.has(box)) {
+      const hadDetails = shown.state.selected.length > 0 && !session.dismissed;
+      actions.selectBox(box, "replace");
+      // To open them now would push the box away from under its menu.
+      if (!hadDetails) session.dismissed = session.host.state().selected;
+    }
     if (!this.#choices().length) return;
     event.preventDefault();
     event.stopPropagation();
-    this.#menu.openAt(this.#at, surface.size);
+    this.#menu.openAt(this.#at, surface.onScreen());
   }
 
   /** The boxes that are selected whole. */
@@ -120,9 +126,9 @@ export class Editor implements Part {
 
   #ask(text: string, onNamed: (text: string) => void): void {
     const input = Object.assign(this.#input, { value: text, hidden: false });
-    const { width, height } = this.context.surface.size;
-    input.style.left = `${Math.min(this.#at.x, width - input.offsetWidth - EDGE)}px`;
-    input.style.top = `${Math.min(this.#at.y, height - input.offsetHeight - EDGE)}px`;
+    const { x, y, width, height } = this.context.surface.onScreen();
+    input.style.left = `${clamp(this.#at.x, x, x + width - input.offsetWidth - EDGE)}px`;
+    input.style.top = `${clamp(this.#at.y, y, y + height - input.offsetHeight - EDGE)}px`;
     this.#onNamed = onNamed;
     input.focus({ preventScroll: true });
     input.select();

@@ -156,7 +156,11 @@ export class Framer {
   #present(): void {
     const { lens } = this;
     if (this.#last) lens.animate({ from: lens.camera });
-    this.#frame((shown) => presenting(shown, lens.uncovered()));
+    this.#frame((shown) => {
+      const area = this.#watched();
+      const { x, y, scale } = presenting(shown, area);
+      return { x: x - area.x / scale, y: y - area.y / scale, scale };
+    });
   }
 
   #centre({ centre: ids, isExact, scale }: Extract<Intent, { centre: string[] }>): void {

@@ -1,4 +1,4 @@
-import type { Point, Size } from "../scene/scene";
+import type { Point, Rect } from "../scene/scene";
 import { button, element, fill, withAttributes } from "./dom";
 
 export interface Choice {
@@ -31,13 +31,14 @@ export class Menu {
     this.#list.addEventListener("keydown", (event) => this.#onKey(event));
   }
 
-  /** As a context menu: at a point of its parent, and moved back inside that. */
-  openAt({ x, y }: Point, room: Size): void {
+  /** As a context menu: at a point of its parent, and moved back inside `room`. */
+  openAt({ x, y }: Point, room: Rect): void {
     Object.assign(this.root.style, { left: "0", top: "0" });
     this.#open();
     const { offsetWidth, offsetHeight } = this.#list;
-    const [left, top] = [Math.min(x, room.width - offsetWidth), Math.min(y, room.height - offsetHeight)];
-    Object.assign(this.root.style, { left: `${Math.max(0, left)}px`, top: `${Math.max(0, top)}px` });
+    const left = Math.max(room.x, Math.min(x, room.x + room.width - offsetWidth));
+    const top = Math.max(room.y, Math.min(y, room.y + room.height - offsetHeight));
+    Object.assign(this.root.style, { left: `${left}px`, top: `${top}px` });
   }
 
   #open(): void {

@@ -81,11 +81,12 @@ export class Minimap {
     const { root, surface } = this;
     if (root.matches(":hover")) return;
     const { offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height } = root;
+    const top = Math.min(y, surface.onScreen().y + INSET);
     const corners = [
       { x, y },
       { x: INSET, y },
-      { x, y: INSET },
-      { x: INSET, y: INSET },
+      { x, y: top },
+      { x: INSET, y: top },
     ];
     const free = corners.find((corner) => !solidsIn(scene, surface.camera, { ...corner, width, height }).length);
     root.style.translate = free ? `${free.x - x}px ${free.y - y}px` : "";

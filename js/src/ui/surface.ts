@@ -42,7 +42,7 @@ export class Surface extends Lens {
       this.#paint();
     });
     resizes.observe(this.stage);
-    // A canvas that was off the screen may have lost its pixels.
+    // A canvas that was off the screen may have lost its pixels, and the minimap finds its place at each frame.
     this.#onScreen = watchOnScreen(this.stage, () => this.schedule(), signal);
     this.canvas.addEventListener("contextrestored", () => this.schedule(), { signal });
     // Browser zoom changes the pixel density, and not always the canvas's size.
