@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opscope.formats.keras.names import COMPARISONS, MERGES, ops
 from opscope.formats.keras.network import (
     OPERATION,
     Call,
@@ -25,6 +26,7 @@ from opscope.ir import (
     Node,
     OpscopeError,
     Scope,
+    Shape,
     Value,
     add_constant,
     add_input,
@@ -39,6 +41,9 @@ _ATTENTION_ARGUMENTS = ("query", "value", "key", "attention_mask")
 _ARGUMENTS = dict.fromkeys(
     ("MultiHeadAttention", "GroupedQueryAttention", "GroupQueryAttention"), _ATTENTION_ARGUMENTS
 )
+# A number among their arguments is an operand, as in `x * 2`. TensorFlow names the second one.
+_ARITHMETIC = (MERGES + COMPARISONS + ops("Where")).split()
+_OPERANDS = ("", "x", "y", "x1", "x2")
 
 
 @dataclass
@@ -78,7 +83,7 @@ def build(name: str, network: Network, unused: Sequence[Weight], notices: Sequen
     model._source = Program({node.id: call for node, call in builder.steps.items()})
     frozen = frozenset(value.producer.id for weight, value in builder.weights.items() if weight.is_frozen)
     model._remarks = Remarks(notices=tuple(notices), frozen=frozen)
-    infer(model)
+    infer(model, builder.hints)
     return model
 
 
@@ -88,6 +93,7 @@ class _Builder:
         self.classes: dict[Scope, str] = {}
         self.weights: dict[Weight, Value] = {}
         self.steps: dict[Node, Call] = {}
+        self.hints: dict[Value, Shape] = {}
 
     def add(self, network: Network, given: Sequence[Value], scope: Scope) -> list[Value]:
         check_nesting(len(scope), "models")
@@ -107,6 +113,8 @@ class _Builder:
                 if tensor.shape is not None and (value.shape is None or None in value.shape[1:]):
                     value.shape = tensor.shape
                 value.dtype = value.dtype or tensor.dtype
+                if tensor.built_for:
+                    self.hints[value] = tensor.built_for
         return [values[tensor] for _, tensor in network.outputs]
 
     def weight(self, weight: Weight, owner: str, scope: Scope) -> Value:
@@ -125,19 +133,14 @@ class _Builder:
         layer, attrs = call.layer, dict(call.layer.attrs)
         operands: list[tuple[str, Value]] = []
         slots: dict[Tensor, Slot] = {}
+        key_of_layer = f"ops.{layer.op}" if layer.domain == OPERATION else ""
         positional = _ARGUMENTS.get(layer.op, ())
         named = [(positional[at] if at < len(positional) else "", item) for at, item in enumerate(call.args)]
-        keywords = sorted(
-            call.kwargs.items(), key=lambda pair: pair[0] not in positional or positional.index(pair[0]) - 9
-        )
+        order = dict.fromkeys((*positional, *call.kwargs))
+        keywords = [(role, call.kwargs[role]) for role in order if role in call.kwargs]
         for at, (role, item) in enumerate([*named, *keywords]):
             count = len(operands)
-            is_number = (
-                type(item) in (int, float)
-                and not role
-                and layer.domain == OPERATION
-                and layer.op != "GetItem"
-            )
+            is_number = type(item) in (int, float) and key_of_layer in _ARITHMETIC and role in _OPERANDS
             for leaf in leaves(item):
                 if isinstance(leaf, Tensor):
                     slots[leaf] = Slot(len(operands))

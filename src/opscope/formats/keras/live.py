@@ -3,13 +3,15 @@
 import json
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
 from numpy.typing import NDArray
 
+from opscope.formats.keras.examples import fitted, symbolic
 from opscope.formats.keras.graphs import build
 from opscope.formats.keras.network import (
     CUSTOM,
@@ -24,8 +26,7 @@ from opscope.formats.keras.network import (
     mapped,
 )
 from opscope.formats.keras.settings import attrs_of
-from opscope.formats.keras.shapes import infer_again
-from opscope.formats.keras.tracing import Step, Trace, calls_forgotten, stored_trace, trace
+from opscope.formats.keras.tracing import Step, Trace, calls_forgotten, resized, said, stored_trace, trace
 from opscope.formats.watching import Watcher
 from opscope.ir import Model, OpscopeError
 from opscope.ir.errors import printable, quoted
@@ -33,23 +34,30 @@ from opscope.ir.limits import check_nesting
 
 
 def read_model(source: Any, examples: Any) -> Model:
-    if isinstance(source, type) or not isinstance(source, keras.Layer):
+    if isinstance(source, type):
+        raise OpscopeError(f"{source.__name__} is a class: give an instance, as in {source.__name__}(...)")
+    if not isinstance(source, keras.Layer):
         raise OpscopeError(
             f"a {type(source).__name__} is not a Keras 3 model or layer. "
             "Save a model of Keras 2, and open the file"
         )
+    if isinstance(source, keras.Sequential) and not source.layers:
+        raise OpscopeError(f"{quoted(source.name)} has no layers")
     reader = _Reader()
-    given = None if examples is None else _symbolic(examples)
+    given = None if examples is None else symbolic(examples)
     with warnings.catch_warnings(), calls_forgotten(source):
         warnings.simplefilter("ignore")
-        stored = stored_trace(source)
-        network = reader.network(stored or _first_call(source, given, reader), 0)
-        model = build(source.name, network, reader.weights_of(source), reader.notices)
-    model._source.traced = (
-        (source, stored.arguments if stored else reader.arguments) if reader.has_traced else None
-    )
-    if stored and given is not None:
-        _resize(model, given)
+        found = stored_trace(source)
+        if found and given is not None:
+            found = resized(found, fitted(found, given, source.name))
+        if not found and given is None and isinstance(source, keras.Sequential):
+            reader.notices.append("Not built: give example inputs to see shapes and parameters")
+            network = reader.chain(source)
+        else:
+            found = found or _first_call(source, given, reader)
+            network = reader.network(found, 0)
+        model = build(source.name, network, reader.weights_of(source), list(dict.fromkeys(reader.notices)))
+    model._source.traced = (source, found.arguments) if found and reader.has_traced else None
     return model
 
 
@@ -57,39 +65,16 @@ def array_of(tensor: Any) -> NDArray[Any]:
     return np.asarray(keras.ops.convert_to_numpy(tensor))
 
 
-def _is_shape(item: Any) -> bool:
-    return isinstance(item, tuple) and bool(item) and all(size is None or type(size) is int for size in item)
-
-
-def _symbolic(item: Any) -> Any:
-    """A shape stands for a tensor of floats."""
-    if _is_shape(item):
-        return keras.KerasTensor(item, keras.config.floatx())
-    if isinstance(item, Mapping):
-        return {key: _symbolic(part) for key, part in item.items()}
-    if isinstance(item, list | tuple) and not all(
-        isinstance(leaf, int | float) for leaf in leaves([it for it in item if not _is_shape(it)] or [None])
-    ):
-        return [_symbolic(part) for part in item]
-    array = item if hasattr(item, "shape") else np.asarray(item)
-    try:
-        dtype = keras.backend.standardize_dtype(array.dtype)
-    except (ValueError, TypeError):
-        raise OpscopeError(f"example inputs are arrays or shapes, not {printable(repr(item), 60)}") from None
-    return keras.KerasTensor(tuple(array.shape), keras.config.floatx() if dtype == "float64" else dtype)
-
-
 def _first_call(source: Any, given: Any, reader: "_Reader") -> Trace:
-    notices = reader.notices
+    if type(source).call is keras.Model.call:
+        parts = ", ".join(part.name for part in source.layers) or "it has none"
+        raise OpscopeError(
+            f"{quoted(source.name)} defines no `call`: show one of its parts ({printable(parts)})"
+        )
     if given is None:
-        shapes = list((getattr(source, "_build_shapes_dict", None) or {}).values())
-        if len(shapes) != 1:
-            raise OpscopeError(
-                f"{quoted(source.name)} has no graph until it is called: give example inputs or their shape, "
-                'as in opscope.show(model, (1, 28, 28, 1), format="keras")'
-            )
-        given = _symbolic(shapes[0])
-        notices.append(f"Input assumed: {', '.join('×'.join(map(str, it.shape)) for it in leaves(given))}")
+        given = _built_for(source)
+        shapes = ("×".join("?" if size is None else str(size) for size in it.shape) for it in leaves(given))
+        reader.notices.append(f"Input assumed: {', '.join(shapes)}")
     # Several inputs are one argument of a model, and may be several of a layer.
     is_spread = isinstance(given, list | dict) and _required_arguments(source) > 1
     args = tuple(given) if is_spread and isinstance(given, list) else () if is_spread else (given,)
@@ -97,45 +82,32 @@ def _first_call(source: Any, given: Any, reader: "_Reader") -> Trace:
     try:
         outputs = source(*args, **kwargs)
     except Exception as error:
-        said = printable(" ".join(str(error).replace("\x1b[1m", "").replace("\x1b[0m", "").split()), 600)
-        raise OpscopeError(f"{quoted(source.name)} fails on these inputs: {said}") from error
-    reader.arguments = (args, kwargs)
+        raise OpscopeError(
+            f"{quoted(source.name)} fails on these inputs: {printable(said(error), 600)}"
+        ) from error
     whole = Step(source, args, kwargs, list(leaves(outputs)))
-    names = {id(it): key for key, it in given.items()} if isinstance(given, dict) else {}
-    inputs = [(names.get(id(it), "input"), it) for it in leaves((args, kwargs))]
+    inputs = list(leaves((args, kwargs)))
     found = reader.opened(whole, is_model=isinstance(source, keras.Model)) or Trace(
-        [], [whole], outputs, (args, kwargs)
+        [("", tensor) for tensor in inputs], [whole], outputs, (args, kwargs)
     )
-    tensors = [it for _, it in found.inputs] or [it for _, it in inputs]
-    return Trace(
-        [(name, it) for (name, _), it in zip(inputs, tensors, strict=True)],
-        found.steps,
-        found.outputs,
-        found.arguments,
-    )
+    keys = {id(it): key for key, it in given.items()} if isinstance(given, dict) else {}
+    names = [keys.get(id(it), f"input_{at}" if len(inputs) > 1 else "input") for at, it in enumerate(inputs)]
+    return replace(found, inputs=[(name, it) for name, (_, it) in zip(names, found.inputs, strict=True)])
+
+
+def _built_for(source: Any) -> Any:
+    shapes = list((source._build_shapes_dict or {}).values())
+    if not shapes:
+        raise OpscopeError(
+            f"{quoted(source.name)} has no graph until it is called: give example inputs or their shape, "
+            'as in opscope.show(model, (1, 28, 28, 1), format="keras")'
+        )
+    return symbolic(shapes[0] if len(shapes) == 1 else shapes)
 
 
 def _required_arguments(layer: Any) -> int:
     parameters = layer._call_signature.parameters.values()
     return sum(it.default is it.empty and it.kind is it.POSITIONAL_OR_KEYWORD for it in parameters)
-
-
-def _resize(model: Model, given: Any) -> None:
-    inputs = model.main.inputs
-    by_name = isinstance(given, dict) and all(value.name in given for value in inputs)
-    tensors = [given[value.name] for value in inputs] if by_name else list(leaves(given))
-    if len(tensors) != len(inputs):
-        raise OpscopeError(f"{quoted(model.name)} takes {len(inputs)} inputs, and was given {len(tensors)}")
-    for value, tensor in zip(inputs, tensors, strict=True):
-        wanted = value.shape or ()
-        if len(wanted) != len(tensor.shape) or any(
-            a not in (None, b) for a, b in zip(wanted, tensor.shape, strict=True)
-        ):
-            raise OpscopeError(
-                f"the input {quoted(value.name)} takes the shape {wanted}, and got {tensor.shape}"
-            )
-        value.shape = tensor.shape
-    infer_again(model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,8 +119,6 @@ class _VariableData:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the numbers, and needs no Keras."""
-        from functools import partial
-
         return partial, (np.array, self())
 
 
@@ -160,7 +130,6 @@ class _Reader:
     def __init__(self) -> None:
         self.notices: list[str] = []
         self.has_traced = False
-        self.arguments: Any = None
         self._layers: dict[int, Layer] = {}
         self._weights: dict[int, Weight] = {}
         self._watcher = Watcher()
@@ -179,7 +148,8 @@ class _Reader:
         inputs = {converted(tensor): name for name, tensor in found.inputs}
         calls = []
         for step in found.steps:
-            inner = stored_trace(step.operation) or self.opened(step)
+            inner = stored_trace(step.operation)
+            inner = resized(inner, step.tensors[: len(inner.inputs)]) if inner else self.opened(step)
             args, kwargs, outputs = mapped((list(step.args), step.kwargs, step.outputs), converted)
             results = [it if isinstance(it, Tensor) else Tensor() for it in outputs]
             body = inner and self.network(inner, depth + 1)
@@ -189,16 +159,28 @@ class _Reader:
         names = sorted(map(str, found.outputs)) if is_named else ["output"] * len(ends)
         return Network(inputs, calls, list(zip(names, map(converted, ends), strict=True)))
 
+    def chain(self, model: Any, depth: int = 0) -> Network:
+        """A Sequential model that has not been built."""
+        first = last = Tensor()
+        calls = []
+        for layer in model.layers:
+            if stored := stored_trace(layer):
+                body = self.network(stored, depth + 1)
+            else:
+                body = self.chain(layer, depth + 1) if isinstance(layer, keras.Sequential) else None
+            calls.append(Call(self._layer(layer, body is None), [last], {}, [last := Tensor()], body))
+        return Network({first: "input"}, calls, [("output", last)])
+
     def opened(self, step: Step, is_model: bool = False) -> Trace | None:
         """What a layer of the user's own does with the layers that it holds."""
         layer = step.operation
         holds_layers = isinstance(layer, keras.Layer) and bool(layer._layers)
-        if not (is_model or isinstance(layer, keras.Sequential) or (holds_layers and _is_custom(layer))):
+        is_chain = isinstance(layer, keras.Sequential | keras.layers.Pipeline)
+        if not (is_model or is_chain or (holds_layers and _is_custom(layer))):
             return None
         found = trace(step)
         if found is None:
             self.notices.append(f"{printable(type(layer).__name__)} is one box: its call needs real tensors")
-            self.notices = list(dict.fromkeys(self.notices))
         self.has_traced |= found is not None
         return found
 

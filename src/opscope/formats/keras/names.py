@@ -39,11 +39,15 @@ ACTIVATIONS = "Activation ReLU LeakyReLU PReLU ELU ThresholdedReLU Softmax " + o
 DROPOUTS = "Dropout AlphaDropout GaussianDropout GaussianNoise StochasticDepth " + in_each_rank(
     "SpatialDropout#"
 )
-# They change an image only in training.
+# They change an image's values, most of them only in training.
 AUGMENTATIONS = """RandomFlip RandomRotation RandomZoom RandomTranslation RandomContrast RandomBrightness
-    RandomShear RandomHue RandomSaturation RandomSharpness RandomGrayscale RandomInvert RandomErasing """
+    RandomShear RandomHue RandomSaturation RandomSharpness RandomGrayscale RandomInvert RandomErasing
+    RandomColorDegeneration RandomColorJitter RandomElasticTransform RandomGaussianBlur RandomPerspective
+    RandomPosterization RandAugment AugMix CutMix MixUp Mosaic AutoContrast Equalization Solarization
+    ContrastLimitedAdaptiveHistogramEqualization """
+INDEXING = "Discretization Hashing IntegerLookup StringLookup "
 MERGES = "Add Subtract Multiply Average Maximum Minimum CustomScaleLayer " + ops(
-    "Add Subtract Multiply Divide TrueDivide Truediv Power Maximum Minimum Mod FloorDivide"
+    "Add Subtract Multiply Divide TrueDivide Power Maximum Minimum Mod FloorDivide"
 )
 COMPARISONS = ops("Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot")
 POINTWISE = "Rescaling LayerScale Masking " + ops(

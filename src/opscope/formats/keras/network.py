@@ -18,6 +18,8 @@ class Tensor:
 
     shape: Shape | None = None
     dtype: str = ""
+    # The shape that its reader was built for. That may have been in another model, or with a batch.
+    built_for: Shape | None = None
 
 
 @dataclass(eq=False)

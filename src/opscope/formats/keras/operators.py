@@ -1,7 +1,6 @@
 """Keras's layers, and the operations of `keras.ops`."""
 
 import sys
-from collections.abc import Callable
 
 from opscope.formats.keras import names, shapes
 from opscope.formats.keras.names import in_each_rank, key_of, ops
@@ -11,10 +10,10 @@ from opscope.ir.floats import tidy
 from opscope.ir.polynomial import Polynomial
 from opscope.operators import formulas, uniform
 from opscope.operators.reading import Reading, UnknownError, fixed, require, shape_of, size
-from opscope.operators.table import Formula, Rules, Table, by_name, families, first_sentence
+from opscope.operators.table import CONTRACTIONS, Formula, Rules, Table, by_name, families, first_sentence
 from opscope.operators.uniform import Padding, axis_in
 
-_FAMILIES = families(
+FAMILIES = families(
     convolution=names.CONVOLUTIONS + names.TRANSPOSED + ops("Conv DepthwiseConv SeparableConv ConvTranspose"),
     linear="Dense EinsumDense Dot" + ops("Matmul Einsum Dot Tensordot"),
     attention=names.ATTENTION + "Attention AdditiveAttention" + ops("DotProductAttention"),
@@ -28,14 +27,14 @@ _FAMILIES = families(
     shape=in_each_rank("ZeroPadding# Cropping# UpSampling#")
     + "Flatten Reshape Permute RepeatVector Concatenate Identity Resizing CenterCrop RandomCrop"
     + ops(
-        """Cast Reshape ExpandDims Squeeze Transpose Swapaxes Moveaxis BroadcastTo Concatenate Concat Stack
-        Split Unstack GetItem Getitem Slice Take TakeAlongAxis Pad Resize Repeat Tile Roll Flip OneHot
+        """Cast Reshape ExpandDims Squeeze Transpose Swapaxes Moveaxis BroadcastTo Concatenate Stack
+        Split Unstack GetItem Slice Take TakeAlongAxis Pad Resize Repeat Tile Roll Flip OneHot
         ExtractPatches ZerosLike OnesLike"""
     ),
     other=names.DROPOUTS
     + names.AUGMENTATIONS
-    + """ActivityRegularization CategoryEncoding Discretization Hashing HashedCrossing IntegerLookup
-    StringLookup TextVectorization""",
+    + names.INDEXING
+    + "ActivityRegularization CategoryEncoding HashedCrossing TextVectorization",
 )
 
 
@@ -110,11 +109,9 @@ _ATTRS: dict[str, Rules] = by_name(
 )
 
 
-def _kernels(op: Reading, is_wanted: Callable[[str], bool] = lambda role: True) -> list[Shape]:
+def _kernels(op: Reading) -> list[Shape]:
     operands = zip(op.node.input_names, op.node.inputs, strict=True)
-    found = [
-        shape_of(value) for role, value in operands if value and role.endswith("kernel") and is_wanted(role)
-    ]
+    found = [shape_of(value) for role, value in operands if value and role.endswith("kernel")]
     if not found:
         raise UnknownError("its weights are not stored")
     return found
@@ -146,14 +143,26 @@ def _attention(op: Reading) -> Polynomial:
     return projections + gate + products + size(*op.result(), heads, value_width)
 
 
-def _time_distributed(op: Reading) -> Polynomial:
+def _wrapper(op: Reading) -> Polynomial:
+    """What the layer inside costs, at every step."""
     inner = op.text("layer")
+    require(op.node.attrs.get("layer.data_format") != "channels_first")
     if inner == "Dense" or inner in names.CONVOLUTIONS.split():
-        require(op.node.attrs.get("layer.data_format") != "channels_first")
         return formulas.weights_at_each_position(op.result(), -1, _kernels(op))
-    if _FAMILIES.get(inner, "linear") in ("linear", "convolution", "attention", "recurrent"):
+    if inner in (names.TRANSPOSED + "LSTM GRU SimpleRNN RNN").split():
+        return formulas.weights_at_each_position(op.shape(), -1, _kernels(op))
+    if inner in in_each_rank("ConvLSTM#").split() and op.node.op == "Bidirectional":
+        positions = (*op.shape(0, 4)[:2], *op.result()[2 - op.rank() :])
+        return formulas.weights_at_each_position(positions, -1, _kernels(op))
+    if FAMILIES.get(inner, "linear") in CONTRACTIONS:
         raise UnknownError("opscope has no formula for the layer that it wraps")
     return Polynomial()
+
+
+def _matmul(op: Reading) -> Polynomial:
+    if not op.flag("transpose_a") and not op.flag("transpose_b"):
+        return formulas.matmul(op)
+    return size(*op.result(), op.dim(0, -2 if op.flag("transpose_a") else -1))
 
 
 def _convolutional_lstm(op: Reading) -> Polynomial:
@@ -170,7 +179,7 @@ _MACS: dict[str, Formula] = by_name(
         names.TRANSPOSED: lambda op: formulas.weights_at_each_position(
             op.shape(), _channel_axis(op), _kernels(op)
         ),
-        names.RECURRENT: lambda op: formulas.weights_at_each_position(op.shape(), -1, _kernels(op)),
+        "LSTM GRU SimpleRNN RNN": lambda op: formulas.weights_at_each_position(op.shape(), -1, _kernels(op)),
         names.ATTENTION: _attention,
         in_each_rank("ConvLSTM#"): _convolutional_lstm,
         "Dense": lambda op: size(*op.shape(), op.integer("units")),
@@ -179,8 +188,8 @@ _MACS: dict[str, Formula] = by_name(
             op.shape(0)[:-1], size(op.dim(1, -2)), op.dim(0, -1), op.dim(1, -1)
         ),
         "Dot": lambda op: size(*op.result(), op.dim(0, uniform.per_axis(op.integers("axes"), 2)[0])),
-        "TimeDistributed": _time_distributed,
-        ops("Matmul"): formulas.matmul,
+        "TimeDistributed Bidirectional SpectralNormalization": _wrapper,
+        ops("Matmul"): _matmul,
         ops("Einsum"): lambda op: formulas.einsum(
             op.text("subscripts"), [*map(shape_of, shapes.data_operands(op))]
         ),
@@ -196,9 +205,11 @@ def _describe(model: Model, node: Node) -> str:
 
 TABLE = Table(
     key=key_of,
-    families=_FAMILIES,
+    families=FAMILIES,
     guess_family=lambda node: (
-        _FAMILIES.get(str(node.attrs.get("layer"))) if node.op == "TimeDistributed" else None
+        FAMILIES.get(str(node.attrs.get("layer")))
+        if node.op in ("TimeDistributed", "SpectralNormalization")
+        else None
     ),
     vocabulary=KerasVocabulary(),
     attrs=_ATTRS,

@@ -1,6 +1,5 @@
 """Every value of a live model: its layers are called one by one, as a Functional model calls them."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,7 +14,6 @@ from opscope.ir import Node, OpscopeError, Value
 from opscope.ir.errors import quoted
 
 _DIFFERS = "A plain call of the model gives other results: it is random, or does what its trace did not show."
-_BOLD = re.compile(r"\x1b\[\d+m")
 
 
 def run(job: Job, witness: Witness) -> Outcome:
@@ -30,6 +28,7 @@ def run(job: Job, witness: Witness) -> Outcome:
     import keras
 
     from opscope.formats.keras.live import array_of
+    from opscope.formats.keras.tracing import said
 
     tensors: dict[Value, Any] = {}
     outputs: dict[str, Any] = {}
@@ -45,7 +44,7 @@ def run(job: Job, witness: Witness) -> Outcome:
                 try:
                     tensors.update(zip(node.outputs, _results(keras, program, node, tensors), strict=False))
                 except Exception as error:
-                    return Outcome(model, failure=Failure(node, " ".join(_BOLD.sub("", str(error)).split())))
+                    return Outcome(model, failure=Failure(node, said(error)))
             for value in node.outputs:
                 if tensors.get(value) is not None:
                     witness.saw(value, array_of(tensors[value]))

@@ -15,6 +15,11 @@ def attrs_of(config: dict[str, Any]) -> dict[str, Any]:
         attrs[name] = plain(item)
         if name in _WRAPPED and isinstance(item, dict) and isinstance(item.get("config"), dict):
             attrs |= {f"{name}.{key}": part for key, part in attrs_of(item["config"]).items()}
+    if isinstance(cells := config.get("cells"), list) and cells:
+        # The result of stacked cells is that of the last.
+        attrs["units"] = cells[-1]["config"].get("units")
+    if config.get("output_shape_type") == "lambda":
+        attrs["output_shape"] = "lambda"
     if config.get("function_type") == "lambda":
         # Keras 2 keeps the marshalled code in a list.
         attrs["function"] = "lambda"

@@ -1,7 +1,7 @@
 """The shapes of results. A file states few of them, and none states those at other sizes of the inputs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
@@ -14,52 +14,62 @@ from opscope.operators.table import by_name
 from opscope.operators.uniform import axis_in, per_axis
 
 
-def infer(model: Model) -> None:
-    """Fills in what is not known. Sizes that are stated stay."""
+def infer(model: Model, hints: Mapping[Value, Shape] | None = None) -> None:
+    """Fills in what is not known. Sizes that are stated stay. `hints` serve where no rule does."""
+    batches = {value.shape[0] for value in model.main.inputs if value.shape}
+    batch = batches.pop() if len(batches) == 1 else None
     for node in model.main.nodes:
         if node.kind != "op" or not node.inputs:
             continue
-        shapes: list[Shape] = []
-        with suppress(UnknownError, ArithmeticError, IndexError, KeyError, TypeError, ValueError):
-            rule, op = _RULES[key_of(node)], Reading(model, node)
-            shapes = [tuple(rule(op)), *_states(op)]
-            if not all(
-                size is None or (type(size) is int and size >= 0) for shape in shapes for size in shape
-            ):
-                shapes = []
-        for value, shape in zip(node.outputs, shapes, strict=False):
-            stated = shape if value.shape is None else value.shape
-            if len(stated) == len(shape):
-                value.shape = tuple(b if a is None else a for a, b in zip(stated, shape, strict=True))
-        for value in node.outputs:
+        shapes = _by_rule(model, node)
+        for value, shape in zip_longest(node.outputs, shapes[: len(node.outputs)]):
+            if shape is None:
+                known = value.shape if value.shape is not None else (hints or {}).get(value)
+                # Of what has no rule, only the batch is taken to be kept.
+                is_hint = value.shape is None
+                value.shape = (batch, *known[1:]) if known and (is_hint or known[0] is None) else known
+            elif value.shape is None:
+                value.shape = shape
+            elif len(value.shape) == len(shape):
+                value.shape = tuple(b if a is None else a for a, b in zip(value.shape, shape, strict=True))
             value.dtype = value.dtype or (_dtype(node) if key_of(node) in _RULES else "")
 
 
 def infer_again(model: Model) -> dict[Node, str]:
-    """Where the inputs share a batch, a layer of which nothing else is known is taken to keep it."""
     infer(model)
-    batches = {value.shape[0] for value in model.main.inputs if value.shape}
-    if len(batches) == 1 and None not in batches:
-        for node in model.main.nodes:
-            for value in node.outputs if key_of(node) not in _RULES else ():
-                if value.shape and value.shape[0] is None and None not in value.shape[1:]:
-                    value.shape = (*batches, *value.shape[1:])
-        infer(model)
     return {}
+
+
+def _by_rule(model: Model, node: Node) -> list[Shape]:
+    with suppress(UnknownError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        op = Reading(model, node)
+        first = tuple(_RULES[key_of(node)](op))
+        shapes = [first] * len(node.outputs) if key_of(node) == "ops.Split" else [first, *_states(op)]
+        if all(size is None or (type(size) is int and size >= 0) for shape in shapes for size in shape):
+            return shapes
+    return []
 
 
 def _dtype(node: Node) -> str:
     if key_of(node) in names.COMPARISONS.split():
         return "bool"
+    if node.op in (*names.INDEXING.split(), "TextVectorization"):
+        # How wide its integers are depends on the backend.
+        return ""
     policy = node.attrs.get("dtype")
     if isinstance(policy, str):
+        # As in `mixed_float16` and `int8_from_float32`.
         return policy.rpartition("_")[2]
-    return next((value.dtype for value in node.inputs if value), "")
+    # A number takes the type of the tensor beside it.
+    operands = sorted(filter(None, node.inputs), key=lambda value: value.producer.kind == "constant")
+    return operands[0].dtype if operands else ""
 
 
 def data_operands(op: Reading) -> list[Value]:
     return [
-        value for value, role in zip(op.node.inputs, op.node.input_names, strict=True) if value and not role
+        value
+        for value, role in zip(op.node.inputs, op.node.input_names, strict=True)
+        if value and role in ("", "x", "y", "x1", "x2")
     ]
 
 
@@ -191,15 +201,34 @@ def _reduced(op: Reading) -> Shape:
     )
 
 
+def _wrapped(op: Reading, name: str, shape: Shape) -> Shape:
+    """The result of the layer that the attribute `name` holds."""
+    attrs = {
+        key.removeprefix(f"{name}."): item
+        for key, item in op.node.attrs.items()
+        if key.startswith(f"{name}.")
+    }
+    inner = Node("op", op.text(name), inputs=[Value(shape=shape)], attrs=attrs, input_names=[""])
+    return _RULES[inner.op](Reading(op.model, inner))
+
+
 def _recurrent(op: Reading) -> Shape:
-    inner = "layer." if op.given("layer") else ""
-    units = op.integer(f"{inner}cell.units" if op.given(f"{inner}cell") else f"{inner}units")
-    width = units * (2 if op.node.attrs.get("merge_mode") == "concat" else 1)
-    return (*op.shape(0, 3)[: 2 if op.flag(f"{inner}return_sequences") else 1], width)
+    units = op.integer("cell.units" if op.given("cell") else "units")
+    return (*op.shape(0, 3)[: 2 if op.flag("return_sequences") else 1], units)
+
+
+def _bidirectional(op: Reading) -> Shape:
+    *sizes, width = _wrapped(op, "layer", op.shape())
+    if op.node.attrs.get("merge_mode") != "concat":
+        return (*sizes, width)
+    other = _wrapped(op, "backward_layer", op.shape())[-1] if op.given("backward_layer") else width
+    return (*sizes, sum(fixed([width, other])))
 
 
 def _states(op: Reading) -> list[Shape]:
-    return [(op.dim(0, 0), op.integer("units"))] * 2 if op.flag("return_state") and op.given("units") else []
+    inner = "layer." if op.node.op == "Bidirectional" else ""
+    has_states = op.flag(f"{inner}return_state") and op.given(f"{inner}units")
+    return [(op.dim(0, 0), op.integer(f"{inner}units"))] * 4 if has_states else []
 
 
 def _dot(op: Reading) -> Shape:
@@ -219,12 +248,31 @@ def _einsum_dense(op: Reading) -> Shape:
 
 
 def _time_distributed(op: Reading) -> Shape:
-    attrs = {
-        name.removeprefix("layer."): item for name, item in op.node.attrs.items() if name.startswith("layer.")
-    }
     batch, steps, *rest = op.shape()
-    inner = Node("op", op.text("layer"), inputs=[Value(shape=(batch, *rest))], attrs=attrs, input_names=[""])
-    return (batch, steps, *_RULES[inner.op](Reading(op.model, inner))[1:])
+    return (batch, steps, *_wrapped(op, "layer", (batch, *rest))[1:])
+
+
+def _split(op: Reading) -> Shape:
+    """Into equal parts."""
+    count = op.node.attrs.get("indices_or_sections") or op.node.attrs["num_or_size_splits"]
+    shape, axis = op.shape(), axis_in(op.integer("axis", 0), op.rank())
+    return (*shape[:axis], *_each(shape[axis : axis + 1], int.__floordiv__, [count]), *shape[axis + 1 :])
+
+
+def _stacked(op: Reading) -> Shape:
+    at = axis_in(op.integer("axis", 0), op.rank() + 1)
+    return (*op.shape()[:at], len(data_operands(op)), *op.shape()[at:])
+
+
+def _encoded(op: Reading) -> Shape:
+    shape = op.shape(0, 2)
+    is_kept = op.text("output_mode") == "one_hot" and shape[-1] != 1
+    return (*(shape if is_kept else shape[:-1]), op.integer("num_tokens"))
+
+
+def _indexed(op: Reading) -> Shape:
+    require(op.text("output_mode") == "int")
+    return op.shape()
 
 
 def _item(op: Reading) -> Shape:
@@ -245,7 +293,8 @@ def _item(op: Reading) -> Shape:
 
 def _matmul(op: Reading) -> Shape:
     left, right = op.shape(0, 2), op.shape(1, 2)
-    return (*_broadcast([left[:-2], right[:-2]]), left[-2], right[-1])
+    rows, columns = left[-1 if op.flag("transpose_a") else -2], right[-2 if op.flag("transpose_b") else -1]
+    return (*_broadcast([left[:-2], right[:-2]]), rows, columns)
 
 
 def _expanded(op: Reading) -> Shape:
@@ -271,7 +320,15 @@ _RULES: dict[str, Callable[[Reading], Shape]] = by_name(
         names.POOLS: lambda op: _image(op, _slid(op, spatial(op)), channels(op)),
         names.GLOBAL_POOLS: _global_pool,
         names.ADAPTIVE_POOLS: lambda op: _image(op, [*along_axes(op, "output_size")], channels(op)),
-        names.RECURRENT: _recurrent,
+        "LSTM GRU SimpleRNN RNN": _recurrent,
+        "Bidirectional": _bidirectional,
+        "SpectralNormalization": lambda op: _wrapped(op, "layer", op.shape()),
+        "Lambda": lambda op: (op.dim(0, 0), *op.integers("output_shape")),
+        "CategoryEncoding": _encoded,
+        names.INDEXING: _indexed,
+        "TextVectorization": lambda op: (_indexed(op)[0], op.node.attrs.get("output_sequence_length")),
+        ops("Split"): _split,
+        ops("Stack"): _stacked,
         names.ATTENTION: lambda op: (
             *op.shape("query")[:-1],
             *op.integers("output_shape", op.dim("query", -1)),
@@ -288,7 +345,11 @@ _RULES: dict[str, Callable[[Reading], Shape]] = by_name(
         ),
         "Dense": lambda op: (*op.shape()[:-1], op.integer("units")),
         "EinsumDense": _einsum_dense,
-        "Embedding": lambda op: (*op.shape(), op.integer("output_dim")),
+        "Embedding ReversibleEmbedding": lambda op: (
+            (*op.shape(), op.integer("output_dim"))
+            if not op.flag("reverse")
+            else (*op.shape()[:-1], op.integer("input_dim"))
+        ),
         "Attention AdditiveAttention": lambda op: (*op.shape(0)[:-1], op.dim(1, -1)),
         "Flatten": lambda op: (op.dim(0, 0), _product(op.shape()[1:])),
         "Reshape": lambda op: (op.dim(0, 0), *_reshaped(op.shape()[1:], op.integers("target_shape"))),

@@ -11,6 +11,8 @@ from opscope.formats.keras.hdf5 import Dataset, Hdf5
 from opscope.formats.keras.network import Layer, Weight
 
 _STATE = ("moving_mean", "moving_variance")
+_RENORM_STATE = ("moving_stddev", "renorm_mean", "renorm_stddev")
+_NOT_LEARNED = (*_STATE, *_RENORM_STATE, "vector_u", "kernel_scale", "embeddings_scale")
 # Layers whose weights are all adapted or computed, and not learned.
 _STATEFUL = ("Normalization", "Discretization", "IntegerLookup", "StringLookup", "TextVectorization")
 _ROLES = {
@@ -21,7 +23,6 @@ _ROLES = {
     "Normalization": ("mean", "variance", "count"),
     "Attention": ("scale",),
     "AdditiveAttention": ("scale",),
-    "SpectralNormalization": ("vector_u",),
     "cell": ("kernel", "recurrent_kernel", "bias"),
 }
 _NOT_WEIGHTS = re.compile(r"optimizer|_?metrics|_?compile_metrics|_?loss_tracker")
@@ -45,9 +46,17 @@ class Shelf:
         return []
 
 
+def numbered(class_name: str, counts: Counter[str]) -> str:
+    """As Keras names a class's instances: `conv2d`, then `conv2d_1`."""
+    letters = re.sub(r"\W", "", class_name.rpartition(">")[2])
+    stem = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", letters).lower()
+    counts[stem] += 1
+    return stem if counts[stem] == 1 else f"{stem}_{counts[stem] - 1}"
+
+
 def _weight(role: str, dataset: Dataset, op: str = "") -> Weight:
     leaf = role.rpartition("/")[2]
-    is_state = op in _STATEFUL or leaf in (*_STATE, "vector_u", "kernel_scale", "embeddings_scale")
+    is_state = op in _STATEFUL or leaf in _NOT_LEARNED
     return Weight(role, dataset.dtype, dataset.shape, dataset.data, not is_state)
 
 
@@ -92,9 +101,7 @@ class Folder(Shelf):
         counts: Counter[str] = Counter()
         shelves: dict[str, Shelf] = {}
         for name, op in layers:
-            stem = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", re.sub(r"\W", "", op)).lower()
-            key = f"{stem}_{counts[stem]}" if counts[stem] else stem
-            counts[stem] += 1
+            key = numbered(op, counts)
             shelves.setdefault(name, listed.get(key) or named.get(name) or Folder(is_absent=True))
         return shelves
 
@@ -113,7 +120,9 @@ class Folder(Shelf):
         roles += [f"weight_{number}" for number in range(len(roles), len(datasets))]
         op = layer.op if layer else ""
         weights = [
-            _weight(prefix + role, dataset, op) for role, dataset in zip(roles, datasets, strict=False)
+            _weight(prefix + role, dataset, op)
+            for role, dataset in zip(roles, datasets, strict=False)
+            if role
         ]
         for child in self.children.values():
             is_list = not (child.layer_name or child.own) and child.key == "layers"
@@ -128,13 +137,18 @@ def _roles(layer: Layer | None, key: str, datasets: list[Dataset]) -> list[str]:
     op, attrs = (layer.op, layer.attrs) if layer else (key, {})
     ranks = [len(dataset.shape) for dataset in datasets]
     scales = ["kernel_scale"] if datasets and "int" in datasets[0].dtype else []
+    if op == "SpectralNormalization":
+        # It stores its layer's kernel a second time.
+        return ["", "vector_u"][-len(datasets) :]
+    if layer is None and re.search(r"(lstm|gru|rnn)_cell(_\d+)?$", key):
+        op = "cell"
     if op in _ROLES:
         return [*_ROLES[op], *(["embeddings_scale"] if scales else [])]
     if op.startswith("Separable"):
         return ["depthwise_kernel", "pointwise_kernel", "bias"]
     if op.endswith("Normalization"):
         affine = [role for role, flag in (("gamma", "scale"), ("beta", "center")) if attrs.get(flag, True)]
-        return [*affine, *_STATE] if op == "BatchNormalization" else affine
+        return [*affine, *_STATE, *_RENORM_STATE] if op == "BatchNormalization" else affine
     if layer is not None and "use_bias" not in attrs and op != "EinsumDense":
         return []
     if ranks and ranks[0] > 1 and (layer or len(ranks) == 1 or (len(ranks) == 2 and ranks[1] < ranks[0])):

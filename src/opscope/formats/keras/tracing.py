@@ -1,5 +1,6 @@
 """The calls that a model makes, from the graph that Keras keeps or from a call on symbolic tensors."""
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import keras
 from opscope.formats.keras.network import leaves, mapped
 
 _PATCHING = threading.RLock()
+_BOLD = re.compile(r"\x1b\[\d+m")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,11 @@ class Step:
     args: Any
     kwargs: dict[str, Any]
     outputs: list[Any]
+
+    @property
+    def tensors(self) -> list[Any]:
+        """The symbolic ones among its arguments."""
+        return [leaf for leaf in leaves((self.args, self.kwargs)) if _is_symbolic(leaf)]
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,39 @@ def stored_trace(model: Any) -> Trace | None:
     return Trace(inputs, steps, graph._outputs_struct, ((graph._inputs_struct,), {}))
 
 
+def resized(graph: Trace, inputs: list[Any]) -> Trace:
+    """The same calls on tensors of other shapes, with the shapes that Keras works out for their results."""
+    if [it.shape for it in inputs] == [it.shape for _, it in graph.inputs]:
+        return graph
+    now = {id(old): _like(new) for (_, old), new in zip(graph.inputs, inputs, strict=True)}
+
+    def current(item: Any) -> Any:
+        return mapped(item, lambda leaf: now.get(id(leaf), leaf))
+
+    steps = []
+    for step in graph.steps:
+        args, kwargs = current((step.args, step.kwargs))
+        try:
+            results = list(leaves(step.operation.compute_output_spec(*args, **kwargs)))
+        except Exception:
+            # The sizes that the model leaves open stay so, and a run tells why.
+            results = step.outputs
+        results = [_like(result) for result in results]
+        now.update(zip(map(id, step.outputs), results, strict=False))
+        steps.append(Step(step.operation, args, kwargs, results))
+    named = [(name, now[id(old)]) for name, old in graph.inputs]
+    return Trace(named, steps, current(graph.outputs), current(graph.arguments))
+
+
+def _like(item: Any) -> Any:
+    return keras.KerasTensor(item.shape, item.dtype) if _is_symbolic(item) else item
+
+
+def said(error: Exception) -> str:
+    """Keras's message on one line, without the codes that make parts of it bold."""
+    return " ".join(_BOLD.sub("", str(error)).split())
+
+
 @contextmanager
 def calls_forgotten(model: Any) -> Iterator[None]:
     """A layer remembers each symbolic call, and would list ours in `summary` and in `output`."""
@@ -67,9 +107,7 @@ def calls_forgotten(model: Any) -> Iterator[None]:
 
 def trace(step: Step) -> Trace | None:
     """The inside of one call. None if it works on real tensors, as the backend's own operators do."""
-    args, kwargs = mapped(
-        (step.args, step.kwargs), lambda it: keras.KerasTensor(it.shape, it.dtype) if _is_symbolic(it) else it
-    )
+    args, kwargs = mapped((step.args, step.kwargs), _like)
     inputs = [leaf for leaf in leaves((args, kwargs)) if _is_symbolic(leaf)]
     recorder = _Recorder()
     try:
@@ -79,7 +117,7 @@ def trace(step: Step) -> Trace | None:
     except Exception:
         return None
     known = {id(it) for it in (*inputs, *(it for each in recorder.steps for it in each.outputs))}
-    used = (it for each in recorder.steps for it in leaves((each.args, each.kwargs)) if _is_symbolic(it))
+    used = (it for each in recorder.steps for it in each.tensors)
     if not all(id(it) in known for it in (*used, *(it for it in leaves(outputs) if it is not None))):
         return None
     return Trace([("input", tensor) for tensor in inputs], recorder.steps, outputs, (args, kwargs))

@@ -3,7 +3,7 @@
 The config comes from a file, so any part may be of any type: `files` turns what that raises into an error.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from heapq import heappop, heappush
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opscope.formats.keras import legacy
 from opscope.formats.keras.network import (
     CUSTOM,
     OPERATION,
@@ -22,8 +23,9 @@ from opscope.formats.keras.network import (
     leaves,
     mapped,
 )
+from opscope.formats.keras.operators import FAMILIES
 from opscope.formats.keras.settings import attrs_of, plain
-from opscope.formats.keras.storage import Shelf
+from opscope.formats.keras.storage import Shelf, numbered
 from opscope.ir import OpscopeError, Shape
 from opscope.ir.errors import quoted
 from opscope.ir.limits import check_nesting, check_node_count
@@ -46,25 +48,40 @@ class _Reference:
 class _Part(NamedTuple):
     layer: Layer
     body: Network | None
+    # What the file calls it, if it is used in several places and says so.
+    shared_id: Any
 
 
 def has_layers(entry: dict[str, Any]) -> bool:
     config = entry.get("config")
     if entry.get("class_name") == "Sequential":
         return True
-    return isinstance(config, dict) and "layers" in config and "output_layers" in config
+    if not isinstance(config, dict) or not config.get("layers") or not isinstance(config["layers"], list):
+        return False
+    # A subclass of Sequential starts with an input.
+    first = config["layers"][0]
+    is_chain = entry.get("class_name") == "Pipeline" or "build_input_shape" in config
+    return "output_layers" in config or (
+        isinstance(first, dict) and (is_chain or first.get("class_name") == "InputLayer")
+    )
 
 
 class Wiring:
     def __init__(self) -> None:
-        self._shared: dict[Any, _Part] = {}
+        # By name and class.
+        self._parts: dict[tuple[str, str], _Part] = {}
 
     def network(self, entry: dict[str, Any], shelf: Shelf, depth: int = 0) -> Network:
         check_nesting(depth, "models")
         config = entry["config"]
         entries = config if isinstance(config, list) else config["layers"]
         check_node_count(len(entries))
-        names = [_text(each.get("name") or each["config"]["name"]) for each in entries]
+        # A layer of the user's own need not put its name in its config.
+        counts: Counter[str] = Counter()
+        names = [
+            _text(each.get("name") or each["config"].get("name") or numbered(each["class_name"], counts))
+            for each in entries
+        ]
         # Keras numbers the layers of each class as it saves them, and skips operations.
         layers = [
             (name, _text(each["class_name"]))
@@ -72,38 +89,35 @@ class Wiring:
             if _domain(each) != OPERATION
         ]
         shelves = shelf.shelves_of(layers)
-        parts = {
-            name: self._part(name, each, shelves.get(name), depth)
-            for name, each in zip(names, entries, strict=True)
-        }
-        if len(parts) < len(entries) and "output_layers" in config:
+        by_name = dict(zip(names, entries, strict=True))
+        if len(by_name) < len(entries) and "output_layers" in config:
             raise OpscopeError("two layers of one model have the same name")
+        parts = {name: self._part(name, each, shelves.get(name), depth) for name, each in by_name.items()}
         if "output_layers" in config:
-            return _functional(config, dict(zip(names, entries, strict=True)), parts)
+            return _functional(config, by_name, parts)
         return _sequential(entry, entries, [parts[name] for name in names])
 
     def _part(self, name: str, entry: dict[str, Any], shelf: Shelf | None, depth: int) -> _Part:
         config, op = entry["config"], _text(entry["class_name"])
-        # What several models share is stored with the first.
-        key = entry.get("shared_object_id") or (name, op)
-        is_again = "shared_object_id" in entry or (shelf is not None and shelf.is_absent)
-        if is_again and key in self._shared:
-            return self._shared[key]
+        shared_id, earlier = entry.get("shared_object_id"), self._parts.get((name, op))
+        # What several models share is stored with the first, whose entry may have no id.
+        is_again = shared_id is not None or (shelf is not None and shelf.is_absent)
+        if earlier and is_again and earlier.shared_id in (None, shared_id):
+            if shelf is not None:
+                # A legacy file stores its weights again.
+                shelf.weights_of(earlier.layer)
+            return earlier
         if has_layers(entry):
-            body = self.network(entry, shelf or Shelf(), depth + 1)
-            part = _Part(Layer(name, op, "", {}), body)
+            part = _Part(Layer(name, op, "", {}), self.network(entry, shelf or Shelf(), depth + 1), shared_id)
+        elif operation := legacy.operation_of(op, config):
+            part = _Part(Layer(name, operation, OPERATION, {}), None, shared_id)
         else:
-            layer = Layer(name, op, _domain(entry), attrs_of(config))
-            if op in ("TFOpLambda", "SlicingOpLambda"):
-                layer.op, layer.domain = (
-                    _text(config["function"]).rpartition(".")[2].title().replace("_", ""),
-                    OPERATION,
-                )
+            layer = Layer(name, op.rpartition(">")[2], _domain(entry), attrs_of(config))
             layer.weights = shelf.weights_of(layer) if shelf else []
             for weight in layer.weights:
                 weight.is_frozen = config.get("trainable") is False
-            part = _Part(layer, None)
-        self._shared[key] = part
+            part = _Part(layer, None, shared_id)
+        self._parts[name, op] = part
         return part
 
 
@@ -116,12 +130,18 @@ def _text(item: Any) -> str:
 def _domain(entry: dict[str, Any]) -> str:
     module = entry.get("module", "")
     if module == "":
-        # Legacy files name no module.
-        is_layer = has_layers(entry) or "trainable" in entry["config"] or entry["class_name"] == "InputLayer"
-        return "" if is_layer else OPERATION
+        return _legacy_domain(_text(entry["class_name"]), entry["config"])
     if module is None or module.partition(".")[0] not in _KERAS_PACKAGES:
         return CUSTOM
     return OPERATION if ".ops" in module else ""
+
+
+def _legacy_domain(op: str, config: Any) -> str:
+    """Legacy files name no module. An operation has no `trainable`, nor has a layer that leaves it out."""
+    if f"ops.{op}" in FAMILIES and "trainable" not in config:
+        return OPERATION
+    # Many write an `Attention` of their own.
+    return CUSTOM if ">" in op or (op == "Attention" and "use_scale" not in config) else ""
 
 
 def _shape(item: Any) -> Shape | None:
@@ -155,8 +175,8 @@ def _sequential(model: dict[str, Any], entries: list[Any], parts: list[_Part]) -
     calls, seen = [], set()
     for entry, part in list(zip(entries, parts, strict=True))[has_input:]:
         # A layer that is used twice was built for its first use.
-        if last.shape is None and "shared_object_id" not in entry and part.layer not in seen:
-            last.shape = _built_for(entry)
+        if "shared_object_id" not in entry and part.layer not in seen:
+            last.built_for = _built_for(entry)
         seen.add(part.layer)
         calls.append(Call(part.layer, [last], {}, [last := Tensor()], part.body))
     name = parts[0].layer.name if has_input else "input"
@@ -221,7 +241,10 @@ def _functional(config: dict[str, Any], entries: dict[str, Any], parts: dict[str
     calls: dict[tuple[str, int], Call] = {}
     for name, entry in entries.items():
         for number, node in enumerate(() if name in inputs else entry["inbound_nodes"]):
-            calls[name, number] = Call(parts[name].layer, *_arguments(node), [], parts[name].body)
+            args, kwargs = _arguments(node)
+            if legacy.operation_of(entry["class_name"], entry["config"]):
+                kwargs = legacy.renamed(kwargs)
+            calls[name, number] = Call(parts[name].layer, args, kwargs, [], parts[name].body)
     starts, ends = (_decoded(config[side], True) for side in ("input_layers", "output_layers"))
     uses = {key: _references([call.args, call.kwargs]) for key, call in calls.items()}
 
