@@ -47,6 +47,8 @@ class Table:
     attrs: Mapping[str, Rules] = field(default_factory=dict)
     macs: Mapping[str, Formula] = field(default_factory=dict)
     describe: Callable[[Model, Node], str] = lambda model, node: ""
+    # Where an operator is a whole layer, the name that its box is to show, if any.
+    layer_name: Callable[[Node], str] | None = None
     # The attributes that a node may leave out, where tools differ in whether they write them.
     defaults: Callable[[Model, Node], Mapping[str, Any]] = lambda model, node: {}
     # Operators that are embeddings when they pick rows of a 2-D weight, and the axis along which they pick.

@@ -8,6 +8,7 @@ from opscope.ir.scopes import common_scope, layer_of_path, without_wrappers, wor
 from opscope.operators.facts import family
 from opscope.operators.names import family_of_compound_name
 from opscope.operators.primitives import primitive
+from opscope.operators.tables import table_of
 from opscope.structure.flow import Flow, Role
 from opscope.structure.forms import Forms
 from opscope.structure.groups import Group, Label
@@ -22,6 +23,8 @@ _CONCAT = Label("concat", "Concat", family="shape", is_atom=True, is_recognised=
 def mended_scopes(flow: Flow) -> dict[Node, Scope]:
     """Those that differ from the nodes' own."""
     operators = [node for node in flow.nodes if node.kind == "op"]
+    if name_of := table_of(flow.model).layer_name:
+        return {node: (*node.scope, name) for node in operators if (name := name_of(node))}
     if sum(bool(node.scope) for node in operators) < len(operators) / 10:
         weights = [node for node in flow.function.nodes if flow.roles[node] is Role.CONSTANT]
         if found := scopes_for_groups(flow.function, weights):

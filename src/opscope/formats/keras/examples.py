@@ -6,10 +6,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from opscope.formats.keras.network import leaves
+from opscope.formats.keras.network import leaves, mapped
 from opscope.formats.keras.tracing import Trace
 from opscope.ir import OpscopeError
 from opscope.ir.errors import printable, quoted
+
+_LENGTH = 16
+_SIDE = 224
 
 
 def _is_shape(item: Any) -> bool:
@@ -36,6 +39,20 @@ def symbolic(item: Any) -> Any:
     except (ValueError, TypeError):
         raise OpscopeError(f"example inputs are arrays or shapes, not {printable(repr(item), 60)}") from None
     return keras.KerasTensor(tuple(array.shape), keras.config.floatx() if dtype == "float64" else dtype)
+
+
+def assumed(graph: Trace) -> Any:
+    """The inputs with a batch of one, and a usual length or side for each other open size. None if none is."""
+    if all(None not in tensor.shape for _, tensor in graph.inputs):
+        return None
+
+    def sized(tensor: Any) -> Any:
+        usual = _SIDE if len(tensor.shape) > 3 else _LENGTH
+        sizes = [size or (usual if axis else 1) for axis, size in enumerate(tensor.shape)]
+        return keras.KerasTensor(sizes, tensor.dtype)
+
+    args, kwargs = mapped(graph.arguments, sized)
+    return kwargs or (args[0] if len(args) == 1 else list(args))
 
 
 def fitted(graph: Trace, given: Any, title: str) -> list[Any]:

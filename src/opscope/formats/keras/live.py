@@ -11,7 +11,7 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from opscope.formats.keras.examples import fitted, symbolic
+from opscope.formats.keras.examples import assumed, fitted, symbolic
 from opscope.formats.keras.graphs import build
 from opscope.formats.keras.network import (
     CUSTOM,
@@ -43,56 +43,18 @@ def read_model(source: Any, examples: Any) -> Model:
         )
     if isinstance(source, keras.Sequential) and not source.layers:
         raise OpscopeError(f"{quoted(source.name)} has no layers")
-    reader = _Reader()
-    given = None if examples is None else symbolic(examples)
     with warnings.catch_warnings(), calls_forgotten(source):
         warnings.simplefilter("ignore")
-        found = stored_trace(source)
-        if found and given is not None:
-            found = resized(found, fitted(found, given, source.name))
-        if not found and given is None and isinstance(source, keras.Sequential):
-            reader.notices.append("Not built: give example inputs to see shapes and parameters")
-            network = reader.chain(source)
-        else:
-            found = found or _first_call(source, given, reader)
-            network = reader.network(found, 0)
-        model = build(source.name, network, reader.weights_of(source), list(dict.fromkeys(reader.notices)))
-    model._source.traced = (source, found.arguments) if found and reader.has_traced else None
-    return model
+        reader = _Reader(source, None if examples is None else symbolic(examples))
+        if examples is None and reader.unopened and reader.found and (sizes := assumed(reader.found)):
+            # Code that computes with the sizes of its tensors cannot be traced while they are open.
+            second = _Reader(source, sizes, is_assumed=True)
+            reader = second if len(second.unopened) < len(reader.unopened) else reader
+        return reader.model()
 
 
 def array_of(tensor: Any) -> NDArray[Any]:
     return np.asarray(keras.ops.convert_to_numpy(tensor))
-
-
-def _first_call(source: Any, given: Any, reader: "_Reader") -> Trace:
-    if type(source).call is keras.Model.call:
-        parts = ", ".join(part.name for part in source.layers) or "it has none"
-        raise OpscopeError(
-            f"{quoted(source.name)} defines no `call`: show one of its parts ({printable(parts)})"
-        )
-    if given is None:
-        given = _built_for(source)
-        shapes = ("×".join("?" if size is None else str(size) for size in it.shape) for it in leaves(given))
-        reader.notices.append(f"Input assumed: {', '.join(shapes)}")
-    # Several inputs are one argument of a model, and may be several of a layer.
-    is_spread = isinstance(given, list | dict) and _required_arguments(source) > 1
-    args = tuple(given) if is_spread and isinstance(given, list) else () if is_spread else (given,)
-    kwargs = given if is_spread and isinstance(given, dict) else {}
-    try:
-        outputs = source(*args, **kwargs)
-    except Exception as error:
-        raise OpscopeError(
-            f"{quoted(source.name)} fails on these inputs: {printable(said(error), 600)}"
-        ) from error
-    whole = Step(source, args, kwargs, list(leaves(outputs)))
-    inputs = list(leaves((args, kwargs)))
-    found = reader.opened(whole, is_model=isinstance(source, keras.Model)) or Trace(
-        [("", tensor) for tensor in inputs], [whole], outputs, (args, kwargs)
-    )
-    keys = {id(it): key for key, it in given.items()} if isinstance(given, dict) else {}
-    names = [keys.get(id(it), f"input_{at}" if len(inputs) > 1 else "input") for at, it in enumerate(inputs)]
-    return replace(found, inputs=[(name, it) for name, (_, it) in zip(names, found.inputs, strict=True)])
 
 
 def _built_for(source: Any) -> Any:
@@ -127,12 +89,65 @@ def _is_custom(operation: Any) -> bool:
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.notices: list[str] = []
-        self.has_traced = False
+    """Reads one model, at the sizes that it has or at those of `given`."""
+
+    def __init__(self, source: Any, given: Any, is_assumed: bool = False) -> None:
+        self._source = source
+        self._notices: list[str] = []
+        self._has_traced = False
         self._layers: dict[int, Layer] = {}
         self._weights: dict[int, Weight] = {}
         self._watcher = Watcher()
+        # The classes whose calls could not be traced.
+        self.unopened: dict[str, None] = {}
+        self.found = stored_trace(source)
+        if not self.found and given is None and isinstance(source, keras.Sequential):
+            self._notices.append("Not built: give example inputs to see shapes and parameters")
+            self._network = self.chain(source)
+            return
+        if not self.found:
+            is_assumed |= given is None
+            self.found = self._first_call(given)
+        elif given is not None:
+            self.found = resized(self.found, fitted(self.found, given, source.name))
+        if is_assumed:
+            shapes = ["×".join(str(size or "?") for size in it.shape) for _, it in self.found.inputs]
+            self._notices.append(f"Input{'s' * (len(shapes) > 1)} assumed: {', '.join(shapes)}")
+        self._network = self.network(self.found, 0)
+
+    def model(self) -> Model:
+        source = self._source
+        boxes = [f"{printable(name)} is one box: its call needs real tensors" for name in self.unopened]
+        model = build(source.name, self._network, self.weights_of(source), [*self._notices, *boxes])
+        model._source.traced = (source, self.found.arguments) if self.found and self._has_traced else None
+        return model
+
+    def _first_call(self, given: Any) -> Trace:
+        source, name = self._source, quoted(self._source.name)
+        if type(source).call is keras.Model.call:
+            parts = ", ".join(part.name for part in source.layers) or "it has none"
+            raise OpscopeError(f"{name} defines no `call`: show one of its parts ({printable(parts)})")
+        given = _built_for(source) if given is None else given
+        # Several inputs are one argument of a model, and may be several of a layer.
+        is_spread = isinstance(given, list | dict) and _required_arguments(source) > 1
+        args = tuple(given) if is_spread and isinstance(given, list) else () if is_spread else (given,)
+        kwargs = given if is_spread and isinstance(given, dict) else {}
+        try:
+            outputs = source(*args, **kwargs)
+        except Exception as error:
+            raise OpscopeError(f"{name} fails on these inputs: {printable(said(error), 600)}") from error
+        if built := stored_trace(source):
+            return built
+        whole = Step(source, args, kwargs, list(leaves(outputs)))
+        found = self.opened(whole, is_model=isinstance(source, keras.Model)) or Trace(
+            [("", tensor) for tensor in whole.tensors], [whole], outputs, (args, kwargs)
+        )
+        keys = {id(it): key for key, it in given.items()} if isinstance(given, dict) else {}
+        names = (
+            keys.get(id(it), f"input_{at}" if len(found.inputs) > 1 else "input")
+            for at, it in enumerate(whole.tensors)
+        )
+        return replace(found, inputs=[(name, it) for name, (_, it) in zip(names, found.inputs, strict=True)])
 
     def network(self, found: Trace, depth: int) -> Network:
         check_nesting(depth, "models")
@@ -180,8 +195,8 @@ class _Reader:
             return None
         found = trace(step)
         if found is None:
-            self.notices.append(f"{printable(type(layer).__name__)} is one box: its call needs real tensors")
-        self.has_traced |= found is not None
+            self.unopened[type(layer).__name__] = None
+        self._has_traced |= found is not None
         return found
 
     def _layer(self, operation: Any, is_leaf: bool) -> Layer:
@@ -213,6 +228,8 @@ class _Reader:
     def _weight(self, variable: Any, role: str, is_learned: bool) -> Weight:
         if id(variable) not in self._weights:
             data, shape = self._watcher.live(variable, _VariableData(variable)), tuple(variable.shape)
+            # Quantizing moves a kernel among the state.
+            is_learned |= variable.name in ("kernel", "embeddings")
             is_frozen = is_learned and not variable.trainable
             self._weights[id(variable)] = Weight(role, variable.dtype, shape, data, is_learned, is_frozen)
         return self._weights[id(variable)]

@@ -1,7 +1,11 @@
 """The keys of Keras's tables, and the classes that come in one, two and three dimensions."""
 
+import re
+
 from opscope.formats.keras.network import CUSTOM, OPERATION
 from opscope.ir import Node
+
+_LONGEST_NAME = 20
 
 
 def key_of(node: Node) -> str:
@@ -13,6 +17,12 @@ def key_of(node: Node) -> str:
         if node.domain == CUSTOM
         else node.op
     )
+
+
+def given_name(node: Node) -> str:
+    """A layer's name, unless Keras made it from the class or it would not fit a box."""
+    is_made_up = re.sub(r"_\d+$", "", node.name).replace("_", "") == node.op.lower()
+    return "" if is_made_up or node.domain == OPERATION or len(node.name) > _LONGEST_NAME else node.name
 
 
 def in_each_rank(stems: str) -> str:
@@ -33,7 +43,7 @@ ATTENTION = "MultiHeadAttention GroupedQueryAttention GroupQueryAttention "
 NORMS = """BatchNormalization LayerNormalization GroupNormalization RMSNormalization UnitNormalization
     Normalization """
 ACTIVATIONS = "Activation ReLU LeakyReLU PReLU ELU ThresholdedReLU Softmax " + ops(
-    """Relu Relu6 LeakyRelu Elu Selu Gelu Silu Sigmoid Tanh HardSigmoid HardSilu Softplus Softsign Softmax
+    """ReLU Relu Relu6 Mish LeakyRelu Elu Selu Gelu Silu Sigmoid Tanh HardSigmoid HardSilu Softplus Softsign Softmax
     LogSoftmax"""
 )
 DROPOUTS = "Dropout AlphaDropout GaussianDropout GaussianNoise StochasticDepth " + in_each_rank(
@@ -53,4 +63,5 @@ COMPARISONS = ops("Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd
 POINTWISE = "Rescaling LayerScale Masking " + ops(
     "Negative Square Sqrt Rsqrt Exp Log Erf Sin Cos Abs Absolute Clip"
 )
+COPIES = ops("ConvertToTensor Copy Identity StopGradient")
 REDUCTIONS = ops("Mean Sum Max Min Prod Var Std Any All")

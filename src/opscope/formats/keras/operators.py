@@ -24,7 +24,8 @@ FAMILIES = families(
     pooling=names.POOLS + names.GLOBAL_POOLS + names.ADAPTIVE_POOLS + ops("MaxPool AveragePool"),
     reduction=names.REDUCTIONS + ops("Argmax Argmin Cumsum TopK Sort"),
     elementwise=names.MERGES + names.COMPARISONS + names.POINTWISE + ops("Where"),
-    shape=in_each_rank("ZeroPadding# Cropping# UpSampling#")
+    shape=names.COPIES
+    + in_each_rank("ZeroPadding# Cropping# UpSampling#")
     + "Flatten Reshape Permute RepeatVector Concatenate Identity Resizing CenterCrop RandomCrop"
     + ops(
         """Cast Reshape ExpandDims Squeeze Transpose Swapaxes Moveaxis BroadcastTo Concatenate Stack
@@ -215,5 +216,6 @@ TABLE = Table(
     attrs=_ATTRS,
     macs=_MACS,
     describe=_describe,
+    layer_name=names.given_name,
     is_parameter=lambda node: node.op == "Weight",
 )

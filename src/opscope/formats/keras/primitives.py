@@ -29,7 +29,7 @@ def _relu(op: Reading) -> str:
 
 
 _SPELLED = spelled(
-    identity="Identity ActivityRegularization",
+    identity="Identity ActivityRegularization" + names.COPIES,
     dropout=names.DROPOUTS,
     cast=ops("Cast"),
     reshape="Flatten Reshape" + ops("Reshape ExpandDims Squeeze"),
@@ -77,7 +77,7 @@ _SPELLED = spelled(
     attention=names.ATTENTION + "Attention AdditiveAttention",
 )
 _SAME_WORD = """Square Sqrt Rsqrt Exp Log Erf Sin Cos Clip Where Equal Less Greater Mean Sum Max Argmax
-    Cumsum Roll Flip Relu Relu6 Selu Gelu Silu Sigmoid Tanh Softplus Matmul Einsum"""
+    Cumsum Roll Flip Relu Relu6 Selu Gelu Silu Sigmoid Tanh Softplus Mish Matmul Einsum"""
 
 
 class KerasVocabulary(Vocabulary):
@@ -86,6 +86,7 @@ class KerasVocabulary(Vocabulary):
         **_CELLS,
         **{f"ops.{name}": name.lower() for name in _SAME_WORD.split()},
         "ReLU": _relu,
+        "ops.ReLU": _relu,
         "Activation": lambda op: _FUNCTIONS.get(op.text("activation"), ""),
     }
 

@@ -39,5 +39,10 @@ def plain(item: Any) -> Any:
     if kind in ("__numpy__", "__tensor__") and isinstance(config, dict):
         return config.get("value")
     if kind.endswith("Policy") and isinstance(config, dict):
-        return str(config.get("name") or config.get("mode") or kind)
+        is_quantized = "mode" in config and "source_name" in config
+        return (
+            f"{config['mode']}_from_{config['source_name']}"
+            if is_quantized
+            else str(config.get("name", kind))
+        )
     return config if kind == "function" and isinstance(config, str) else kind.strip("_")

@@ -171,6 +171,7 @@ def _product(sizes: Shape) -> int | None:
 
 
 def _reshaped(given: Shape, target: list[Any]) -> Shape:
+    require(sum(size in (-1, None) for size in target) <= 1)
     whole, rest = _product(given), math.prod(size for size in target if size not in (-1, None))
     return tuple((whole and whole // rest) if size in (-1, None) else size for size in target)
 
@@ -311,7 +312,7 @@ def _convolutional_lstm(op: Reading) -> Shape:
 _KEEPING = names.NORMS + names.ACTIVATIONS + names.DROPOUTS + names.AUGMENTATIONS + names.POINTWISE
 _RULES: dict[str, Callable[[Reading], Shape]] = by_name(
     {
-        _KEEPING + "Identity ActivityRegularization" + ops("Cast"): lambda op: op.shape(),
+        _KEEPING + "Identity ActivityRegularization" + ops("Cast") + names.COPIES: lambda op: op.shape(),
         names.MERGES + names.COMPARISONS + ops("Where"): lambda op: _broadcast(
             [*map(shape_of, data_operands(op))]
         ),

@@ -116,11 +116,17 @@ def trace(step: Step) -> Trace | None:
             outputs = step.operation.call(*args, **kwargs)
     except Exception:
         return None
-    known = {id(it) for it in (*inputs, *(it for each in recorder.steps for it in each.outputs))}
-    used = (it for each in recorder.steps for it in each.tensors)
-    if not all(id(it) in known for it in (*used, *(it for it in leaves(outputs) if it is not None))):
+    # What only feeds a loss is left out.
+    needed, steps = {id(it) for it in leaves(outputs) if it is not None}, []
+    for each in reversed(recorder.steps):
+        if not needed.isdisjoint(map(id, each.outputs)):
+            needed = needed.difference(map(id, each.outputs)).union(map(id, each.tensors))
+            steps.append(each)
+    # A size that is open reads as None, and a reshape to that has no meaning in a run.
+    is_sized = all(None not in leaves(getattr(each.operation, "newshape", ())) for each in steps)
+    if not is_sized or not needed.issubset(map(id, inputs)):
         return None
-    return Trace([("input", tensor) for tensor in inputs], recorder.steps, outputs, (args, kwargs))
+    return Trace([("input", tensor) for tensor in inputs], steps[::-1], outputs, (args, kwargs))
 
 
 class _Recorder:
@@ -131,12 +137,18 @@ class _Recorder:
         self._thread = threading.get_ident()
         self._is_inside = False
 
+    @property
+    def _is_mine(self) -> bool:
+        return threading.get_ident() == self._thread
+
     @contextmanager
     def listening(self) -> Iterator[None]:
         with _PATCHING:
             layer_call, symbolic_call = keras.Layer.__call__, keras.Operation.symbolic_call
+            add_loss = keras.Layer.add_loss
             with (
                 patch.object(keras.Layer, "__call__", lambda it, *a, **k: self._record(layer_call, it, a, k)),
+                patch.object(keras.Layer, "add_loss", lambda it, loss: self._is_mine or add_loss(it, loss)),
                 patch.object(
                     keras.Operation,
                     "symbolic_call",
@@ -146,7 +158,7 @@ class _Recorder:
                 yield
 
     def _record(self, call: Any, operation: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if self._is_inside or threading.get_ident() != self._thread:
+        if self._is_inside or not self._is_mine:
             return call(operation, *args, **kwargs)
         self._is_inside = True
         try:
