@@ -30,6 +30,7 @@ const LONGEST_STACK_LINE = 38;
 /** A longer name of an input or output has its start on a second line. */
 const LONGEST_TERMINAL = 22;
 const JUNCTION = 20;
+const MOST_WEIGHTS_NAMED = 3;
 const MOST_COUNTED_IN_CHIP = 100;
 
 export function titleFont({ shape }: Face): Font {
@@ -245,8 +246,15 @@ export class Faces {
     } else if (!isSmall) {
       const { weight, others } = constantsOf(subgraph, node);
       // A bias, or a norm's scale, is as long as the shape on the line says.
-      const telling = weight || family === "normalization" || model.form(node).primitive === "relu" ? [weight] : others;
+      const isTold = weight || family === "normalization" || model.form(node).primitive === "relu";
+      // A layer whose inside is not known has too many weights to name one.
+      const isSummed = others.length > (family === "other" ? 1 : MOST_WEIGHTS_NAMED);
+      const params = isSummed ? sumParams(model, subgraph.folding.predecessors(node)) : 0;
+      const telling = isTold ? [weight] : params ? [`${shortCount(params)} params`] : others;
       face.lines.push(...lineOf(label?.detail ? [name, label.detail] : [name, detail, ...telling]));
+      // A long name must not hide a fused activation.
+      if (name && label?.detail.includes(" + ") && !face.lines.at(-1)?.includes(" + "))
+        face.lines.push(cutShort(label.detail));
     }
   }
 }

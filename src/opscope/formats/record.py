@@ -51,6 +51,8 @@ class Format:
     # Works out every shape again, in place, from those of the inputs. Gives the nodes that cannot take their
     # operands, and why. Without it, sizes are only put in for their symbols.
     infer_again: Callable[[Model], dict[Node, str]] | None = None
+    # Whether that needs only the nodes, and so also serves a model from a RelayViz file.
+    infers_from_nodes: bool = False
     # The names that the source gives to dimensions whose sizes were inferred instead.
     replaced_symbols: Callable[[Model], Collection[str]] = lambda model: ()
     runner: Runner | None = None

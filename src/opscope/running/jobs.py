@@ -39,12 +39,22 @@ def _shapes_text(feeds: dict[Value, Any]) -> str:
     return ", ".join(map(str.strip, texts[:_MOST_LISTED])) + (", …" if len(texts) > _MOST_LISTED else "")
 
 
-def plan(source: Any, inputs: Any, loss: Callable[[Any], Any] | None = None) -> Plan:
-    format = formats.format_of(source) if isinstance(source, Model) else formats.format_taking(source, inputs)
+def _format_to_run(source: Any, inputs: Any, needs_more_than_values: bool) -> Format | None:
+    """A model may be its own framework's and its backend's. Only the backend has gradients and times."""
+    if isinstance(source, Model):
+        return formats.format_of(source)
+    own = formats.format_taking(source)
+    is_own = own and own.runner and own.runner.loads_with_inputs and not needs_more_than_values
+    return own if is_own else formats.format_taking(source, inputs)
+
+
+def plan(source: Any, inputs: Any, loss: Callable[[Any], Any] | None = None, is_timed: bool = False) -> Plan:
+    format = _format_to_run(source, inputs, loss is not None or is_timed)
     if format is not None and format.runner is not None and format.runner.is_live:
         return Plan(format.runner, Job(source, inputs, loss=loss), [])
     needs_inputs = format is not None and format.runner is not None and format.runner.loads_with_inputs
-    model = load(source, inputs if needs_inputs and not isinstance(inputs, str | PathLike) else None)
+    examples = inputs if needs_inputs and not isinstance(inputs, str | PathLike) else None
+    model = load(source, examples, format=format.name if format and needs_inputs else None)
     runner = runner_of(formats.format_of(model))
     if runner.is_live:
         raise OpscopeError(

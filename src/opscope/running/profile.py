@@ -85,7 +85,7 @@ def profile(source: Any, inputs: Any = None, *, trace_file: str | os.PathLike[st
     """
     if trace_file is not None:
         return Profile(_traced(load(source, inputs), trace_file), [])
-    planned = plan(source, inputs)
+    planned = plan(source, inputs, is_timed=True)
     if planned.runner.time is None:
         raise OpscopeError(f"opscope times only models of {titles_with(lambda runner: runner.time)}")
     timing = planned.runner.time(planned.job, _rounds)

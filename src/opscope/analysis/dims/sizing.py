@@ -46,7 +46,7 @@ def sized(model: Model, dims: Dims | None) -> Sized:
             value.shape = shape
             value._fields = [_resized_member(member, sizes) for member in value._fields]
         infer_again = format_of(model).infer_again
-        if infer_again is None or model._source is None:
+        if infer_again is None or (model._source is None and not format_of(model).infers_from_nodes):
             carry_sizes(copy)
             return Sized(copy)
         return Sized(copy, {node.id: reason for node, reason in infer_again(copy).items()})

@@ -35,5 +35,6 @@ FORMAT = Format(
     has_files=True,
     has_objects=True,
     infer_again=deferred(f"{__name__}.shapes:infer_again"),
+    infers_from_nodes=True,
     runner=Runner(run=deferred(f"{__name__}.runner:run"), loads_with_inputs=True, channels_last=True),
 )

@@ -42,7 +42,7 @@ def symbolic(item: Any) -> Any:
 
 
 def assumed(graph: Trace) -> Any:
-    """The inputs with a batch of one, and a usual length or side for each other open size. None if none is."""
+    """The inputs with a batch of one, and a usual length or side for other open sizes. Else None."""
     if all(None not in tensor.shape for _, tensor in graph.inputs):
         return None
 

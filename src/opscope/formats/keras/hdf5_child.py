@@ -6,15 +6,24 @@ Arguments: the path, where the HDF5 data starts and ends in that file, and perha
 import faulthandler
 import io
 import json
+import signal
 import sys
 from typing import Any
 
 import h5py
 import numpy as np
 
-_STALL_SECONDS = 10
+_STALL_SECONDS = 5
 _MOST_OBJECTS = 4_000_000
 _DEEPEST = 400
+
+
+def _end_after(seconds: int) -> None:
+    """Of this process's own time, where the system counts that, so that a busy machine is no stall."""
+    if sys.platform == "win32":
+        faulthandler.dump_traceback_later(6 * seconds, exit=True)
+    else:
+        signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 class _Window(io.RawIOBase):
@@ -55,12 +64,12 @@ def _listing(file: Any) -> dict[str, Any]:
     pending, seen = [("", file)], {file.id}
     while pending:
         path, group = pending.pop()
-        faulthandler.dump_traceback_later(_STALL_SECONDS, exit=True)
+        _end_after(_STALL_SECONDS)
         attrs[path] = {key: _plain(item) for key, item in group.attrs.items()}
         if len(attrs) + len(datasets) > _MOST_OBJECTS or path.count("/") > _DEEPEST:
             raise ValueError("it has more groups, or deeper ones, than opscope's limit")
         for key in reversed(list(group)):
-            faulthandler.dump_traceback_later(_STALL_SECONDS, exit=True)
+            _end_after(_STALL_SECONDS)
             name = f"{path}/{key}".lstrip("/")
             if not isinstance(group.get(key, getlink=True), h5py.HardLink):
                 raise ValueError(f"{name} is a link, which opscope does not follow")
@@ -74,10 +83,10 @@ def _listing(file: Any) -> dict[str, Any]:
 
 
 def _main(path: str, start: str, end: str, name: str = "") -> None:
-    faulthandler.dump_traceback_later(_STALL_SECONDS * (6 if name else 1), exit=True)
+    _end_after(_STALL_SECONDS * (12 if name else 1))
     with h5py.File(_Window(path, int(start), int(end)), "r") as file:
         answer = file[name][...].tobytes() if name else json.dumps(_listing(file)).encode()
-    faulthandler.cancel_dump_traceback_later()
+    _end_after(_STALL_SECONDS * 12)
     sys.stdout.buffer.write(answer)
 
 

@@ -46,7 +46,8 @@ def read_model(source: Any, examples: Any) -> Model:
     with warnings.catch_warnings(), calls_forgotten(source):
         warnings.simplefilter("ignore")
         reader = _Reader(source, None if examples is None else symbolic(examples))
-        if examples is None and reader.unopened and reader.found and (sizes := assumed(reader.found)):
+        sizes = assumed(reader.found) if examples is None and reader.unopened and reader.found else None
+        if sizes is not None:
             # Code that computes with the sizes of its tensors cannot be traced while they are open.
             second = _Reader(source, sizes, is_assumed=True)
             reader = second if len(second.unopened) < len(reader.unopened) else reader

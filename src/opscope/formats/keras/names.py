@@ -43,8 +43,8 @@ ATTENTION = "MultiHeadAttention GroupedQueryAttention GroupQueryAttention "
 NORMS = """BatchNormalization LayerNormalization GroupNormalization RMSNormalization UnitNormalization
     Normalization """
 ACTIVATIONS = "Activation ReLU LeakyReLU PReLU ELU ThresholdedReLU Softmax " + ops(
-    """ReLU Relu Relu6 Mish LeakyRelu Elu Selu Gelu Silu Sigmoid Tanh HardSigmoid HardSilu Softplus Softsign Softmax
-    LogSoftmax"""
+    """ReLU Relu Relu6 Mish LeakyRelu Elu Selu Gelu Silu Sigmoid Tanh HardSigmoid HardSilu
+    Softplus Softsign Softmax LogSoftmax"""
 )
 DROPOUTS = "Dropout AlphaDropout GaussianDropout GaussianNoise StochasticDepth " + in_each_rank(
     "SpatialDropout#"

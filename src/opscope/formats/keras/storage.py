@@ -18,6 +18,7 @@ _STATEFUL = ("Normalization", "Discretization", "IntegerLookup", "StringLookup",
 _ROLES = {
     "Embedding": ("embeddings",),
     "ReversibleEmbedding": ("embeddings", "reverse_embeddings"),
+    "LayerScale": ("gamma",),
     "PReLU": ("alpha",),
     "RMSNormalization": ("scale",),
     "Normalization": ("mean", "variance", "count"),
