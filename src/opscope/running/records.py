@@ -9,6 +9,7 @@ import numpy as np
 from opscope.formats.heap import Heap
 from opscope.formats.runner import Array, FusedAttention
 from opscope.ir import Model, Quantization, Value
+from opscope.running.copies import Copier, frozen_copy
 from opscope.running.planes import Planes, attention_planes, attention_shape, plane_axes, planes_of
 from opscope.running.progress import Progress
 from opscope.running.summary import SAMPLE_SIZE, Summary, is_numeric, real_numbers, sample_of, summarize
@@ -75,12 +76,6 @@ def record_of(array: Array, quantization: Quantization | None = None, numbers: A
     return Record(array.dtype.name, array.shape, summarize(numbers), quantization, stored)
 
 
-def frozen_copy(array: Array) -> Array:
-    copy = np.array(array)
-    copy.flags.writeable = False
-    return copy
-
-
 class Collector:
     """Keeps the tensors in `wanted`, and others for as long as `budget` bytes last."""
 
@@ -90,6 +85,7 @@ class Collector:
         self._wanted = wanted
         self._budget = budget
         self._heap = Heap()
+        self._copy = Copier().copy
         self._channels_last = channels_last
         self.advanced = progress.advanced
         self.restart()
@@ -117,8 +113,8 @@ class Collector:
     def saw_attention(self, key: Hashable, attention: FusedAttention) -> None:
         query, keys, mask = attention.query, attention.key, attention.mask
         if self._keeps(key, query.nbytes + keys.nbytes + (0 if mask is None else mask.nbytes)):
-            mask = None if mask is None else frozen_copy(mask)
-            operands = replace(attention, query=frozen_copy(query), key=frozen_copy(keys), mask=mask)
+            mask = None if mask is None else self._copy(mask)
+            operands = replace(attention, query=self._copy(query), key=self._copy(keys), mask=mask)
             self.attentions[key] = AttentionRecord(attention_shape(attention), operands)
         else:
             self.attentions[key] = AttentionRecord(
@@ -138,7 +134,7 @@ class Collector:
         record = record_of(array, quantization, numbers)
         # A tensor no larger than its sample is its own.
         if array.size <= SAMPLE_SIZE or self._keeps(key, array.nbytes):
-            return replace(record, array=frozen_copy(array))
+            return replace(record, array=self._copy(array))
         self._heap.passed(array.nbytes)
         if not is_numeric(array):
             return record

@@ -13,6 +13,7 @@ from opscope.ir.errors import WrongTypeError, printable, quoted
 from opscope.ir.remarks import Failure
 from opscope.ir.text import short_bytes
 from opscope.loading import completed
+from opscope.running.copies import frozen_copy
 from opscope.running.jobs import Plan, plan
 from opscope.running.labels import Labels, checked_labels
 from opscope.running.nonfinite import first_nonfinite
@@ -22,7 +23,6 @@ from opscope.running.records import (
     Collector,
     Place,
     Record,
-    frozen_copy,
     place_of,
     record_of,
 )

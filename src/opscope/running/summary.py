@@ -1,11 +1,8 @@
 """The figures of one tensor, in one pass over pieces that fit the processor's cache."""
 
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +11,6 @@ from opscope.ir import Quantization
 
 SAMPLE_SIZE = 1024
 _PIECE = 1 << 17
-_PIECES_FOR_A_THREAD = 2
-_MOST_THREADS = 4
 _ONES = np.ones(_PIECE, np.float32)
 # Masks are filled with the lowest number of their dtype, or with one nearly as low.
 _MASK_LEVEL = -1e30
@@ -101,38 +96,14 @@ def summarize(numbers: Array) -> Summary:
         return quick or _careful_summary(pieces, flat.size)
 
 
-class _Sums(NamedTuple):
-    low: float
-    high: float
-    total: float
-    squares: float
-    zeros: int
-
-
-def _sums(pieces: list[Array]) -> _Sums:
-    low, high, total, squares, zeros = math.inf, -math.inf, 0.0, 0.0, 0
-    with np.errstate(all="ignore"):
-        for piece in pieces:
-            squares += float(piece.dot(piece))
-            total += float(piece.dot(_ONES[: piece.size]))
-            low, high = min(low, float(piece.min())), max(high, float(piece.max()))
-            zeros += int(np.count_nonzero(piece == 0))
-    return _Sums(low, high, total, squares, zeros)
-
-
 def _quick_summary(pieces: list[Array], count: int) -> Summary | None:
     """None unless sums in float32 are exact enough, which they are for nearly every tensor."""
-    workers = min(len(pieces) // _PIECES_FOR_A_THREAD, os.cpu_count() or 1, _MOST_THREADS)
-    if workers > 1:
-        # NumPy lets go of the interpreter while it sums.
-        with ThreadPoolExecutor(workers - 1) as pool:
-            others = pool.map(_sums, [pieces[start::workers] for start in range(1, workers)])
-            parts = [_sums(pieces[::workers]), *others]
-    else:
-        parts = [_sums(pieces)]
-    low, high = min(part.low for part in parts), max(part.high for part in parts)
-    total, squares = sum(part.total for part in parts), sum(part.squares for part in parts)
-    zeros = sum(part.zeros for part in parts)
+    low, high, total, squares, zeros = math.inf, -math.inf, 0.0, 0.0, 0
+    for piece in pieces:
+        squares += float(piece.dot(piece))
+        total += float(piece.dot(_ONES[: piece.size]))
+        low, high = min(low, float(piece.min())), max(high, float(piece.max()))
+        zeros += int(np.count_nonzero(piece == 0))
     mean = total / count
     variance = squares / count - mean * mean
     if not _LEAST_SQUARES < squares < math.inf or mean * mean > _MOST_OFFSET * variance:

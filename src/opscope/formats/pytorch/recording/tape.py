@@ -3,6 +3,7 @@
 It holds no activation: a result is noted as a `Seen`, and a tensor is known by a weak reference.
 """
 
+import itertools
 import operator
 import weakref
 from collections.abc import Hashable
@@ -12,7 +13,6 @@ from typing import Any
 
 import torch
 from torch import fx, nn
-from torch.multiprocessing.reductions import StorageWeakRef
 
 from opscope.formats.pytorch.marks import NAME, PLACE, WEIGHT, Place, Seen, Weight
 from opscope.formats.pytorch.tree import Held, joined
@@ -48,8 +48,10 @@ class Tape:
         self._first_input: fx.Node | None = None
         self._tensors: dict[int, tuple[weakref.ref[torch.Tensor], fx.Node]] = {}
         self._layouts: dict[Hashable, fx.Node] = {}
-        # A weak reference frees the data, and keeps any other storage from taking the address.
-        self._storages: dict[int, StorageWeakRef] = {}
+        # Not `StorageWeakRef`: what it keeps alive lies between freed tensors, which then cannot be used again.
+        self._storages: dict[int, tuple[weakref.ref[torch.UntypedStorage], int]] = {}
+        # Below zero, where no stand-in's identity is.
+        self._serials = itertools.count(-1, -1)
         self._origins: dict[int, Origin] = {}
         # Memory that the run itself has allocated.
         self.own_memory: set[int] = set()
@@ -129,11 +131,8 @@ class Tape:
             seen = Seen(tensor.dtype, None, tensor.device, (), 0, False, id(node))
         else:
             seen = self._seen(tensor, id(node))
-        if seen.memory not in self._origins:
-            if seen.memory != id(node):
-                self._storages[seen.memory] = StorageWeakRef(tensor.untyped_storage())
-            if is_result:
-                self.own_memory.add(seen.memory)
+        if is_result and seen.memory not in self._origins:
+            self.own_memory.add(seen.memory)
         if origin is Origin.LITERAL and tensor.numel() > 1:
             origin = Origin.FIXED
         self._origins[seen.memory] = max(origin, self._origins.get(seen.memory, origin))
@@ -141,8 +140,14 @@ class Tape:
         self._tensors[id(tensor)] = weakref.ref(tensor), node
         self._layouts[seen] = node
 
-    @staticmethod
-    def _seen(tensor: torch.Tensor, stand_in_memory: int = 0) -> Seen:
+    def _memory_of(self, storage: torch.UntypedStorage) -> int:
+        """PyTorch keeps one Python object for a storage, for as long as any tensor has it."""
+        known = self._storages.get(id(storage))
+        if known is None or known[0]() is not storage:
+            known = self._storages[id(storage)] = weakref.ref(storage), next(self._serials)
+        return known[1]
+
+    def _seen(self, tensor: torch.Tensor, stand_in_memory: int = 0) -> Seen:
         if tensor.layout is not torch.strided or tensor.is_nested or not torch._C._has_storage(tensor):
             shape = None if tensor.is_nested else tensor.shape
             return Seen(tensor.dtype, shape, tensor.device, (), 0, False, stand_in_memory)
@@ -153,7 +158,7 @@ class Tape:
             tensor.stride(),
             tensor.storage_offset(),
             tensor.is_conj(),
-            tensor.untyped_storage()._cdata,
+            self._memory_of(tensor.untyped_storage()),
         )
 
 
