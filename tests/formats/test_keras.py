@@ -54,6 +54,9 @@ def test_a_live_model_and_its_files_agree_with_keras(name, tmp_path):
     for suffix in ("keras", "h5"):
         source.save(path := tmp_path / f"model.{suffix}")
         stored = opscope.load(path)
+        if (name, suffix) == ("twins", "h5"):
+            # A legacy file does not say that two models share a layer, so Keras too reads two.
+            live = opscope.load(keras.saving.load_model(path))
         assert wiring(stored) == wiring(live), suffix
         np.testing.assert_equal(weights(stored), weights(live))
         assert not opscope.diff(live, stored), suffix
@@ -62,17 +65,10 @@ def test_a_live_model_and_its_files_agree_with_keras(name, tmp_path):
 def test_an_application_agrees_with_its_summary_from_its_config_alone():
     source = keras.applications.MobileNetV3Small(weights=None, input_shape=(64, 64, 3))
     assert opscope.cost(source).params == models.parameters(source)
-    config = json.loads(source.to_json())
     # As Keras 2 wrote it, with no shapes but the input's.
-    for layer in config["config"]["layers"]:
-        for tensor in (
-            it
-            for node in layer["inbound_nodes"]
-            for it in keras.tree.flatten_up_to([0] * len(node["args"]), node["args"])
-        ):
-            for each in tensor if isinstance(tensor, list) else [tensor]:
-                if isinstance(each, dict):
-                    each["config"]["shape"] = "unknown"
+    config = json.loads(
+        source.to_json(), object_hook=lambda it: it | {"shape": "unknown"} if "keras_history" in it else it
+    )
     for model in (opscope.load(source), opscope.load(json.dumps(config))):
         assert models.disagreements(model, source) == []
         assert opscope.find(model, "block:residual")
@@ -110,10 +106,11 @@ def test_macs_are_those_that_torch_counts_in_a_real_call():
     )[0]
     attention = layers.MultiHeadAttention(2, 3, 5)(attention, x[:, :3], return_attention_scores=True)[0]
     mixed = keras.Model(x, layers.SimpleRNN(3)(layers.EinsumDense("abc,cd->abd", (5, 6))(attention)))
-    for source in (models.convnet(), mixed):
+    # Keras takes a recurrent layer's first step twice, once to learn the shape of its result.
+    for source, again in ((models.convnet(), 0), (mixed, 2 * (6 + 3) * 3)):
         with FlopCounterMode(display=False) as counter:
             source(np.zeros((2, *source.inputs[0].shape[1:]), "float32"))
-        assert opscope.cost(source, {"?": 2}).macs == counter.get_total_flops() // 2
+        assert opscope.cost(source, {"?": 2}).macs == counter.get_total_flops() // 2 - again
 
 
 def test_frozen_weights_are_parameters_and_statistics_are_not():
