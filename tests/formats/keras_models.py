@@ -118,3 +118,35 @@ def disagreements(ours, model):
 def parameters(model):
     statistics = ("moving_mean", "moving_variance", "mean", "variance", "count")
     return model.count_params() - sum(int(np.prod(it.shape)) for it in model.weights if it.name in statistics)
+
+
+def _entry(class_name, name, calls, **config):
+    return {
+        "class_name": class_name,
+        "name": name,
+        "config": {"name": name, **config},
+        "inbound_nodes": calls,
+    }
+
+
+_LAST_STEP = {"slice_spec": [{"start": None, "stop": None, "step": None}, -1]}
+_TOWER = [
+    {"class_name": "InputLayer", "config": {"name": "in", "batch_input_shape": [None, 5, 4]}},
+    {"class_name": "Dense", "config": {"name": "fc", "trainable": True, "units": 3, "use_bias": True}},
+]
+# In the form that Keras 2 wrote, which states no shapes and keeps TensorFlow's functions as layers.
+KERAS_2 = {
+    "class_name": "Functional",
+    "config": {
+        "name": "model",
+        "layers": [
+            _entry("InputLayer", "x", [], batch_input_shape=[None, 5, 4], dtype="float32"),
+            _entry("Sequential", "tower", [[["x", 0, 0, {}]]], layers=_TOWER),
+            _entry("TFOpLambda", "twice", [["tower", 1, 0, {"y": 2.0}]], function="math.multiply"),
+            _entry("Add", "sum", [[["twice", 0, 0, {}], ["tower", 1, 0, {}]]], trainable=True),
+            _entry("SlicingOpLambda", "last", [["sum", 0, 0, _LAST_STEP]], function="__operators__.getitem"),
+        ],
+        "input_layers": [["x", 0, 0]],
+        "output_layers": [["last", 0, 0]],
+    },
+}

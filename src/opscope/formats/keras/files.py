@@ -23,7 +23,8 @@ from opscope.ir.errors import printable
 from opscope.ir.limits import MAX_DECOMPRESSED_BYTES, check_node_signs
 
 _CONFIG, _WEIGHTS = "config.json", "model.weights.h5"
-_LAYER_SIGN = re.compile(r'"inbound_nodes"')
+# The layers of a Sequential model have only the second.
+_LAYER_SIGNS = (re.compile(r'"inbound_nodes"'), re.compile(r'"trainable"'))
 # A model, its config, its list of layers.
 _LEVELS_OF_A_MODEL = 3
 # A member's header ends in the lengths of its name and of its extra field.
@@ -116,13 +117,14 @@ def _model(content: Content, text: Any, shelf: Shelf | None) -> Model:
     name = content.title or content.name
     if text is None:
         return _weights_alone(name, shelf, NO_FLOW, "it is an HDF5 file with no Keras model or weights in it")
-    check_node_signs(_LAYER_SIGN, text)
+    for sign in _LAYER_SIGNS:
+        check_node_signs(sign, text)
     entry = parsed_object(text, "the Keras config", _LEVELS_OF_A_MODEL)
     if not has_layers(entry):
         why = f"{printable(entry['class_name'])} is a subclassed model, whose wiring is its code"
         advice = f"{why}: load it with Keras, and show it with example inputs"
         return _weights_alone(name, shelf, f"{NO_FLOW}, as {why}", advice)
-    network = Wiring().network(entry, shelf or Shelf())
+    network = Wiring(len(text)).network(entry, shelf or Shelf())
     notices = [] if shelf else ["No weights are stored with this config, so none are counted"]
     return build(name or "model", network, shelf.unclaimed() if shelf else [], notices)
 

@@ -58,6 +58,8 @@ def _ask(file: StoredFile, within: range, *name: str) -> bytes:
     variables = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),
         "HDF5_PLUGIN_PRELOAD": "::",
+        # Each thread of the BLAS would take some of the child's bounded memory.
+        "OPENBLAS_NUM_THREADS": "1",
     }
     with file.on_disk() as path:
         command = [sys.executable, str(script), str(path), str(within.start), str(within.stop), *name]

@@ -8,6 +8,8 @@ import io
 import json
 import signal
 import sys
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import h5py
@@ -16,6 +18,7 @@ import numpy as np
 _STALL_SECONDS = 5
 _MOST_OBJECTS = 4_000_000
 _DEEPEST = 400
+_MOST_BYTES = 2**31
 
 
 def _end_after(seconds: int) -> None:
@@ -83,6 +86,11 @@ def _listing(file: Any) -> dict[str, Any]:
 
 
 def _main(path: str, start: str, end: str, name: str = "") -> None:
+    with suppress(ImportError, ValueError, OSError):
+        resource = import_module("resource")
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # A damaged length can ask for all the memory there is. An array needs a few copies.
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES * (4 if name else 1),) * 2)
     _end_after(_STALL_SECONDS * (12 if name else 1))
     with h5py.File(_Window(path, int(start), int(end)), "r") as file:
         answer = file[name][...].tobytes() if name else json.dumps(_listing(file)).encode()
@@ -94,4 +102,4 @@ if __name__ == "__main__":
     try:
         _main(*sys.argv[1:])
     except Exception as error:
-        sys.exit(f"\nCause: {error}")
+        sys.exit(f"\nCause: {str(error) or type(error).__name__}")

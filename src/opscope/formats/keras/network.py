@@ -1,6 +1,6 @@
 """Layers and their calls, as a live model and a file both tell them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from opscope.ir.limits import check_node_count
 # The domains of nodes. A layer of Keras's own has none.
 OPERATION = "keras.ops"
 CUSTOM = "custom"
+_MOST_AXES = 64
 
 
 @dataclass(eq=False)
@@ -78,6 +79,13 @@ class Network:
     def __post_init__(self) -> None:
         self.size = sum(1 + (call.body.size if call.body else 0) for call in self.calls)
         check_node_count(self.size)
+
+
+def is_shape(sizes: Sequence[Any]) -> bool:
+    """Whether a tensor can have it. A file's sizes could otherwise grow from layer to layer without bound."""
+    return len(sizes) <= _MOST_AXES and all(
+        size is None or (type(size) is int and 0 <= size < 2**63) for size in sizes
+    )
 
 
 def leaves(item: Any) -> Iterator[Any]:

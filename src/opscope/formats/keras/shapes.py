@@ -8,6 +8,7 @@ from typing import Any
 
 from opscope.formats.keras import names
 from opscope.formats.keras.names import in_each_rank, key_of, ops
+from opscope.formats.keras.network import is_shape
 from opscope.ir import Dim, Model, Node, Shape, Value
 from opscope.operators.reading import Reading, UnknownError, fixed, require, shape_of
 from opscope.operators.table import by_name
@@ -45,7 +46,7 @@ def _by_rule(model: Model, node: Node) -> list[Shape]:
         op = Reading(model, node)
         first = tuple(_RULES[key_of(node)](op))
         shapes = [first] * len(node.outputs) if key_of(node) == "ops.Split" else [first, *_states(op)]
-        if all(size is None or (type(size) is int and size >= 0) for shape in shapes for size in shape):
+        if all(map(is_shape, shapes)):
             return shapes
     return []
 

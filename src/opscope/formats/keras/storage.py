@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from opscope.formats.keras.hdf5 import Dataset, Hdf5
 from opscope.formats.keras.network import Layer, Weight
+from opscope.ir.limits import check_nesting
 
 _STATE = ("moving_mean", "moving_variance")
 _RENORM_STATE = ("moving_stddev", "renorm_mean", "renorm_stddev")
@@ -77,6 +78,8 @@ class Folder(Shelf):
         root = Folder()
 
         def folder_at(parts: list[str]) -> Folder:
+            # A model's list of layers is a folder too.
+            check_nesting(len(parts) // 2, "the layers of the weights")
             folder = root
             for part in parts:
                 key = "layers" if part in _LAYER_LISTS else part

@@ -20,6 +20,7 @@ from opscope.formats.keras.network import (
     Literal,
     Network,
     Tensor,
+    is_shape,
     leaves,
     mapped,
 )
@@ -31,6 +32,8 @@ from opscope.ir.errors import quoted
 from opscope.ir.limits import check_nesting, check_node_count
 
 _MOST_RESULTS = 10_000
+# What a call or a result costs to build, where an attribute or an operand costs one.
+_BULK = 16
 _KERAS_PACKAGES = ("keras", "tf_keras")
 
 
@@ -67,9 +70,27 @@ def has_layers(entry: dict[str, Any]) -> bool:
 
 
 class Wiring:
-    def __init__(self) -> None:
+    def __init__(self, config_length: int) -> None:
         # By name and class.
         self._parts: dict[tuple[str, str], _Part] = {}
+        self._bulks: dict[Network | None, int] = {None: 0}
+        self._allowance = 4 * config_length + 2**21
+
+    def _spend(self, bulk: int) -> None:
+        self._allowance -= bulk
+        if self._allowance < 0:
+            raise OpscopeError("the Keras config describes far more than it holds")
+
+    def _weighed(self, network: Network) -> Network:
+        """A nested model is built anew for each call, so a short config can describe a huge graph."""
+        bulk = len(network.outputs)
+        for call in network.calls:
+            bulk += _BULK * (1 + len(call.outputs)) + len(call.layer.attrs) + len(call.layer.weights)
+            bulk += sum(1 for _ in leaves([call.args, call.kwargs])) + self._bulks[call.body]
+        # The first call of each body is paid for.
+        self._spend(bulk - sum(self._bulks[body] for body in {call.body for call in network.calls}))
+        self._bulks[network] = bulk
+        return network
 
     def network(self, entry: dict[str, Any], shelf: Shelf, depth: int = 0) -> Network:
         check_nesting(depth, "models")
@@ -94,8 +115,8 @@ class Wiring:
             raise OpscopeError("two layers of one model have the same name")
         parts = {name: self._part(name, each, shelves.get(name), depth) for name, each in by_name.items()}
         if "output_layers" in config:
-            return _functional(config, by_name, parts)
-        return _sequential(entry, entries, [parts[name] for name in names])
+            return self._weighed(_functional(config, by_name, parts, self._spend))
+        return self._weighed(_sequential(entry, entries, [parts[name] for name in names]))
 
     def _part(self, name: str, entry: dict[str, Any], shelf: Shelf | None, depth: int) -> _Part:
         config, op = entry["config"], _text(entry["class_name"])
@@ -147,10 +168,7 @@ def _legacy_domain(op: str, config: Any) -> str:
 def _shape(item: Any) -> Shape | None:
     """None for anything but one tensor's."""
     sizes = plain(item)
-    is_shape = isinstance(sizes, list) and all(
-        size is None or (type(size) is int and size >= 0) for size in sizes
-    )
-    return tuple(sizes) if is_shape else None
+    return tuple(sizes) if isinstance(sizes, list) and is_shape(sizes) else None
 
 
 def _input(config: dict[str, Any]) -> Tensor:
@@ -232,7 +250,10 @@ def _references(item: Any) -> list[_Reference]:
     return [leaf for leaf in leaves(item) if isinstance(leaf, _Reference)]
 
 
-def _functional(config: dict[str, Any], entries: dict[str, Any], parts: dict[str, _Part]) -> Network:
+def _functional(
+    config: dict[str, Any], entries: dict[str, Any], parts: dict[str, _Part], spend: Callable[[int], None]
+) -> Network:
+    check_node_count(sum(len(entry["inbound_nodes"]) for entry in entries.values()))
     inputs = {
         name: _input(entry["config"])
         for name, entry in entries.items()
@@ -273,7 +294,8 @@ def _functional(config: dict[str, Any], entries: dict[str, Any], parts: dict[str
         if item.layer in inputs:
             return inputs[item.layer]
         outputs = calls[source_of(item, is_end)].outputs
-        outputs += [Tensor() for _ in range(item.result + 1 - len(outputs))]
+        spend(missing := max(0, item.result + 1 - len(outputs)))
+        outputs += [Tensor() for _ in range(missing)]
         if item.dtype:
             outputs[item.result].shape, outputs[item.result].dtype = item.shape, item.dtype
         return outputs[item.result]
