@@ -95,7 +95,7 @@ def _group_label(group: Group, sizes: dict[Node, int], is_layer: bool) -> Label:
     others = [_leaf(node) for node in group.nodes if node is not main]
     more = " + bias" if others == ["bias"] else f" + {len(others)} more" if others else ""
     value = main.outputs[0]
-    detail = f"{shape_text(value) or 'scalar'}{more} · {size} · {value.dtype.removeprefix('ggml_')}"
+    detail = f"{shape_text(value) or 'scalar'}{more} · {value.dtype.removeprefix('ggml_')} · {size}"
     family = next(filter(None, map(_family, (main, *group.nodes))), "")
     return Label(detail=detail, family=family, is_atom=True)
 

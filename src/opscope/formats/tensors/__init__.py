@@ -1,7 +1,9 @@
 """Weights with no graph: safetensors, GGUF and state dicts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
 
 from opscope.formats.content import Content
 from opscope.formats.foreign import GGUF_SIGN, SAFETENSORS_SIGN
@@ -10,18 +12,19 @@ from opscope.formats.record import Format, Match, certain_if, deferred
 from opscope.ir.limits import MAX_NESTING, MAX_NODES
 
 _TABLE = f"{__name__}.tree:TABLE"
-_KEYS_OF_CHECKPOINTS = ("state_dict", "model_state_dict", "model_state", "model", "params")
+_KEYS_OF_CHECKPOINTS = ("state_dict", "model_state_dict", "model_state", "model", "net", "params")
 _INDEX = re.compile(rb'"weight_map"\s*:\s*\{\s*"[^"]*"\s*:\s*"[^"]*\.safetensors"')
 
 
 def is_tensor(item: object) -> bool:
-    return hasattr(item, "shape") and hasattr(item, "dtype") and not isinstance(item, type)
+    # The class is asked first, as a lazy parameter raises when it is asked for its shape.
+    has_shape = hasattr(type(item), "shape") or hasattr(item, "shape")
+    return has_shape and hasattr(item, "dtype") and not isinstance(item, type)
 
 
 def _match_safetensors(content: Content) -> Match:
-    return certain_if(
-        SAFETENSORS_SIGN.match(content.data) or (content.is_json and _INDEX.search(content.head))
-    )
+    start = content.data if content.name.endswith(".index.json") else content.head
+    return certain_if(SAFETENSORS_SIGN.match(content.data) or (content.is_json and _INDEX.search(start)))
 
 
 def _match_state_dict(source: object, options: Options) -> Match:
@@ -31,13 +34,19 @@ def _match_state_dict(source: object, options: Options) -> Match:
     level = list(source.values())
     if any(map(is_tensor, level)):
         return Match.CERTAIN
-    if not all(isinstance(item, Mapping | int | float | None) for item in level):
+    if not all(isinstance(item, Mapping | list | tuple | int | float | None) for item in level):
         level = [source[key] for key in _KEYS_OF_CHECKPOINTS if key in source]
     for _ in range(MAX_NESTING):
-        level = [item for each in level[:MAX_NODES] if isinstance(each, Mapping) for item in each.values()]
+        holders = {id(each): each for each in level if isinstance(each, Mapping | list | tuple)}
+        level = list(islice((item for each in holders.values() for item in _members(each)), MAX_NODES))
         if any(map(is_tensor, level)):
             return Match.CERTAIN
     return Match.NONE
+
+
+def _members(holder: Any) -> Iterable[object]:
+    members: Iterable[object] = holder.values() if isinstance(holder, Mapping) else holder
+    return members
 
 
 SAFETENSORS = Format(

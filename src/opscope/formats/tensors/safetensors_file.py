@@ -56,9 +56,10 @@ def tensors_in(file: StoredFile) -> tuple[list[Value], dict[str, str]]:
         with file.open() as raw:
             end = raw.seek(0, io.SEEK_END)
     except (safetensors.SafetensorError, OSError, MemoryError) as error:
-        raise OpscopeError(
-            f"it is a safetensors file that is damaged or cut off: {printable(str(error), 300)}"
-        ) from None
+        why = (
+            "is damaged or cut off" if isinstance(error, safetensors.SafetensorError) else "cannot be opened"
+        )
+        raise OpscopeError(f"it is a safetensors file that {why}: {printable(str(error), 300)}") from None
     tensors = []
     # The library has checked that the tensors fill the file with no gap. It gives NumPy no 8-bit floats.
     for name, (code, shape) in zip(reversed(names), reversed(types), strict=True):
@@ -75,11 +76,19 @@ def _refuse_packed(dtype: str) -> NoReturn:
     raise OpscopeError(f"packed {dtype} has no NumPy form")
 
 
-def _tensors_of_index(index: Content) -> list[Value]:
+def shards_named_by(index: Content) -> list[str]:
     shards = parsed_object(index.text(), "the index").get("weight_map")
     if not isinstance(shards, dict) or not all(isinstance(name, str) for name in shards.values()):
         raise OpscopeError("it is no index of safetensors files: it has no 'weight_map' of file names")
-    return [value for name in dict.fromkeys(shards.values()) for value in _shard(index.folder, name)]
+    return list(dict.fromkeys(shards.values()))
+
+
+def _tensors_of_index(index: Content) -> list[Value]:
+    tensors: list[Value] = []
+    for name in shards_named_by(index):
+        tensors += _shard(index.folder, name)
+        check_node_count(len(tensors))
+    return tensors
 
 
 def _shard(folder: Path | None, name: str) -> list[Value]:

@@ -15,7 +15,9 @@ NO_FLOW = "Weights only: no data flow is known"
 _COUNTS_AND_INDICES = ("int64", "bool", "")
 _NUMBER = re.compile(r"[0-9]+")
 # What a checkpoint of training keeps beside the model.
-_OPTIMIZER = re.compile(r"(optim(izer)?|opt)(_state(_dict|s)?)?[./]")
+_OF_TRAINING = re.compile(
+    r"(optim(izer)?|opt|callbacks)(_state(_dict|s)?)?[./]|(\w+_)?(loss|acc|accuracy|epoch|step|rng(_state)?)$"
+)
 
 
 def tree_of(
@@ -58,7 +60,7 @@ def _parts(value: Value) -> list[str]:
 def _is_parameter(node: Node) -> bool:
     value = node.outputs[0]
     is_buffer = value.dtype in _COUNTS_AND_INDICES or is_named_like_buffer(value.name)
-    return not (is_buffer or "tied" in node.attrs or _OPTIMIZER.match(value.name))
+    return not (is_buffer or "tied" in node.attrs or _OF_TRAINING.match(value.name))
 
 
 TABLE = Table(key=lambda node: node.op, families={}, is_parameter=_is_parameter)
