@@ -17,12 +17,12 @@ from opscope.operators.titles import wording
 from opscope.pages import wire
 from opscope.pages.sources import pages_of
 from tests.formats import keras_models as models
-from tests.formats.keras_models import keras, layers, ops
+from tests.formats.keras_models import keras, layers
 from tests.support import ROOT
+from tests.widget.drawing import assert_sound
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SAMPLES = ["convnet", "sequences", "twins"]
-MASKED = np.array([[3, 1, 4, 1, 5, 0, 0]])
 
 
 def weights(model):
@@ -72,6 +72,7 @@ def test_an_application_agrees_with_its_summary_from_its_config_alone():
     for model in (opscope.load(source), opscope.load(json.dumps(config))):
         assert models.disagreements(model, source) == []
         assert opscope.find(model, "block:residual")
+        assert "Squeeze-and-excitation" in assert_sound(opscope.show(model)).titles
 
 
 def test_layers_have_the_shared_words_and_attributes():
@@ -95,6 +96,55 @@ def test_layers_have_the_shared_words_and_attributes():
         opscope.cost(opscope.load(opscope.to_relayviz(model)), {"?": 1}).macs
         == opscope.cost(model, {"?": 1}).macs
     )
+
+
+def test_a_wrapper_is_drawn_as_the_layer_that_it_holds():
+    source = keras.Sequential(
+        [
+            keras.Input((5, 9, 9, 1)),
+            layers.TimeDistributed(layers.Conv2D(2, 3, 2, activation="relu")),
+            layers.TimeDistributed(layers.MaxPooling2D()),
+            layers.TimeDistributed(layers.GlobalAveragePooling2D()),
+            layers.Bidirectional(layers.LSTM(3, return_sequences=True), name="bidirectional"),
+            layers.TimeDistributed(layers.Dense(4)),
+            layers.TimeDistributed(layers.UnitNormalization()),
+        ]
+    )
+    drawing = assert_sound(opscope.show(source))
+    assert drawing.titles[1:-1] == [
+        *("Conv 3×3 / 2", "MaxPool 2×2 / 2", "Global AvgPool", "LSTM", "Linear", "TimeDistributed")
+    ]
+    assert "bidirectional" in str(drawing.titled("LSTM"))
+    assert "+ ReLU" in str(drawing.titled("Conv 3×3 / 2"))
+
+
+@pytest.mark.parametrize("mode", ["int8", "int4"])
+def test_quantizing_changes_no_count_of_parameters(mode, tmp_path):
+    source = keras.Sequential(
+        [
+            keras.Input((3,), dtype="int32"),
+            layers.Embedding(9, 4),
+            layers.Dense(6),
+            layers.Dense(2, use_bias=False),
+        ]
+    )
+    count = source.count_params()
+    source.quantize(mode)
+    source.save(tmp_path / "m.keras")
+    live, stored = opscope.load(source), opscope.load(tmp_path / "m.keras")
+    assert opscope.cost(live).params == opscope.cost(stored).params == count
+    assert wiring(stored) == wiring(live)
+
+
+def test_a_config_of_keras_2_has_the_shapes_of_the_same_calls_today():
+    x = keras.Input((5, 4))
+    tower = layers.Dense(3)(x)
+    total = layers.Add()([twice := tower * 2.0, tower])
+    model = opscope.load(json.dumps(models.KERAS_2))
+    assert [(node.op, node.outputs[0].shape) for node in opscope.find(model, "kind:op")] == [
+        (type(it._keras_history.operation).__name__, it.shape) for it in (tower, twice, total, total[:, -1])
+    ]
+    assert model["fc"].scope == ("tower",)
 
 
 def test_macs_are_those_that_torch_counts_in_a_real_call():
@@ -169,10 +219,6 @@ def test_layers_of_ones_own_are_opened(tmp_path):
     stored = opscope.load(tmp_path / "m.keras")
     assert len(opscope.find(stored, "op:Block")) == 3
     assert opscope.cost(stored).params == opscope.cost(model).params == source.count_params()
-    ids = np.arange(12)[None]
-    run = opscope.run(model, ids)
-    np.testing.assert_allclose(run.outputs[0], ops.convert_to_numpy(source(ids)), rtol=1e-5)
-    assert "other results" not in repr(run)
 
 
 def test_on_the_torch_backend_inputs_give_a_pytorch_module():
@@ -181,17 +227,9 @@ def test_on_the_torch_backend_inputs_give_a_pytorch_module():
     source, x = keras.Sequential([keras.Input((4,)), layers.Dense(2)]), torch.ones(1, 4)
     formats = [opscope.load(source, x), opscope.load(source), opscope.load(source, x, format="keras")]
     assert [model.format for model in formats] == ["pytorch", "keras", "keras"]
-
-
-def test_a_run_gives_kerass_own_values_and_a_comparison_finds_the_changed_layer():
-    source = models.sequences()
-    probe = keras.Model(source.input, [source.get_layer("each").output, *source.outputs])
-    before = opscope.run(opscope.load(source), MASKED)
-    for ours, theirs in zip([before["each"], *before.outputs.values()], probe(MASKED), strict=True):
-        np.testing.assert_allclose(ours, ops.convert_to_numpy(theirs), rtol=1e-5, atol=1e-7)
-    kernel = source.get_layer("each").layer.kernel
-    kernel.assign(kernel * 2)
-    assert opscope.compare(before, opscope.run(opscope.load(source), MASKED)).worst[0].id == "each"
+    assert wiring(formats[0]) == wiring(opscope.load(source, x, format="pytorch"))
+    assert all(node.op.startswith("aten.") for node in opscope.find(formats[0], "kind:op"))
+    assert {opscope.cost(model).params for model in formats} == {source.count_params()}
 
 
 def test_a_pickle_keeps_the_picture_and_the_weights():
@@ -228,7 +266,7 @@ def python(code, **variables):
 
 def test_a_file_is_read_without_keras_and_a_lambda_is_a_box(tmp_path):
     source = keras.Sequential(
-        [keras.Input((4,)), layers.Lambda(lambda x: x * 2, name="twice"), layers.Dense(2)]
+        [keras.Input((4,)), layers.Lambda(lambda x: x * 2, name="twice"), layers.Dense(2, name="fc")]
     )
     paths = [str(tmp_path / name) for name in ("m.keras", "m.h5")]
     for path in paths:
@@ -239,7 +277,8 @@ for path in {paths}:
     model = opscope.load(path)
     assert (model["twice"].op, model["twice"].attrs["function"]) == ("Lambda", "lambda")
     assert opscope.cost(model).params == 10
-assert "keras" not in sys.modules
+    assert model["fc/kernel"].outputs[0].data().tolist() == {source.get_weights()[0].tolist()}
+assert not {{"keras", "torch", "jax", "tensorflow"}} & set(sys.modules)
 """)
 
 

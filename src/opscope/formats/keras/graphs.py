@@ -156,8 +156,7 @@ class _Builder:
                     operands.append((role, self._literal(array, layer.name, scope)))
             if count == len(operands) and any(leaf is not None for leaf in leaves(item)):
                 attrs[role or ("key" if layer.op == "GetItem" else f"argument_{at}")] = _written(item)
-        # A layer's own weights have a fixed order. Those of its parts have none that all sources share.
-        for weight in sorted(layer.weights, key=lambda weight: weight.role.rpartition("/")[0]):
+        for weight in sorted(layer.weights, key=_place):
             operands.append((weight.role, self.weight(weight, layer.name, scope)))
         count = max(1, len(call.outputs))
         outputs = [Value(layer.name if count == 1 else f"{layer.name}:{at}") for at in range(count)]
@@ -173,6 +172,12 @@ class _Builder:
             )
             self.steps[node] = Call(layer, args, kwargs, [])
         return outputs
+
+
+def _place(weight: Weight) -> tuple[str, bool]:
+    """Sources differ in the order of a layer's parts, and in where a quantized or frozen kernel comes."""
+    part, _, leaf = weight.role.rpartition("/")
+    return part, leaf not in ("kernel", "embeddings")
 
 
 def _written(item: Any) -> Any:

@@ -22,7 +22,15 @@ def key_of(node: Node) -> str:
 def given_name(node: Node) -> str:
     """A layer's name, unless Keras made it from the class or it would not fit a box."""
     is_made_up = re.sub(r"_\d+$", "", node.name).replace("_", "") == node.op.lower()
+    # Such a wrapper is titled as the layer that it holds, so only its name tells of it.
+    is_made_up &= not wrapped_class(node)
     return "" if is_made_up or node.domain == OPERATION or len(node.name) > _LONGEST_NAME else node.name
+
+
+def wrapped_class(node: Node) -> str:
+    """That of the layer in a wrapper, where a figure would name the layer."""
+    inner = node.attrs.get("layer") if node.op in WRAPPERS.split() and not node.domain else None
+    return inner if isinstance(inner, str) and inner in _NAMED_IN_WRAPPERS else ""
 
 
 def in_each_rank(stems: str) -> str:
@@ -39,6 +47,8 @@ POOLS = in_each_rank("MaxPooling# AveragePooling#")
 GLOBAL_POOLS = in_each_rank("GlobalMaxPooling# GlobalAveragePooling#")
 ADAPTIVE_POOLS = in_each_rank("AdaptiveMaxPooling# AdaptiveAveragePooling#")
 RECURRENT = "LSTM GRU SimpleRNN RNN Bidirectional "
+WRAPPERS = "TimeDistributed Bidirectional SpectralNormalization "
+_NAMED_IN_WRAPPERS = ("Dense LSTM GRU SimpleRNN " + in_each_rank("Conv#") + POOLS + GLOBAL_POOLS).split()
 ATTENTION = "MultiHeadAttention GroupedQueryAttention GroupQueryAttention "
 NORMS = """BatchNormalization LayerNormalization GroupNormalization RMSNormalization UnitNormalization
     Normalization """

@@ -1,6 +1,8 @@
 """Keras's layers, and the operations of `keras.ops`."""
 
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from opscope.formats.keras import names, shapes
 from opscope.formats.keras.names import in_each_rank, key_of, ops
@@ -71,6 +73,15 @@ def _axis(op: Reading) -> int:
     return axis_in(op.integer("axis"), op.rank())
 
 
+def _of_wrapped(name: str) -> Callable[[Reading], Any]:
+    def rule(op: Reading) -> Any:
+        rules = _ATTRS.get(names.wrapped_class(op.node), {})
+        require(name in rules)
+        return rules[name](shapes.held(op))
+
+    return rule
+
+
 _SLIDING: Rules = {"Strides": shapes.strides, "Padding": _padding, "Data format": _data_format}
 _ATTRS: dict[str, Rules] = by_name(
     {
@@ -86,6 +97,7 @@ _ATTRS: dict[str, Rules] = by_name(
             **_SLIDING,
             "Include pad": lambda op: False,
         },
+        names.WRAPPERS: {name: _of_wrapped(name) for name in ("Window size", "Strides", "Num groups")},
         in_each_rank("ZeroPadding#"): {"Padding": _zero_padding, "Padding value": lambda op: 0.0},
         in_each_rank("UpSampling#") + "Resizing": {
             "Interpolation mode": lambda op: uniform.interpolation(op.text("interpolation", "nearest"))
@@ -189,7 +201,7 @@ _MACS: dict[str, Formula] = by_name(
             op.shape(0)[:-1], size(op.dim(1, -2)), op.dim(0, -1), op.dim(1, -1)
         ),
         "Dot": lambda op: size(*op.result(), op.dim(0, uniform.per_axis(op.integers("axes"), 2)[0])),
-        "TimeDistributed Bidirectional SpectralNormalization": _wrapper,
+        names.WRAPPERS: _wrapper,
         ops("Matmul"): _matmul,
         ops("Einsum"): lambda op: formulas.einsum(
             op.text("subscripts"), [*map(shape_of, shapes.data_operands(op))]
@@ -215,6 +227,11 @@ TABLE = Table(
     vocabulary=KerasVocabulary(),
     attrs=_ATTRS,
     macs=_MACS,
+    # Quantized to four bits, they keep two weights in a byte.
+    packed={
+        "Dense": {1: lambda op: size(op.dim(0, -1), op.integer("units"))},
+        "Embedding": {1: lambda op: size(op.integer("input_dim"), op.integer("output_dim"))},
+    },
     describe=_describe,
     layer_name=names.given_name,
     is_parameter=lambda node: node.op == "Weight",

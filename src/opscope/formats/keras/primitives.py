@@ -80,11 +80,17 @@ _SAME_WORD = """Square Sqrt Rsqrt Exp Log Erf Sin Cos Clip Where Equal Less Grea
     Cumsum Roll Flip Relu Relu6 Selu Gelu Silu Sigmoid Tanh Softplus Mish Matmul Einsum"""
 
 
+def _wrapped(op: Reading) -> str:
+    inner = names.wrapped_class(op.node)
+    return _CELLS.get(inner) or str(_SPELLED.get(inner, ""))
+
+
 class KerasVocabulary(Vocabulary):
     words: ClassVar[dict[str, Word]] = {
         **_SPELLED,
         **_CELLS,
         **{f"ops.{name}": name.lower() for name in _SAME_WORD.split()},
+        **dict.fromkeys(names.WRAPPERS.split(), _wrapped),
         "ReLU": _relu,
         "ops.ReLU": _relu,
         "Activation": lambda op: _FUNCTIONS.get(op.text("activation"), ""),
@@ -94,6 +100,7 @@ class KerasVocabulary(Vocabulary):
         return [op.find("embeddings"), op.find(0)] if word == "embedding" else [*op.node.inputs]
 
     def activation(self, op: Reading) -> str:
+        op = shapes.unwrapped(op)
         is_fused = op.node.op == "Dense" or (op.given("kernel_size") and "LSTM" not in op.node.op)
         name = op.text("activation", "linear") if is_fused else "linear"
         return "" if name == "linear" else _FUNCTIONS.get(name, name)
@@ -107,10 +114,13 @@ class KerasVocabulary(Vocabulary):
         return op.number("x_min", -math.inf), op.number("x_max", math.inf)
 
     def window(self, op: Reading) -> list[int]:
-        return shapes.window(op)
+        return shapes.window(shapes.unwrapped(op))
 
     def dilations(self, op: Reading) -> list[int]:
-        return shapes.dilations(op)
+        return shapes.dilations(shapes.unwrapped(op))
+
+    def pooling(self, op: Reading) -> str:
+        return shapes.unwrapped(op).node.op
 
     def is_separable(self, op: Reading) -> bool:
         return op.node.op.startswith("Separable")

@@ -203,15 +203,24 @@ def _reduced(op: Reading) -> Shape:
     )
 
 
-def _wrapped(op: Reading, name: str, shape: Shape) -> Shape:
-    """The result of the layer that the attribute `name` holds."""
+def held(op: Reading, name: str = "layer", shape: Shape | None = None) -> Reading:
+    """The layer that the attribute `name` holds, called on a tensor of that shape."""
     attrs = {
         key.removeprefix(f"{name}."): item
         for key, item in op.node.attrs.items()
         if key.startswith(f"{name}.")
     }
     inner = Node("op", op.text(name), inputs=[Value(shape=shape)], attrs=attrs, input_names=[""])
-    return _RULES[inner.op](Reading(op.model, inner))
+    return Reading(op.model, inner)
+
+
+def unwrapped(op: Reading) -> Reading:
+    return held(op) if names.wrapped_class(op.node) else op
+
+
+def _wrapped(op: Reading, name: str, shape: Shape) -> Shape:
+    inner = held(op, name, shape)
+    return _RULES[inner.node.op](inner)
 
 
 def _recurrent(op: Reading) -> Shape:

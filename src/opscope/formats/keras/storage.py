@@ -13,7 +13,9 @@ from opscope.ir.limits import check_nesting
 
 _STATE = ("moving_mean", "moving_variance")
 _RENORM_STATE = ("moving_stddev", "renorm_mean", "renorm_stddev")
-_NOT_LEARNED = (*_STATE, *_RENORM_STATE, "vector_u", "kernel_scale", "embeddings_scale")
+_KERNEL_SCALES = ("kernel_scale", "zero_point", "g_idx")
+_TABLE_SCALES = ("embeddings_scale", "embeddings_zero", "g_idx")
+_NOT_LEARNED = (*_STATE, *_RENORM_STATE, *_KERNEL_SCALES, *_TABLE_SCALES, "vector_u")
 # Layers whose weights are all adapted or computed, and not learned.
 _STATEFUL = ("Normalization", "Discretization", "IntegerLookup", "StringLookup", "TextVectorization")
 _ROLES = {
@@ -140,14 +142,14 @@ def _roles(layer: Layer | None, key: str, datasets: list[Dataset]) -> list[str]:
     """Of a layer inside another, only the attribute's name and the shapes are known."""
     op, attrs = (layer.op, layer.attrs) if layer else (key, {})
     ranks = [len(dataset.shape) for dataset in datasets]
-    scales = ["kernel_scale"] if datasets and "int" in datasets[0].dtype else []
+    is_quantized = bool(datasets) and "int" in datasets[0].dtype
     if op == "SpectralNormalization":
         # It stores its layer's kernel a second time.
         return ["", "vector_u"][-len(datasets) :]
     if layer is None and re.search(r"(lstm|gru|rnn)_cell(_\d+)?$", key):
         op = "cell"
     if op in _ROLES:
-        return [*_ROLES[op], *(["embeddings_scale"] if scales else [])]
+        return [*_ROLES[op], *_TABLE_SCALES * is_quantized]
     if op.startswith("Separable"):
         return ["depthwise_kernel", "pointwise_kernel", "bias"]
     if op.endswith("Normalization"):
@@ -156,7 +158,9 @@ def _roles(layer: Layer | None, key: str, datasets: list[Dataset]) -> list[str]:
     if layer is not None and "use_bias" not in attrs and op != "EinsumDense":
         return []
     if ranks and ranks[0] > 1 and (layer or len(ranks) == 1 or (len(ranks) == 2 and ranks[1] < ranks[0])):
-        return ["kernel", *["bias"] * (len(ranks) - len(scales) > 1), *scales]
+        # The scales are one array, or three.
+        has_bias = len(ranks) % 2 == 1 if is_quantized else len(ranks) > 1
+        return ["kernel", *["bias"] * has_bias, *_KERNEL_SCALES * is_quantized]
     is_norm = ranks in ([1, 1], [1, 1, 1, 1]) and len({dataset.shape for dataset in datasets}) == 1
     return ["gamma", "beta", *_STATE] if is_norm else []
 
