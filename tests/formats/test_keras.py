@@ -118,6 +118,11 @@ def test_a_wrapper_is_drawn_as_the_layer_that_it_holds():
     assert "+ ReLU" in str(drawing.titled("Conv 3×3 / 2"))
 
 
+def test_a_recurrent_layers_weights_have_short_roles():
+    model = opscope.load(keras.Sequential([keras.Input((5, 2)), layers.GRU(3, name="gru")]))
+    assert list(model["gru"].input_names) == ["", "kernel", "recurrent_kernel", "bias"]
+
+
 @pytest.mark.parametrize("mode", ["int8", "int4"])
 def test_quantizing_changes_no_count_of_parameters(mode, tmp_path):
     source = keras.Sequential(

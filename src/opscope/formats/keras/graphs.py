@@ -1,5 +1,6 @@
 """A network as a Model: a node for each call of a layer, and a scope for each nested model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -44,6 +45,8 @@ _ARGUMENTS = dict.fromkeys(
 # A number among their arguments is an operand, as in `x * 2`. TensorFlow names the second one.
 _ARITHMETIC = (MERGES + COMPARISONS + ops("Where")).split()
 _OPERANDS = ("", "x", "y", "x1", "x2")
+# A recurrent layer keeps its weights in a cell, whose name would crowd their roles out of the box.
+_ONLY_CELL = re.compile(r"^(lstm|gru|simple_rnn)_cell/")
 
 
 @dataclass
@@ -157,7 +160,7 @@ class _Builder:
             if count == len(operands) and any(leaf is not None for leaf in leaves(item)):
                 attrs[role or ("key" if layer.op == "GetItem" else f"argument_{at}")] = _written(item)
         for weight in sorted(layer.weights, key=_place):
-            operands.append((weight.role, self.weight(weight, layer.name, scope)))
+            operands.append((_ONLY_CELL.sub("", weight.role), self.weight(weight, layer.name, scope)))
         count = max(1, len(call.outputs))
         outputs = [Value(layer.name if count == 1 else f"{layer.name}:{at}") for at in range(count)]
         roles, inputs = [role for role, _ in operands], [value for _, value in operands]
