@@ -9,13 +9,19 @@ from opscope.formats.record import Format, Match, certain_if, deferred, is_from
 
 PREFIX = "hf://"
 CONFIG = "config.json"
+_KIND = re.compile(rb'"(model_type|pretrained_cfg)"\s*:')
+_WRITER = re.compile(rb'"(architectures|transformers_version)"\s*:')
 
 
 def _match_content(content: Content) -> Match:
-    is_config = (
-        content.is_json and content.name.endswith(CONFIG) and re.search(rb'"model_type"\s*:', content.data)
-    )
-    return Match.LIKELY if is_config else Match.NONE
+    if content.title:
+        # A folder's config is read whatever it holds, so that the error is about a config.
+        return Match.LIKELY
+    if not (content.is_json and _KIND.search(content.data)):
+        return Match.NONE
+    if content.name.endswith(CONFIG):
+        return Match.LIKELY
+    return Match.POSSIBLE if _WRITER.search(content.data) else Match.NONE
 
 
 def _match_object(source: object, options: Options) -> Match:

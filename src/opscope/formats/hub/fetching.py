@@ -15,6 +15,7 @@ from opscope.ir.errors import printable, quoted
 _ADDRESS = re.compile(
     r"(?P<repository>[\w.\-]+(?:/[\w.\-]+)?)(?:@(?P<revision>refs/pr/\d+|[^/]+))?(?:/(?P<path>.+))?"
 )
+_SUFFIX = re.compile(r"\.[A-Za-z]\w*")
 _PICKLES = (".bin", ".pt", ".pth", ".ckpt", ".pkl")
 
 
@@ -31,7 +32,7 @@ def locate(place: str) -> Content:
     repository, revision = address["repository"], address["revision"] and unquote(address["revision"])
     if path.suffix in _PICKLES:
         raise OpscopeError(f"it is a pickle, which opscope never opens: show {PREFIX}{repository} instead")
-    if path.suffix:
+    if _SUFFIX.fullmatch(path.suffix):
         return read_file(_download(repository, str(path), revision))
     return replace(read_file(_download(repository, str(path / CONFIG), revision)), title=repository)
 
@@ -53,6 +54,8 @@ def _explained(hub: Any, error: Exception, repository: str, file: str, revision:
         return f"the hub has no model {quoted(repository)}: check the name or, if it is private, {log_in}"
     if isinstance(error, errors.RevisionNotFoundError):
         return f"{repository} has no revision {quoted(revision or 'main')}"
+    if isinstance(error, errors.HFValidationError):
+        return f"{quoted(repository)} is not a name that a model can have"
     answer = getattr(error, "response", None)
     answer = getattr(error.__cause__, "response", None) if answer is None else answer
     if answer is not None and answer.status_code in (401, 403):
@@ -60,11 +63,14 @@ def _explained(hub: Any, error: Exception, repository: str, file: str, revision:
             f"the hub refuses {repository} (HTTP {answer.status_code}): if it is gated or private, {log_in}"
         )
     if isinstance(error, errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled) and answer is None:
+        if isinstance(error.__cause__, errors.FileMetadataError):
+            return "the answer is not the hub's: check HF_ENDPOINT, and any proxy"
         why = "HF_HUB_OFFLINE is set" if hub.constants.HF_HUB_OFFLINE else "the hub cannot be reached"
         return f"you are offline ({why}), and {quoted(file)} is not in the cache"
     if answer is not None and answer.status_code != 404:
         return f"the hub answered with HTTP {answer.status_code}: try again later"
     if answer is not None or isinstance(error, errors.EntryNotFoundError):
-        advice = f": name a model file in it, as in {PREFIX}{repository}/model.onnx" if file == CONFIG else ""
+        example = f"{PREFIX}{repository}/{file.removesuffix(CONFIG)}model.onnx"
+        advice = f": name a model file in it, as in {example}" if PurePosixPath(file).name == CONFIG else ""
         return f"the hub has no file {quoted(file)} in {repository}{advice}"
     return f"it cannot be fetched: {printable(str(error), 300)}"
