@@ -51,9 +51,9 @@ def describe(tree: Tree, forms: Forms, group: Group) -> None:
         return
     steps = _steps(tree, group)
     words = [forms.word(step) for step in steps]
-    if (stacks := _stacks_in(group)) or not 0 < len(steps) <= _MOST_DESCRIBED:
+    if _stacks_in(group) or not 0 < len(steps) <= _MOST_DESCRIBED:
         heading = label.title or ("" if group.name else "Block")
-        detail, tint = label.detail or _counted(forms, group, stacks), _family(tree, forms, group)
+        detail, tint = label.detail or _counted(forms, group), _family(tree, forms, group)
         group.label = replace(label, title=heading, detail=detail, family=label.family or tint)
     elif not label.concept and not _EMBEDDINGS.isdisjoint(words) and _only_embeds(tree, forms, group):
         group.label = _as_embedding(words)
@@ -103,16 +103,21 @@ def _stacks_in(group: Group) -> list[Stack]:
     return [*(stack for stack in group.stacks if not stack.label.is_atom), *inner]
 
 
-def _counted(forms: Forms, group: Group, stacks: list[Stack]) -> str:
-    """Like `6 × Transformer layer + …`, of the kind of block that is most of it."""
+def main_blocks(group: Group) -> tuple[str, list[Group]]:
+    """The stacked blocks of the kind that is most of it, and their count, as `6 × Transformer layer`."""
     kinds: defaultdict[str, list[Group]] = defaultdict(list)
-    for stack in stacks:
+    for stack in _stacks_in(group):
         kinds[stack.label.title or stack.members[0].class_name or "Block"] += stack.members
     if not kinds:
-        return ""
+        return "", []
     name, members = max(kinds.items(), key=lambda kind: sum(member.size for member in kind[1]))
+    return f"{len(members)} × {name}", members
+
+
+def _counted(forms: Forms, group: Group) -> str:
+    count, members = main_blocks(group)
     has_more = sum(len(forms.contractions(member)) for member in members) < len(forms.contractions(group))
-    return f"{len(members)} × {name}" + " + …" * has_more
+    return count and count + " + …" * has_more
 
 
 def _as_embedding(words: list[str]) -> Label:

@@ -1,6 +1,6 @@
 """Which arguments and constants are weights, where the module does not name them."""
 
-from opscope.formats.xla.arguments import PARAMETER
+from opscope.formats.xla.arguments import BUFFER, PARAMETER
 from opscope.formats.xla.finishing import WEIGHT_INPUT
 from opscope.formats.xla.keys import key
 from opscope.ir import Model, Value
@@ -26,7 +26,7 @@ def mark_weight_inputs(model: Model) -> None:
 def mark_uniform_weights(model: Model) -> None:
     """A bias of zeros is stored as a literal is. But a literal has its full shape, and is never spread."""
     for node in model.nodes():
-        if node.kind == "constant" and "float" in (value := node.outputs[0]).dtype:
+        if node.kind == "constant" and node.op != BUFFER and "float" in (value := node.outputs[0]).dtype:
             is_array = any(size != 1 for size in value.shape or ())
             if is_array and any(key(user) in _TAKE_WEIGHTS for user in value.consumers):
                 node.op = PARAMETER

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from opscope.ir import Graph, Node, Scope
 from opscope.ir.scopes import scope_path
+from opscope.structure.describing import main_blocks
 from opscope.structure.flow import Role
 from opscope.structure.groups import Group, Stack
 from opscope.structure.passes import Findings
@@ -71,7 +72,12 @@ class _Lengthener:
             group.nodes = [kept[node] for node in group.nodes]
             group.children = [kept[child] if isinstance(child, Node) else child for child in group.children]
             group.bypass = []
+        counts = {group: main_blocks(group)[0] for group in (self._groups[0], *member.lineage()[:-1])}
         self._insert([each[member] for each in copies], stack)
+        for group, count in counts.items():
+            if count and group.label.detail.startswith(count):
+                detail = group.label.detail.replace(count, main_blocks(group)[0], 1)
+                group.label = replace(group.label, detail=detail)
         if not self._add_terminals(function):
             return None
         drawn = list(self._groups[0].walk())
