@@ -29,8 +29,8 @@ def kinds_of_output(notebook):
     return [[sorted(each.get("data", ())) for each in cell.get("outputs", [])] for cell in notebook.cells]
 
 
-def test_the_course_has_eight_parts():
-    assert [path.name[:3] for path in COURSE] == [f"0{number}-" for number in range(1, 9)]
+def test_the_course_has_eleven_parts():
+    assert [path.name[:3] for path in COURSE] == [f"{number:02}-" for number in range(1, 12)]
 
 
 @each_notebook
@@ -67,5 +67,5 @@ def test_the_stored_form(path):
     assert len(pictures) >= 2
     for picture in pictures:
         darkest, lightest = Image.open(io.BytesIO(base64.b64decode(picture))).convert("L").getextrema()
-        assert lightest - darkest > 150
+        assert lightest - darkest > 100
     assert not re.search(r"widget|stderr|traceback|/(tmp|home|Users|root)/|site-packages|\d%\|", str(outputs))

@@ -175,5 +175,5 @@ def test_a_gzip_bomb_is_refused_in_little_memory(monkeypatch, members):
     ids=["llvm", "torchscript", "fx", "hlo"],
 )
 def test_another_compiler_s_text_is_not_taken_for_relay(text):
-    with pytest.raises(OpscopeError, match="in no format that opscope reads"):
+    with pytest.raises(OpscopeError, match=r"in no format that opscope reads|XLA's HLO, not StableHLO"):
         opscope.load(text)

@@ -225,7 +225,7 @@ class TestPreview:
         view = opscope.show(examples.resnet())
         first = preview(view)
         view.expanded = []
-        assert preview(view).height < first.height
+        assert preview(view).width < first.width
 
     def test_a_drawing_that_nearly_fits_is_not_cut_off(self):
         view = opscope.show(nx.DiGraph((f"input number {letter}", "sum") for letter in "abcdefghijk"))

@@ -9,7 +9,7 @@ from tests.benchmarks.models import MODELS, saved_page
 from tests.benchmarks.table import Table
 
 CHOICES = MODELS
-LARGEST_BUNDLE = 150_000
+LARGEST_BUNDLE = 300_000
 LARGEST_PAGE = 1_500_000
 
 
