@@ -70,3 +70,11 @@ def test_the_rarer_of_frozen_and_trainable_is_tagged(tmp_path):
     model._remarks = Remarks(frozen=frozenset(id for id in weights if id.startswith("stage1")))
     texts = texts_of(opscope.show(model, expanded=[]), tmp_path)
     assert (texts.count("trainable"), texts.count("frozen")) == (0, 1)
+
+
+def test_one_idle_layer_of_each_block_is_listed_once(tmp_path):
+    model, _ = chain()
+    idle = [IdleLayer((f"stages.{at}.0", "drop"), "Dropout", 0) for at in range(5)]
+    model._remarks = Remarks(idle_layers=[*idle, IdleLayer(("stages.5.0", "drop"), "Identity", 0)])
+    listed = [text for text in texts_of(opscope.show(model), tmp_path) if "never called" in text]
+    assert [text.split()[0] for text in listed] == ["stages.*.0.drop", "stages.5.0.drop"]

@@ -8,8 +8,8 @@ import { copyOf, type Item, type Opened, type Outliner } from "./outline";
 
 /** An outline that has been laid out, to be tried with any of its callouts. */
 export interface Trial {
-  /** The scale at which it fits the room. */
-  fit(callouts: Item[]): { scale: number };
+  /** The scale at which it fits the room, and whether it is folded into a U there. */
+  fit(callouts: Item[]): { scale: number; isU: boolean };
   /** The box from which the beam to `callout` would pass under the fewest others. */
   clearest(callouts: Item[], callout: Item, candidates: Item[]): Item;
 }
@@ -46,6 +46,7 @@ const MOST_CALLOUTS = 5;
 const MOST_VARIANTS = 2;
 /** Each is laid out, to learn its size. */
 const MOST_TRIED = 9;
+const FEWEST_ENDS_OF_ARM = 3;
 
 /** `isAboutOperators` where the reader came for single operators, as to the steps of a compiler. */
 export function firstScreen(outliner: Outliner, gauge: Gauge, isAboutOperators: boolean): Opened {
@@ -59,6 +60,44 @@ export function firstScreen(outliner: Outliner, gauge: Gauge, isAboutOperators: 
     outliner.uncover(opened, node);
   }
   return opened;
+}
+
+/** Sets the outliner's arms: the frames that alone keep the overview from folding into a U. */
+export function findArms(outliner: Outliner, gauge: Gauge): void {
+  const { model, nodes } = outliner.hierarchy.subgraph;
+  if (!nodes.some((node) => model.form(node).family === "convolution")) return;
+  const chooser = new Chooser(outliner, gauge);
+  const opened = chooser.overview();
+  const isPlain = ({ kind }: Group) => kind === "scope" || kind === "block";
+  while ([...opened.groups].every(isPlain)) {
+    outliner.arms = opened.groups;
+    const items = outliner.outline(opened);
+    if (items.length > MOST_BOXES) break;
+    const closed = items.flatMap(({ isOpen, members: [group, next] }) =>
+      !isOpen && !next && isGroup(group) && !saysAll(group) ? [group] : [],
+    );
+    const levels = closed.filter((group) => holdsLevel(group) || (!group.title && isLevel(group.parent as Group)));
+    const hiding = levels.length ? levels : closed.filter((group) => hidesSkips(outliner, group));
+    if (!levels.length && (opened.groups.size || hiding.length) && chooser.fitOf(opened).isU) return;
+    if (!hiding.length) break;
+    for (const group of hiding) opened.groups.add(group);
+  }
+  outliner.arms = new Set();
+}
+
+/** Some U-Nets are written as levels that each hold the next. */
+const isLevel = (group: Group) => group.tags.includes("u_level");
+const holdsLevel = (child: Child): boolean => isGroup(child) && (isLevel(child) || child.children.some(holdsLevel));
+
+/** Values enter or leave it at several places, as they do a small decoder or a pyramid's backbone. */
+function hidesSkips({ hierarchy: { subgraph } }: Outliner, group: Group): boolean {
+  const inside = new Set(group.nodes);
+  const [entering, leaving] = [new Set<number>(), new Set<number>()];
+  for (const node of subgraph.nodes) {
+    for (const { from } of subgraph.linksInto(node))
+      if (inside.has(node) !== inside.has(from)) (inside.has(node) ? entering : leaving).add(from);
+  }
+  return Math.max(entering.size, leaving.size) >= FEWEST_ENDS_OF_ARM;
 }
 
 /** A norm or a fused function already says what it holds. */
@@ -119,13 +158,16 @@ class Chooser {
     if (this.size > SMALL_MODEL || groups.some((group) => group.stack || (isLayers(group) && group.title))) return null;
     const opened = outliner.resolve([]);
     for (const group of groups) opened.groups.add(group);
-    return !groups.length || this.scaleOf(opened) >= LEGIBLE ? opened : null;
+    if (!groups.length) return opened;
+    const { scale, isU } = this.fitOf(opened);
+    // Open frames cannot be turned over, and the U says more than they do.
+    return scale >= LEGIBLE && (isU || !this.fitOf(this.overview()).isU) ? opened : null;
   }
 
   figure(): Opened {
     const overview = this.overview();
     const figure = this.explained(overview);
-    if (figure.isComplete || !overview.groups.size) return figure.opened;
+    if (figure.isComplete || !overview.groups.size || this.outliner.arms.size) return figure.opened;
     // Where its main parts are too large side by side, they are callouts themselves.
     const other = this.explained(this.outliner.resolve([]));
     const merit = ({ opened, scale }: Figure) => this.worthOf(opened) * Math.min(1, scale / LEGIBLE) ** 4;
@@ -133,9 +175,10 @@ class Chooser {
   }
 
   /** The top level, with the groups open that would hide most of the model or one of its towers. */
-  private overview(): Opened {
+  overview(): Opened {
     const { outliner } = this;
     const opened = outliner.resolve([]);
+    if (outliner.arms.size) return { ...opened, groups: new Set(outliner.arms) };
     for (;;) {
       const items = outliner.outline(opened);
       const hiding = items.find((item) => {
@@ -244,7 +287,11 @@ class Chooser {
   }
 
   private scaleOf(opened: Opened): number {
+    return this.fitOf(opened).scale;
+  }
+
+  fitOf(opened: Opened): ReturnType<Trial["fit"]> {
     const items = this.outliner.outline(opened);
-    return this.gauge(opened, items).fit(items.filter((item) => item.anchor)).scale;
+    return this.gauge(opened, items).fit(items.filter((item) => item.anchor));
   }
 }

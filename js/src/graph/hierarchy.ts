@@ -66,10 +66,12 @@ export class Hierarchy {
     const { page, groupDepth } = this.subgraph.model;
     const row = page.groups[number];
     const { concept, tags, title, detail, family, isAtom } = page.labels[row.label];
+    // An index means little without the frame of its list.
+    const [name, outer] = [row.name ?? "", page.groups[row.parent ?? -1]];
     return {
       kind: row.kind,
       key: row.id,
-      name: row.name ?? "",
+      name: outer?.isUnframed && outer.name && /^\d+$/.test(name) ? `${outer.name}.${name}` : name,
       className: row.className ?? "",
       caption: row.caption ?? "",
       isNamed: row.kind !== "block",

@@ -51,6 +51,8 @@ const tidy = (path: string) => `.${path.replaceAll("/", ".").replace(/^\.|\.$/g,
 
 export class Outliner {
   readonly runs: Runs;
+  /** Groups, such as an encoder and a decoder, whose parts fold into a U once the frames are gone. */
+  arms = new Set<Group>();
   private terminalsByName?: Map<string, Child[]>;
 
   constructor(readonly hierarchy: Hierarchy) {
@@ -124,6 +126,13 @@ export class Outliner {
     }
   }
 
+  /** The arms, while they are all that is open in the overview. */
+  unframed({ groups, beside, stacks }: Opened): Set<Group> {
+    const isInCallout = ({ parent }: Group): boolean => parent !== null && (beside.has(parent) || isInCallout(parent));
+    const areOpen = this.arms.size > 0 && !stacks.size && [...this.arms].every((arm) => groups.has(arm));
+    return areOpen && [...groups].every((group) => this.arms.has(group) || isInCallout(group)) ? this.arms : new Set();
+  }
+
   /** The root, which has no box, and every item in pre-order; then each callout, followed by its own. */
   outline(opened: Opened): Item[] {
     const items: Item[] = [];
@@ -150,9 +159,14 @@ export class Outliner {
       item.end = items.length;
     };
     const isOpen = (child: Child) => isGroup(child) && (opened.groups.has(child) || !child.parent);
+    const unframed = this.unframed(opened);
+    const entriesOf = (group: Group): Entry[] =>
+      gather(this.runs.entries(group), (entry) =>
+        isLoneGroup(entry) && unframed.has(entry) ? entriesOf(entry) : [entry],
+      );
     const fill = (item: Item) => {
       const group = item.members[0] as Group;
-      for (const entry of item.anchor ? this.calloutEntries(group, opened) : this.runs.entries(group)) {
+      for (const entry of item.anchor ? this.calloutEntries(group, opened) : entriesOf(group)) {
         if (Array.isArray(entry)) addRun(item, entry);
         else addChild(item, entry);
       }

@@ -50,6 +50,7 @@ export interface Plan {
   overview: Arrangement;
   board: Board;
   scale: number;
+  isU: boolean;
 }
 
 /** Round a figure, in pixels. */
@@ -110,13 +111,20 @@ export class Composition {
         [root, ...callouts].map((item, _, all) => this.panelOf(item, all)),
         this.room,
       );
-      return { overview, board, scale: scaleIn(board, this.room) };
+      return { overview, board, scale: scaleIn(board, this.room), isU: overview.layout.shape === "u" };
     };
     const straight = planFor();
     if (!this.style.mayWrap) return straight;
     const taken = straight.board.width - straight.overview.layout.width;
-    const width = Math.max(straight.overview.layout.width, this.room.width / LEGIBLE - taken);
-    const shaped = planFor({ width, height: this.room.height / STRAIGHT_SCALE });
+    const planAt = (scale: number) =>
+      planFor({
+        width: Math.max(straight.overview.layout.width, this.room.width / scale - taken),
+        height: this.room.height / STRAIGHT_SCALE,
+      });
+    let shaped = planAt(LEGIBLE);
+    // Beside a broad callout there may be room for a second column only at a smaller scale.
+    if (taken && shaped.overview === straight.overview && straight.scale < LEGIBLE - WRAP_GAIN)
+      shaped = planAt(straight.scale + WRAP_GAIN);
     const isWorthIt = ["u", "towers"].includes(shaped.overview.layout.shape)
       ? shaped.scale >= Math.min(U_SCALE, straight.scale)
       : shaped.scale > straight.scale + (straight.scale < LEGIBLE ? 0 : WRAP_GAIN);

@@ -4,10 +4,10 @@
 import { openBeside, steppingOf, stepTowards } from "../graph/callouts";
 import { getOrCreate } from "../graph/collections";
 import { editsOf } from "../graph/edits";
-import { firstScreen, type Gauge } from "../graph/first-screen";
+import { findArms, firstScreen, type Gauge } from "../graph/first-screen";
 import { Folding, Role } from "../graph/folding";
 import { nodeTitle, shorten } from "../graph/format";
-import { Hierarchy } from "../graph/hierarchy";
+import { type Group, Hierarchy } from "../graph/hierarchy";
 import { Model } from "../graph/model";
 import { copyOf, type Item, nodeOfItem, type Opened, Outliner } from "../graph/outline";
 import { type Expansion, expansionKey, type Note, opening, type Place, pageIndex, type State } from "../graph/state";
@@ -32,6 +32,7 @@ export interface Request {
 
 const LAPTOP_WIDTH = 1100;
 const TOOLBAR_HEIGHT = 40;
+const ANY_ROOM = { width: 10_000, height: 10_000 };
 
 export function roomOf({ state, room }: Request): Size {
   return room ?? state._room ?? { width: LAPTOP_WIDTH, height: state.height - TOOLBAR_HEIGHT };
@@ -97,7 +98,7 @@ export class Drafter {
       legend,
       boxOf: sheet.itemOf,
       sharedDepth: sheet.sharedDepth,
-      ...openingOf(sheet.items),
+      ...openingOf(sheet.items, outliner.unframed(opened)),
       revealed: state._revealed,
       refusal: outliner.hierarchy.refusal,
     };
@@ -108,7 +109,7 @@ export class Drafter {
     const outliner = this.outliner(state);
     const opened = this.opened(state, outliner, roomOf({ state, show: [] }));
     change?.(opened, outliner);
-    const paths = openingOf(outliner.outline(opened));
+    const paths = openingOf(outliner.outline(opened), outliner.unframed(opened));
     return { ...paths, ...opening(state, placeOf(this.pages, state, outliner), paths) };
   }
 
@@ -138,7 +139,9 @@ export class Drafter {
         hidden: editsOf(state._edits, "hide").flatMap((edit) => model.nodesOf(edit.nodes)),
         crop: model.nodesOf(editsOf(state._edits, "only").at(-1)?.nodes ?? []),
       });
-      this.latest = { key, outliner: new Outliner(new Hierarchy(subgraph, editsOf(state._edits, "group"))) };
+      const outliner = new Outliner(new Hierarchy(subgraph, editsOf(state._edits, "group")));
+      findArms(outliner, this.gauge({ ...state, direction: "top-down" }, outliner, ANY_ROOM));
+      this.latest = { key, outliner };
     }
     return this.latest.outliner;
   }
@@ -156,14 +159,17 @@ export class Drafter {
     const latest = this.latest as NonNullable<Drafter["latest"]>;
     const key = `${room.width} ${room.height} ${state.direction}`;
     if (latest.firstScreen?.key !== key) {
-      // Judged on the plain drawing, so that a change of colour or a note leaves the same groups open.
-      const plain: State = { ...state, color_by: "family", detail: "compact", _notes: [], _edits: [] };
-      const gauge: Gauge = (tried, items) =>
-        this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true).composition;
-      const opened = firstScreen(outliner, gauge, this.pages.length > 1 || !state.simplify);
+      const opened = firstScreen(outliner, this.gauge(state, outliner, room), this.pages.length > 1 || !state.simplify);
       latest.firstScreen = { key, opened };
     }
     return latest.firstScreen.opened;
+  }
+
+  /** Judges the plain drawing, so that a change of colour or a note leaves the same groups open. */
+  private gauge(state: State, outliner: Outliner, room: Size): Gauge {
+    const plain: State = { ...state, color_by: "family", detail: "compact", _notes: [], _edits: [] };
+    return (tried, items) =>
+      this.compose(new Sheet(outliner.hierarchy, items), outliner, tried, plain, room, true).composition;
   }
 
   /** Chains wrap only if that lets the whole be read. What must be scrolled anyway is easier to follow straight. */
@@ -198,10 +204,10 @@ function placeOf(pages: WirePage[], state: State, outliner: Outliner): Place {
   return { page: pageIndex(pages, state.step), function: outliner.hierarchy.subgraph.graph.name };
 }
 
-function openingOf(items: Item[]) {
+function openingOf(items: Item[], unframed: Set<Group>) {
   const open = items.filter((item) => item.isOpen && item.parent);
   return {
-    expanded: open.filter((item) => !item.anchor).map((item) => item.key),
+    expanded: [...unframed, ...open.filter((item) => !item.anchor)].map(({ key }) => key),
     callouts: open.filter((item) => item.anchor).map((item) => item.key),
   };
 }

@@ -1,5 +1,6 @@
 // What each box says, and the size that takes.
 
+import { ancestry } from "../graph/callouts";
 import { wholeStatus } from "../graph/changes";
 import { maximum } from "../graph/collections";
 import type { Edit } from "../graph/edits";
@@ -68,6 +69,16 @@ const spanOf = (nodes: number[]) => `${nodes.reduce((a, b) => Math.min(a, b), In
 
 const isStacked = (child: Child): boolean =>
   isGroup(child) && (child.stack !== null || (!child.title && child.children.some(isStacked)));
+
+/** Of a group, or the range of a stack. In the overview it starts with that of an arm whose frame is gone. */
+function nameOf({ members, parent, anchor }: Item): string {
+  const ends = [members[0], members[members.length - 1]].map((member) => (member as Group).name.split("."));
+  // A member with one child has that child's name too.
+  const depth = Math.min(...ends.map(({ length }) => length));
+  const own = rangeName(ends[0].slice(0, depth).join("."), ends[1].slice(0, depth).join("."));
+  const [arm, ...within] = ancestry((members[0] as Group).parent);
+  return own && arm?.name && !within.length && !anchor && !parent?.parent ? `${arm.name}.${own}` : own;
+}
 
 export class Faces {
   private readonly model: Model;
@@ -148,7 +159,7 @@ export class Faces {
     const { page } = this.model;
     const count = item.members.length;
     const { title, detail, isAtom } = count > 1 && group.stack ? page.labels[group.stack.label] : group;
-    const name = count > 1 ? rangeName(group.name, (item.members[count - 1] as Group).name) : group.name;
+    const name = nameOf(item);
     const times = count > 1 ? ` × ${count}` : group.turns ? ` × ${group.turns}` : "";
     face.isStack ||= !item.isOpen && Boolean(group.turns);
     face.status = page.marks[group.owner]?.status ?? null;

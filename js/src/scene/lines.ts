@@ -14,9 +14,12 @@ export function lineOf(parts: string[]): string[] {
   const added = (line: string, part: string) =>
     line.length + part.length + 3 <= LONGEST_LINE ? `${line} · ${part}` : line;
   if (rest[0]?.startsWith("+ ")) {
-    const sum = cutShort(rest[0]);
+    const isLong = first.length + rest[0].length >= LONGEST_LINE;
+    const sum = cutShort(isLong ? rest[0].replace("BatchNorm", "BN") : rest[0]);
     const room = LONGEST_WITH_SUM - sum.length - 1;
-    const start = room < Math.min(SHORTEST_NAME, first.length) ? sum : `${shorten(first, room)} ${sum}`;
+    // A bare index would read as a term of the sum.
+    const name = /^\d+$/.test(first) ? `[${first}]` : first;
+    const start = room < Math.min(SHORTEST_NAME, name.length) ? sum : `${shorten(name, room)} ${sum}`;
     return [rest.slice(1).reduce(added, start)];
   }
   return [rest.reduce(added, cutShort(first))];

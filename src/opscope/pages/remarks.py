@@ -1,7 +1,9 @@
 """A page's remarks in the wire format."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -14,6 +16,7 @@ from opscope.operators.parameters import count_elements, is_parameter
 from opscope.pages.page import Page
 
 _LONGEST_TEXT = 600
+_FEWEST_NAMESAKES = 3
 # The file that a kernel makes up for a cell has only a hash for a name.
 _CELL = re.compile(r"/ipykernel_\d+/\d+\.py:|^<ipython-input-|__marimo__cell")
 
@@ -29,7 +32,9 @@ def wire_remarks(page: Page, node_number: Mapping[Node, int]) -> dict[str, Any]:
     notices = [*remarks.notices, *page.notices]
     if frozen:
         total = short_number(trainable + frozen)
-        notices.append(f"Trainable: {short_number(trainable) if trainable else 'none'} of {total} parameters")
+        part = short_number(trainable) if trainable else "none"
+        part = f"all but {short_number(frozen)}" if part == total else part
+        notices.append(f"Trainable: {part} of {total} parameters")
     return {
         "notices": [_short(notice) for notice in dict.fromkeys(notices)],
         "failure": {
@@ -45,7 +50,7 @@ def wire_remarks(page: Page, node_number: Mapping[Node, int]) -> dict[str, Any]:
             for kind, id, outcome, span in pins
             if id in model
         ],
-        "idleLayers": list(_in_ranges(remarks.idle_layers)),
+        "idleLayers": list(_in_ranges(_namesakes_as_one(remarks.idle_layers))),
         "frozen": sorted(node_number[model[id]] for id in remarks.frozen or () if id in model),
         "isMostlyFrozen": frozen > trainable,
     }
@@ -58,6 +63,22 @@ def _count_trainable_and_frozen(model: Model) -> tuple[int, int]:
     sizes = {node.id: count_elements(model, node) or 0 for node in model.nodes() if is_parameter(model, node)}
     still = sum(size for id, size in sizes.items() if id in frozen)
     return sum(sizes.values()) - still, still
+
+
+def _namesakes_as_one(layers: Sequence[IdleLayer]) -> list[IdleLayer]:
+    """One layer of each of many numbered blocks is one entry, as `blocks.*.dropout`."""
+    kinds: defaultdict[object, list[IdleLayer]] = defaultdict(list)
+    for at, layer in enumerate(layers):
+        *owner, name = scope_path(layer.scope).split(".")
+        pattern = (*("*" if part.isdecimal() else part for part in owner), name)
+        kinds[at if name.isdecimal() else (pattern, layer.class_name)].append(layer)
+    merged: dict[int, IdleLayer | None] = {}
+    for first, *others in (kind for kind in kinds.values() if len(kind) >= _FEWEST_NAMESAKES):
+        columns = zip(*(scope_path(layer.scope).split(".") for layer in (first, *others)), strict=True)
+        scope = tuple(column[0] if len(set(column)) == 1 else "*" for column in columns)
+        merged[id(first)] = replace(first, scope=scope, params=sum(it.params for it in (first, *others)))
+        merged |= dict.fromkeys(map(id, others))
+    return [entry for layer in layers if (entry := merged.get(id(layer), layer))]
 
 
 def _in_ranges(layers: Sequence[IdleLayer]) -> Iterator[dict[str, Any]]:

@@ -22,6 +22,8 @@ _PROJECTED = Label("residual", "Residual block with projection", tags=("projecti
 _EXCITATION = Label("squeeze_excitation", "Squeeze-and-excitation", family="pooling")
 _DENSE = Label("dense_connection", "Densely connected layer", "concat with its input", "convolution")
 _CONCATENATED = Label("fork", "Block", "concat with its input")
+_HALVES = Label("fork", "Branches", "split + concat")
+_U_LEVEL = Label("fork", "Down and up", "concat with its input", "convolution", ("u_level",))
 
 
 @dataclass(slots=True)
@@ -94,11 +96,10 @@ class Namer:
         main = network.children(chain.steps[fork.start + 1 : fork.end])
         if not is_closed or not self._work(main):
             return None
-        word, bypass = network.word(join), list[int]()
+        word, bypass, source = network.word(join), list[int](), chain.steps[fork.start]
         if word in _ADDING and (shortcut := self._shortcut(fork, inside, main)) is not None:
             label = _PROJECTED if self._work(network.children(shortcut)) else _RESIDUAL
             bypass = [*shortcut, join, *self._tail(fork)]
-            source = chain.steps[fork.start]
             if (
                 label is _PROJECTED
                 and network.word(source) in NORMS
@@ -109,7 +110,9 @@ class Namer:
         elif word == "mul" and self._is_direct(fork) and self._excites(main):
             label = _EXCITATION
         elif word == "concat" and self._is_direct(fork) and len(fork.skips) == 1:
-            label = _DENSE if self._work(main) <= _MOST_DENSE_WORK else _CONCATENATED
+            label = _HALVES if network.word(source) == "split" else self._concatenation_label(main)
+            if label is _HALVES and inside.issuperset(network.users[source]):
+                inside.add(source)
         elif word in ("concat", "add") and all(skip.start == fork.start for skip in fork.skips):
             label = self._branches_label(fork, main)
         else:
@@ -155,6 +158,12 @@ class Namer:
         words = [self._tree.words[node] for node in nodes]
         words += (fused_activation(self._tree.model, node) for node in nodes if self._tree.words[node])
         return self._forms.word(main[0]) in ("pool", "mean") and not _GATES.isdisjoint(words)
+
+    def _concatenation_label(self, main: list[Child]) -> Label:
+        nodes = [node for unit in main for node in nodes_of(unit)]
+        if any(map(self._forms.shrinks, nodes)) and any(map(self._forms.enlarges, nodes)):
+            return _U_LEVEL
+        return _DENSE if self._work(main) <= _MOST_DENSE_WORK else _CONCATENATED
 
     def _branches_label(self, fork: Fork, main: list[Child]) -> Label:
         count, is_concat = len(fork.skips) + 1, self._network.word(self._chain.steps[fork.end]) == "concat"
