@@ -22,7 +22,7 @@ from opscope.ir.limits import check_nesting, check_node_count
 
 _LONGEST_LIST = 256
 _ARRAY_HEAD_BYTES = 12
-_DAMAGE = (ValueError, IndexError, KeyError, OverflowError, TypeError, struct.error)
+_FAILURES = (ValueError, IndexError, KeyError, OverflowError, TypeError, struct.error, OSError)
 _PART = re.compile(r"(?P<stem>.+)-\d{5}-of-(?P<count>\d{5})\.gguf")
 
 
@@ -77,7 +77,7 @@ def _contents(file: StoredFile) -> tuple[list[Value], dict[str, Any]]:
             attrs = {field.name: field.contents() for field in fields if not field.name.startswith("GGUF.")}
     except OpscopeError:
         raise
-    except (*_DAMAGE, OSError) as error:
+    except _FAILURES as error:
         said = printable(str(error), 300)
         why = "cannot be opened" if isinstance(error, OSError) else "is damaged or cut off"
         if "GGMLQuantizationType" in said:
