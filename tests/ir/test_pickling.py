@@ -131,3 +131,16 @@ def test_a_process_pool_returns_a_model_and_a_cost():
         model = pool.submit(opscope.load, examples.resnet()).result()
         assert pool.submit(opscope.cost, model).result() == opscope.cost(model)
     assert not opscope.diff(model, examples.resnet(), weights=True)
+
+
+def test_a_custom_operator_need_not_be_known_where_its_model_is_unpickled():
+    torch = pytest.importorskip("torch")
+    with torch.library._scoped_library("passing", "DEF") as library:
+        library.define("twice(Tensor x) -> Tensor")
+        library.impl("twice", lambda x: 2 * x, "CPU")
+        data = pickle.dumps(opscope.load(lambda x: torch.ops.passing.twice(x).relu(), torch.ones(2)))
+    model = pickled(pickle.loads(data))
+    assert opscope.find(model, "op:twice")
+    first, _ = opscope.split(model, stages=2).runnable()
+    with pytest.raises(opscope.OpscopeError, match="import the library that adds it"):
+        first(torch.ones(2))

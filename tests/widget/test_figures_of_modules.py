@@ -94,3 +94,22 @@ def test_in_a_narrow_room_a_callout_goes_below_a_short_overview(minilm_path):
     assert attention["title"] == "Attention"
     assert attention["y"] > last["y"] + last["height"]
     assert attention["x"] + attention["width"] < layer["x"]
+
+
+def test_the_decisions_of_a_loop_are_inside_its_turns():
+    class Halting(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell, self.gate = nn.Linear(16, 16), nn.Linear(16, 1)
+
+        def forward(self, x):
+            for _ in range(6):
+                score = self.gate(x := self.cell(x).tanh()).mean()
+                x = x * score
+                if score.item() > 99:
+                    break
+            return x
+
+    drawing = drawn(Halting(), TOKENS)
+    assert not [title for title in drawing.overview if title.startswith("Decided")]
+    assert max(sign["count"] for sign in drawing.scene["annex"]["signs"]) == 6

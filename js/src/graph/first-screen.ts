@@ -193,6 +193,7 @@ class Chooser {
   }
 
   private hidesTheModel(item: Item, group: Group): boolean {
+    if (group.concept === "experts") return false;
     const peers = item.parent?.children.filter(({ members: [other] }) => isGroup(other) && !saysAll(other)) ?? [];
     const entries = this.outliner.runs.entries(group);
     const holdsBlocks = entries.some((entry) => Array.isArray(entry) || (isGroup(entry) && !saysAll(entry)));

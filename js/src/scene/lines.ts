@@ -17,9 +17,7 @@ export function lineOf(parts: string[]): string[] {
     const isLong = first.length + rest[0].length >= LONGEST_LINE;
     const sum = cutShort(isLong ? rest[0].replace("BatchNorm", "BN") : rest[0]);
     const room = LONGEST_WITH_SUM - sum.length - 1;
-    // A bare index would read as a term of the sum.
-    const name = /^\d+$/.test(first) ? `[${first}]` : first;
-    const start = room < Math.min(SHORTEST_NAME, name.length) ? sum : `${shorten(name, room)} ${sum}`;
+    const start = room < Math.min(SHORTEST_NAME, first.length) ? sum : `${shorten(first, room)} ${sum}`;
     return [rest.slice(1).reduce(added, start)];
   }
   return [rest.reduce(added, cutShort(first))];
@@ -31,11 +29,11 @@ export function cutShort(text: string, limit = LONGEST_LINE): string {
   return shorten(end > 0 ? `${text.slice(0, end)} + …` : text, limit);
 }
 
-/** A module that is only called what its box says needs no name. */
+/** A module that is only called what its box says needs no name. A bare index would read as a figure. */
 export function unlessSaid(name: string, title: string): string {
   const letters = (text: string) => text.toLowerCase().replaceAll("_", "").replaceAll(" ", "");
   const isSaid = name.length > 3 ? letters(title).includes(letters(name)) : letters(title) === letters(name);
-  return isSaid ? "" : name;
+  return isSaid ? "" : /^\d+$/.test(name) ? `[${name}]` : name;
 }
 
 /** `past` for `past.0.key` and `past.23.value`. */

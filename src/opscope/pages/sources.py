@@ -55,7 +55,7 @@ def _is_steps(source: Any) -> bool:
     if not isinstance(source, Mapping) or isinstance(source, Model) or is_model_object(source):
         return False
     # A dict of weights is a mapping too, and `load` says what to do with it.
-    return not any(hasattr(step, "dtype") for step in source.values())
+    return not any(hasattr(step, "dtype") and hasattr(step, "shape") for step in source.values())
 
 
 def _page_of_analysis(result: object) -> Page:

@@ -110,7 +110,9 @@ class Namer:
         elif word == "mul" and self._is_direct(fork) and self._excites(main):
             label = _EXCITATION
         elif word == "concat" and self._is_direct(fork) and len(fork.skips) == 1:
-            label = _HALVES if network.word(source) == "split" else self._concatenation_label(main)
+            has_one_source = all({source, *inside}.issuperset(network.feeders[unit]) for unit in inside)
+            is_split = network.word(source) == "split"
+            label = _HALVES if is_split else self._concatenation_label(main, has_one_source)
             if label is _HALVES and inside.issuperset(network.users[source]):
                 inside.add(source)
         elif word in ("concat", "add") and all(skip.start == fork.start for skip in fork.skips):
@@ -159,11 +161,11 @@ class Namer:
         words += (fused_activation(self._tree.model, node) for node in nodes if self._tree.words[node])
         return self._forms.word(main[0]) in ("pool", "mean") and not _GATES.isdisjoint(words)
 
-    def _concatenation_label(self, main: list[Child]) -> Label:
+    def _concatenation_label(self, main: list[Child], has_one_source: bool) -> Label:
         nodes = [node for unit in main for node in nodes_of(unit)]
         if any(map(self._forms.shrinks, nodes)) and any(map(self._forms.enlarges, nodes)):
             return _U_LEVEL
-        return _DENSE if self._work(main) <= _MOST_DENSE_WORK else _CONCATENATED
+        return _DENSE if has_one_source and self._work(main) <= _MOST_DENSE_WORK else _CONCATENATED
 
     def _branches_label(self, fork: Fork, main: list[Child]) -> Label:
         count, is_concat = len(fork.skips) + 1, self._network.word(self._chain.steps[fork.end]) == "concat"

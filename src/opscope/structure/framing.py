@@ -1,7 +1,7 @@
 """Which groups get a frame, and which loose operators get one."""
 
 import re
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from opscope.ir import Node
 from opscope.operators.facts import family
@@ -55,6 +55,20 @@ def frame_sparingly(tree: Tree, group: Group) -> None:
         is_short = optional and _box_count(tree, group) + sum(counts) - len(optional) <= most
         for child, count in zip(optional, counts, strict=True):
             child.is_framed = not is_short and count > 1
+
+
+def take_in_decisions(tree: Tree) -> None:
+    """A value that Python only reads leads nowhere, so no block claims it. It joins those that make it."""
+    model = tree.model
+    for node in (model[it.node] for it in model._remarks.decisions if it.node in model):
+        sources = tree.flow.inputs[node] if node in tree.home else ()
+        if len(sources) == 1 and not any(value.consumers for value in node.outputs):
+            own, theirs = tree.home[node].lineage(), tree.home[sources[0]].lineage()
+            inner = list(takewhile(lambda group: group.kind == "block", theirs[len(own) :]))
+            # A box that reads as one operator would hide a decision on its result.
+            inner = [it for it in inner if not it.label.is_atom or it.nodes[-1] is not sources[0]]
+            if theirs[: len(own)] == own and inner:
+                tree.sink(node, inner[-1])
 
 
 def lone_stack(group: Group) -> Stack | None:

@@ -9,7 +9,7 @@ from opscope.structure.blocks import Finder
 from opscope.structure.concepts import find_concepts
 from opscope.structure.flow import Flow, Role
 from opscope.structure.folded import place_folded_nodes
-from opscope.structure.framing import unframe_wrappers
+from opscope.structure.framing import take_in_decisions, unframe_wrappers
 from opscope.structure.groups import Group, Label
 from opscope.structure.loops import tell_loop
 from opscope.structure.mending import mend_groups, mended_scopes
@@ -61,6 +61,7 @@ def run_passes(
     groups = list(tree.root.walk())
     for group in groups[1:]:
         finder.forms.of(group)
+    take_in_decisions(tree)
     groups += place_folded_nodes(tree, names)
     joins = _joins(tree)
     idle_params = sum(concept.routing.idle_params for concept in concepts if concept.routing)

@@ -137,6 +137,15 @@ class Tree:
         insort(into.nodes, node, key=self.flow.position.__getitem__)
         self._adopt(into)
 
+    def sink(self, node: Node, into: Group) -> None:
+        """From a group into one that it holds at any depth, as a dead end of that."""
+        outer = self.home[node]
+        outer.children.remove(node)
+        into.children.append(node)
+        for group in reversed(into.lineage()[len(outer.lineage()) :]):
+            insort(group.nodes, node, key=self.flow.position.__getitem__)
+            self._adopt(group)
+
     def _has_weight(self, node: Node) -> bool:
         return any(
             value is not None and value.shape and not self.flow.carries(value) for value in node.inputs

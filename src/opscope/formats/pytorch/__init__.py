@@ -24,7 +24,8 @@ def _match_content(content: Content) -> Match:
 
 def _match_object(source: object, options: Options) -> Match:
     is_state_dict = isinstance(source, Mapping) and any(
-        is_from(item, "torch") and hasattr(item, "dtype") for item in source.values()
+        is_from(item, "torch") and hasattr(item, "dtype") and hasattr(item, "shape")
+        for item in source.values()
     )
     if is_from(source, "torch") or is_state_dict:
         return Match.CERTAIN

@@ -12,6 +12,8 @@ import torch
 from torch import fx
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
 
+from opscope.ir.errors import OpscopeError, quoted
+
 _OUR_MARKS = "opscope."
 
 
@@ -25,6 +27,28 @@ class _Operator(NamedTuple):
     """Its path under `torch.ops`."""
 
     path: str
+
+
+class _Unregistered:
+    """Stands for a custom operator whose library this process has not imported yet."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.__name__ = path, path.replace(".", "_")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        operator = _operator_at(self.path)
+        if isinstance(operator, _Unregistered):
+            raise OpscopeError(
+                f"PyTorch has no operator {quoted(self.path)}: import the library that adds it"
+            )
+        return operator(*args, **kwargs)
+
+
+def _operator_at(path: str) -> Any:
+    try:
+        return reduce(getattr, path.split("."), torch.ops)
+    except AttributeError:
+        return _Unregistered(path)
 
 
 class _Step(NamedTuple):
@@ -77,6 +101,8 @@ class Recipe:
             return self._places[item]
         if isinstance(item, OpOverload | OpOverloadPacket):
             return _Operator(str(item))
+        if isinstance(item, _Unregistered):
+            return _Operator(item.path)
         if isinstance(item, HigherOrderOperator):
             return _Operator(f"higher_order.{item.__name__}")
         if isinstance(item, fx.GraphModule):
@@ -99,7 +125,7 @@ def restored(item: Any, nodes: list[fx.Node]) -> Any:
     if isinstance(item, _Place):
         return nodes[item.at]
     if isinstance(item, _Operator):
-        return reduce(getattr, item.path.split("."), torch.ops)
+        return _operator_at(item.path)
     if isinstance(item, _Subgraph):
         return fx.GraphModule(restored(item.members, nodes), item.recipe.graph()[0])
     return _mapped(item, lambda part: restored(part, nodes))
