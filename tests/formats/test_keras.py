@@ -300,3 +300,9 @@ np.testing.assert_allclose(run.outputs[0], source(x))
 """,
         KERAS_BACKEND="jax",
     )
+
+
+def test_a_dict_of_models_is_steps_and_a_join_of_two_towers_is_no_dense_layer():
+    view = opscope.show({"first": models.twins(), "second": models.twins()})
+    view.step = "second"
+    assert not opscope.find(view.model, "block:dense_connection")
