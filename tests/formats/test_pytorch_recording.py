@@ -401,3 +401,19 @@ def test_returned_numbers_come_from_where_they_were_read():
     picks = [value.producer.inputs[0].producer for value in model.main.outputs]
     assert picks == opscope.find(model, "op:argmax")
     assert not model._remarks.gaps
+
+
+def test_a_meta_module_can_count_a_mask_that_is_shaped_like_its_activations():
+    class Masked(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed = nn.Embedding(9, 4)
+
+        def forward(self, ids):
+            x = self.embed(ids)
+            return x[(ids == 7).unsqueeze(-1).expand_as(x)]
+
+    ids = torch.tensor([[7, 1, 7]])
+    with torch.device("meta"):
+        module = Masked()
+    assert opscope.load(module, ids, trace="eager").main.outputs[0].shape == Masked()(ids).shape

@@ -210,7 +210,10 @@ export class Outliner {
    * or a group whose box would only repeat a title.
    */
   private calloutEntries(shown: Group, { beside }: Opened): Entry[] {
-    const { folding } = this.hierarchy.subgraph;
+    const { subgraph } = this.hierarchy;
+    const { folding } = subgraph;
+    // In a file of weights, the modules are all that there is to see.
+    if (!shown.nodes.some((node) => subgraph.linksInto(node).length)) return this.runs.entries(shown);
     const inside = (entry: Entry, most = MOST_WRAPPED): Entry[] => {
       if (!isLoneGroup(entry) || entry.isAtom || entry.isAuthored || entry.caption || beside.has(entry)) return [];
       if (SUMS_OF_THEIR_OWN.includes(entry.concept)) return [];

@@ -197,7 +197,9 @@ export class Faces {
   private sizeText(item: Item): string {
     const params = sumParams(this.model, this.sheet.held[item.index]);
     if (params) return `${shortCount(params)} params`;
-    return counted(this.sheet.own(item).filter((node) => this.model.isOperator(node)).length, "op");
+    const own = this.sheet.own(item);
+    const operators = own.filter((node) => this.model.isOperator(node)).length;
+    return operators || !own.length ? counted(operators, "op") : counted(own.length, "tensor");
   }
 
   private describeTerminals(face: Face, { members, isOpen }: Item): void {

@@ -216,8 +216,8 @@ def _compare_parser() -> _Parser:
         "%(prog)s A B [--inputs FILE] [options]",
         "Run two models on the same inputs, and print the nodes of B that add most error.",
     )
-    parser.add_argument("a", metavar="A", type=_path, help=f"the reference: {_RUNNABLE}")
-    parser.add_argument("b", metavar="B", type=_path, help="the model to measure against it")
+    parser.add_argument("a", metavar="A", type=_model, help=f"the reference: {_RUNNABLE}")
+    parser.add_argument("b", metavar="B", type=_model, help="the model to measure against it")
     _add_inputs(parser)
     _add_labels(parser)
     _add_drawing(parser, f"draw the errors: {', '.join(_DRAWINGS)}", ("added_error", "error", "cosine"))

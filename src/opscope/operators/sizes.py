@@ -16,9 +16,14 @@ UNNAMED = "?"
 # No framework has tensors of a higher rank, and a product of more could grow without bound.
 _HIGHEST_RANK = 64
 _DTYPE = re.compile(r"(?:[qu]*int|b?float|complex|mxfp|mxint)(\d{1,3})(?:_\w+?)??(?:_?x(\d{1,3}))?")
-_BLOCK = 32
-# GGML stores each block of elements with its scale.
-_BYTES_IN_A_BLOCK = {"bool": 32, "ggml_q4_0": 18, "ggml_q4_1": 20, "ggml_q8_0": 34, "ggml_q8_1": 36}
+_BLOCK = 256
+# GGML stores elements in blocks, each with its scales. Its largest blocks have 256.
+_GGML_KINDS = """q1_0:36 q4_0:144 q4_1:160 q5_0:176 q5_1:192 q8_0:272 q8_1:288 mxfp4:136 nvfp4:144
+    q2_k:84 q3_k:110 q4_k:144 q5_k:176 q6_k:210 q8_k:292 tq1_0:54 tq2_0:66 iq1_s:50 iq1_m:56
+    iq2_xxs:66 iq2_xs:74 iq2_s:82 iq3_xxs:98 iq3_s:110 iq4_xs:136 iq4_nl:144"""
+_BYTES_IN_A_BLOCK = {"bool": _BLOCK} | {
+    f"ggml_{kind}": int(size) for kind, size in re.findall(r"(\w+):(\d+)", _GGML_KINDS)
+}
 
 
 def size_of(dims: Iterable[Dim] | None) -> Polynomial | None:

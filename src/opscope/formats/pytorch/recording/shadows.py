@@ -10,6 +10,10 @@ from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakTensorKeyDictionary
 
 _MOST_ELEMENTS = 1 << 22
+# The operand of which each reads only the shape or the dtype.
+_MEASURED = dict.fromkeys(("expand_as", "view_as", "reshape_as", "type_as"), 1) | dict.fromkeys(
+    ("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"), 0
+)
 
 
 class Shadows:
@@ -36,6 +40,7 @@ class Shadows:
 
     def run(self, operator: Any, args: Any, kwargs: Any, needs_values: bool, written: list[Any]) -> Any:
         real_args, real_kwargs = pytree.tree_map(self.real, (args, kwargs))
+        real_args = _with_stand_in(operator, real_args)
         is_known = not any(map(_is_meta, pytree.tree_leaves((real_args, real_kwargs))))
         if needs_values:
             real = operator(*real_args, **real_kwargs)
@@ -74,6 +79,14 @@ class Shadows:
     def _spoil(self, written: list[Any]) -> None:
         for storage in (tensor.untyped_storage() for tensor in written if _is_meta(tensor)):
             self._spoiled[storage._cdata] = storage
+
+
+def _with_stand_in(operator: Any, args: Any) -> Any:
+    at = _MEASURED.get(operator.__name__.partition(".")[0])
+    if at is None or not _is_meta(args[at]):
+        return args
+    stand_in = torch.empty((), dtype=args[at].dtype, device="cpu").expand(args[at].shape)
+    return (*args[:at], stand_in, *args[at + 1 :])
 
 
 def _is_meta(value: Any) -> bool:
