@@ -383,3 +383,11 @@ def test_the_limit_on_nesting():
             opscope.load(source)
     view = opscope.show(safetensors.numpy.save({"a." * 2000 + "w": numbers(1)}))
     assert len(view.model.nodes()[0].scope) == limits.MAX_NESTING
+
+
+# The library's size of a block of Q8_1 is not GGML's own, and no file stores that type.
+@pytest.mark.parametrize("kind", [it for it in GGML if gguf.GGML_QUANT_SIZES[it][0] > 1 and it != GGML.Q8_1])
+def test_relayviz_keeps_the_bytes_of_quantized_tensors(kind, tmp_path):
+    stored = np.zeros(gguf.quant_shape_to_byte_shape((2, 512), kind), np.uint8)
+    path = write_gguf(tmp_path / "model.gguf", {"blk.0.ffn_up.weight": stored}, kind)
+    assert opscope.cost(opscope.to_relayviz(path)).weight_bytes == stored.nbytes
