@@ -75,3 +75,14 @@ def test_arithmetic_on_integer_inputs(format):
 def test_a_comparison_that_no_attention_reads_is_no_mask(format):
     module = Formula(lambda it, x, keep: it.layer(x) * (keep > 0)[..., None], layer=Attention())
     assert "Mask" not in titles(format, module, TOKENS, (1, 6))
+
+
+@pytest.mark.parametrize(("heads", "wanted"), [(4, [("Attention", "4 heads · in 3 parts")]), (1, [])])
+def test_windows_of_tokens_that_attend_one_by_one(format, heads, wanted):
+    def attend(it, x):
+        parts = (layer(x).view(1, 6, heads, -1).transpose(1, 2).split(2, 2) for layer in (it.q, it.k, it.v))
+        windows = [F.scaled_dot_product_attention(*window) for window in zip(*parts, strict=True)]
+        return it.out(torch.cat(windows, 2).transpose(1, 2).flatten(2))
+
+    module = Formula(attend, **{name: nn.Linear(32, 32) for name in ("q", "k", "v", "out")})
+    assert [found for found in said(format, module, TOKENS) if found[0] == "Attention"] == wanted

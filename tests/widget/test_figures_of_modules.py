@@ -113,3 +113,18 @@ def test_the_decisions_of_a_loop_are_inside_its_turns():
     drawing = drawn(Halting(), TOKENS)
     assert not [title for title in drawing.overview if title.startswith("Decided")]
     assert max(sign["count"] for sign in drawing.scene["annex"]["signs"]) == 6
+
+
+@pytest.mark.parametrize(("count", "boxes"), [(2, 2), (5, 0)])
+def test_many_decisions_on_an_integer_input_are_one_box(count, boxes):
+    class Gridded(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.net = mlp()
+
+        def forward(self, x, grid):
+            return self.net(x) * sum(1 for at in range(count) if grid[at] > at)
+
+    drawing = drawn(Gridded(), (TOKENS, torch.full((5,), 3)))
+    assert sum(title.startswith("Decided") for title in drawing.titles) == boxes
+    assert sum(sign["count"] for sign in drawing.scene["annex"]["signs"]) == count

@@ -34,7 +34,7 @@ def contained() -> Iterator[None]:
     constants, logging = huggingface_hub.constants, transformers.utils.logging
     was_offline, verbosity = constants.HF_HUB_OFFLINE, logging.get_verbosity()
     constants.HF_HUB_OFFLINE = True
-    logging.set_verbosity(logging.CRITICAL)
+    logging.set_verbosity(logging.log_levels["critical"])
     try:
         yield
     finally:

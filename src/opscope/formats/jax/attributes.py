@@ -18,7 +18,7 @@ def value_of(aval: Any) -> Value:
     if not hasattr(aval, "shape") or not hasattr(aval, "dtype"):
         return Value(type=str(aval))
     if jax.dtypes.issubdtype(aval.dtype, jax.dtypes.prng_key):
-        stored = value_of(jax.eval_shape(jax.random.key_data, jax.ShapeDtypeStruct(aval.shape, aval.dtype)))  # type: ignore[no-untyped-call]
+        stored = value_of(jax.eval_shape(jax.random.key_data, jax.ShapeDtypeStruct(aval.shape, aval.dtype)))
         return Value(dtype=stored.dtype, shape=stored.shape, type=str(aval))
     return Value(dtype=str(aval.dtype), shape=tuple(map(_dim, aval.shape)))
 

@@ -242,7 +242,7 @@ class Converter:
             if (
                 is_needed
                 or not used.isdisjoint(node.outputs)
-                or getattr(self.equations.get(node), "effects", ())
+                or getattr(self.equations.get(node), "effects", False)
             ):
                 kept.append(node)
                 used.update(node.inputs)

@@ -50,4 +50,4 @@ def _is_shape(item: object) -> bool:
 
 
 def _array_of(shape: tuple[int, ...]) -> Any:
-    return jax.ShapeDtypeStruct(shape, np.float32)  # type: ignore[no-untyped-call]
+    return jax.ShapeDtypeStruct(shape, np.float32)

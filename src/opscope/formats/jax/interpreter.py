@@ -55,7 +55,7 @@ class Interpreter:
     def _run(self, node: Node, see: See) -> None:
         if node.kind in ("op", "control"):
             try:
-                results = jax.block_until_ready(self._results(node, see))  # type: ignore[no-untyped-call]
+                results = jax.block_until_ready(self._results(node, see))
             except FailedNodeError:
                 raise
             except Exception as error:
@@ -127,6 +127,6 @@ def _work_of(node: Node) -> tuple[int, int]:
     """How many nodes run, and how many elements they make."""
     inner = [_work_of(it) for region in node.regions.values() for it in region.nodes if it.kind != "input"]
     if not node.regions:
-        return 1, sum(math.prod(filter(None, it.shape or ())) for it in node.outputs)  # type: ignore[misc]
+        return 1, sum(math.prod(n for n in it.shape or () if isinstance(n, int)) for it in node.outputs)
     turns = node.attrs.get("length", 1)
     return turns * sum(steps for steps, _ in inner), turns * sum(elements for _, elements in inner)

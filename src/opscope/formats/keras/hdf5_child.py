@@ -63,7 +63,8 @@ def _described(name: str, dataset: Any) -> dict[str, Any]:
 
 
 def _listing(file: Any) -> dict[str, Any]:
-    attrs, datasets = {}, {}
+    attrs: dict[str, Any] = {}
+    datasets: dict[str, Any] = {}
     pending, seen = [("", file)], {file.id}
     while pending:
         path, group = pending.pop()

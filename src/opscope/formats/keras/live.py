@@ -168,7 +168,7 @@ class _Reader:
             inner = resized(inner, step.tensors[: len(inner.inputs)]) if inner else self.opened(step)
             args, kwargs, outputs = mapped((list(step.args), step.kwargs, step.outputs), converted)
             results = [it if isinstance(it, Tensor) else Tensor() for it in outputs]
-            body = inner and self.network(inner, depth + 1)
+            body = self.network(inner, depth + 1) if inner else None
             calls.append(Call(self._layer(step.operation, body is None), args, kwargs, results, body))
         ends = [it for it in leaves(found.outputs) if it is not None]
         is_named = isinstance(found.outputs, Mapping) and len(found.outputs) == len(ends)
@@ -180,6 +180,7 @@ class _Reader:
         first = last = Tensor()
         calls = []
         for layer in model.layers:
+            body: Network | None
             if stored := stored_trace(layer):
                 body = self.network(stored, depth + 1)
             else:

@@ -165,7 +165,7 @@ def _wrapper(op: Reading) -> Polynomial:
     if inner in (names.TRANSPOSED + "LSTM GRU SimpleRNN RNN").split():
         return formulas.weights_at_each_position(op.shape(), -1, _kernels(op))
     if inner in in_each_rank("ConvLSTM#").split() and op.node.op == "Bidirectional":
-        positions = (*op.shape(0, 4)[:2], *op.result()[2 - op.rank() :])
+        positions = (*op.shape(0, 4)[:2], *op.result()[2 - len(op.shape()) :])
         return formulas.weights_at_each_position(positions, -1, _kernels(op))
     if FAMILIES.get(inner, "linear") in CONTRACTIONS:
         raise UnknownError("opscope has no formula for the layer that it wraps")

@@ -271,7 +271,7 @@ def _split(op: Reading) -> Shape:
 
 
 def _stacked(op: Reading) -> Shape:
-    at = axis_in(op.integer("axis", 0), op.rank() + 1)
+    at = axis_in(op.integer("axis", 0), len(op.shape()) + 1)
     return (*op.shape()[:at], len(data_operands(op)), *op.shape()[at:])
 
 

@@ -172,5 +172,6 @@ class _Recorder:
                 lambda it: keras.KerasTensor(tuple(it.shape), keras.backend.standardize_dtype(it.dtype)),
             )
         # Copies, as the caller may go on to change a list that it passed.
-        self.steps.append(Step(operation, *mapped((args, kwargs), lambda it: it), list(leaves(result))))
+        args, kwargs = mapped((args, kwargs), lambda it: it)
+        self.steps.append(Step(operation, args, kwargs, list(leaves(result))))
         return result

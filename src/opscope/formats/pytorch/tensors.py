@@ -109,7 +109,7 @@ def numpy_form(tensor: torch.Tensor) -> NDArray[Any]:
     tensor = tensor.detach().cpu()
     tensor = tensor.int_repr() if tensor.is_quantized else tensor.to_dense()
     if (beyond_numpy := getattr(ml_dtypes, _dtype_name(tensor.dtype), None)) is not None:
-        return tensor.view(_BITS_BY_SIZE[tensor.element_size()]).numpy().view(beyond_numpy)
+        return np.asarray(tensor.view(_BITS_BY_SIZE[tensor.element_size()]).numpy().view(beyond_numpy))
     return tensor.numpy(force=True)
 
 

@@ -61,7 +61,7 @@ class _Sizes:
     def _fill_callee(self, call: Node, callee: Graph, depth: int) -> None:
         """Only where it has one caller, as another may bring other sizes."""
         for value, operand in zip(callee.inputs, call.inputs, strict=False):
-            _learn(value, operand and operand.shape)
+            _learn(value, operand.shape if operand else None)
         self.fill(callee, depth)
         for value, result in zip(call.outputs, callee.outputs, strict=False):
             _learn(value, result.shape)
@@ -75,7 +75,7 @@ class _Sizes:
             self.fill(region, depth)
         if is_loop:
             for value, source in zip(node.outputs, node.inputs, strict=False):
-                _learn(value, source and source.shape)
+                _learn(value, source.shape if source else None)
         elif (
             key(node) == "cond"
             and len({tuple(it.shape for it in r.outputs) for r in node.regions.values()}) == 1
@@ -141,7 +141,7 @@ class _Sizes:
         if name == "gather":
             picked = (it for axis, it in enumerate(op.shape(1)) if axis != op.integer("index_vector_dim"))
             kept = op.integers("offset_dims", [])
-            sizes = (
+            sizes = list(
                 self._contents[op.operand(2)] if spelled == "dynamic_gather" else op.integers("slice_sizes")
             )
             gone = op.integers("collapsed_slice_dims", []) + op.integers("operand_batching_dims", [])

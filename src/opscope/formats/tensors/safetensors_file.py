@@ -37,7 +37,7 @@ def read(source: Any, options: Options) -> Model:
     if not isinstance(source, Content):
         raise OpscopeError(f"a {type(source).__name__} is not a safetensors file: give a path or bytes")
     if source.is_json and not SAFETENSORS_SIGN.match(source.data):
-        tensors, attrs = _tensors_of_index(source), {}
+        tensors, attrs = _tensors_of_index(source), dict[str, Any]()
     else:
         tensors, attrs = tensors_in(StoredFile.of(source))
     # The file's own order is by dtype first.

@@ -36,7 +36,9 @@ _MOST_STEPS = 96
 
 def find_attention(steps: Steps) -> None:
     masks = Masks(steps)
+    heads_of: dict[Step | None, Heads] = {}
     for product in find_dot_products(steps, masks):
+        heads_of[product.step] = product.heads
         adapting = masks.adapting(product.step, product.masks)
         masks.note_uses([*product.masks, *(value for step in adapting for value in step.values)])
         _with_projections(steps, product, adapting)
@@ -45,6 +47,7 @@ def find_attention(steps: Steps) -> None:
             _fused(steps, step, masks)
     for step in steps.having("concat"):
         _join_heads(steps, step)
+        _join_windows(steps, step, [heads_of.get(arg) for arg in step.args])
     masks.name_builders()
 
 
@@ -63,6 +66,21 @@ def _join_heads(steps: Steps, concat: Step) -> None:
         if steps.merge([*heads, concat, projection], "attention", whole, [*heads, projection]):
             for concept in concepts:
                 concept.title, concept.tags = "Head", (*concept.tags, "parallel")
+
+
+def _join_windows(steps: Steps, concat: Step, heads: list[Heads | None]) -> None:
+    """The tokens may be cut into windows after the projections, each with a product of all heads."""
+    first, projection = next(iter(heads), None), concat.user
+    if first is None or not isinstance(first.count, int) or first.count < 2 or heads != [first] * len(heads):
+        return
+    if len(heads) > 1 and projection is not None and projection.word == "linear":
+        products = [arg for arg in concat.args if arg]
+        parts = _projected([*products, concat, projection])
+        shared = {_first_projection(product.args[0], set(parts)) for product in products}
+        if len(shared) == 1 and (query := shared.pop()):
+            concept = _concept(first, is_cross=None)
+            concept.detail += f" · in {len(products)} parts"
+            steps.merge(parts, "attention", concept, [query, *products])
 
 
 def _fused(steps: Steps, step: Step, masks: Masks) -> None:

@@ -17,7 +17,7 @@ def run_passes_on_few_layers(model: Model, function: Graph) -> tuple[list[Group]
     if len(function.nodes) < _FEWEST_NODES or len(model.functions) > 1 or model._remarks.decisions:
         return None
     period = find_period(model, function)
-    short = period and shortened(model, function, period)
+    short = shortened(model, function, period) if period else None
     if period is None or short is None:
         return None
     groups, findings = run_passes(short.model, short.model.main)

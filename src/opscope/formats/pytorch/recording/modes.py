@@ -24,7 +24,7 @@ class Operators(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self, handle: Handler) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._handle = handle
         # Autocast has done its work by the time that the mode is reached.
         with torch._C._DisableAutocast():

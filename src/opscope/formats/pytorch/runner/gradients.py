@@ -49,7 +49,7 @@ class Gradients:
         if tensor.is_leaf:
             self._leaves[key] = tensor
             return
-        tensor.register_hook(partial(self._take, key))  # type: ignore[no-untyped-call]
+        tensor.register_hook(partial(self._take, key))
         base = tensor._base
         if (
             base is not None
