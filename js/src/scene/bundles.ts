@@ -5,7 +5,7 @@ import { getOrCreate, groupBy } from "../graph/collections";
 import { isGroup } from "../graph/hierarchy";
 import type { Model } from "../graph/model";
 import { type Item, nodeOfItem } from "../graph/outline";
-import type { Line } from "./wiring";
+import type { Line } from "./value-line";
 
 /** Only its identity counts. */
 export type Bundle = Line[];

@@ -30,7 +30,8 @@ import {
 import { ownerOf, type Sheet, scopeDepthOf } from "./sheet";
 import { withStubs } from "./stubs";
 import { LINE_HEIGHT, measure, SMALL } from "./text";
-import { type Line, type Piece, Wiring } from "./wiring";
+import type { Line } from "./value-line";
+import { type Piece, Wiring } from "./wiring";
 
 export interface Style {
   faces: Faces;

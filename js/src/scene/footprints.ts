@@ -9,7 +9,8 @@ import { nodeOfItem } from "../graph/outline";
 import { STACK_DEPTH, sizeOf } from "./faces";
 import type { Face, Label, Size, Tag } from "./scene";
 import { BODY, LINE_HEIGHT, measure, SMALL, TINY, wrap } from "./text";
-import type { Line, Ports } from "./wiring";
+import type { Line } from "./value-line";
+import type { Ports } from "./wiring";
 
 export const CHIP_HEIGHT = 16;
 export const NOTE_PADDING = 8;

@@ -12,7 +12,8 @@ import type { Occupant } from "./levels";
 import { commonStart } from "./lines";
 import type { Sheet } from "./sheet";
 import { LINE_HEIGHT, measure, SMALL } from "./text";
-import type { Line, Piece, Ports } from "./wiring";
+import type { Line } from "./value-line";
+import type { Piece, Ports } from "./wiring";
 
 export interface Stub {
   line: Line;

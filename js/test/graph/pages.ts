@@ -72,6 +72,8 @@ export function subgraphOf(page: WirePage, filter: Partial<Filter> = {}): Subgra
     revealed: [],
     near: null,
     simplify: true,
+    hidden: [],
+    crop: [],
     ...filter,
   });
 }
