@@ -369,10 +369,11 @@ def test_a_sequential_is_a_group_and_a_list_is_none(trace):
     opscope.show(model).annotate("encoder", "a note")
 
 
-def test_an_assigned_buffer_is_drawn_as_export_draws_it():
+@pytest.mark.parametrize("update", [torch.add, lambda old, x: old.to(x.dtype)], ids=["new", "itself"])
+def test_an_assigned_buffer_is_drawn_as_export_draws_it(update):
     class Counting(nn.BatchNorm1d):
         def forward(self, x):
-            self.running_mean = self.running_mean + x
+            self.running_mean = update(self.running_mean, x)
             return self.running_mean
 
     module = Counting(2)

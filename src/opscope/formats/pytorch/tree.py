@@ -35,7 +35,6 @@ class ModuleTree:
         self.weights: dict[int, Held] = {}
         if self.root is not None:
             self._add_registered(self.root, "")
-        self._root_buffers = list(map(id, self.root._buffers.values())) if self.root is not None else []
         # These are part of the model even if nothing reads them.
         self.registered = list(self.weights.values())
         self._add_held(list(self.modules) or [""], {} if self.root is not None else _variables_of(source))
@@ -52,11 +51,6 @@ class ModuleTree:
 
     def parameters(self) -> Iterator[torch.Tensor]:
         return (weight.content for weight in self.weights.values() if weight.op == "parameter")
-
-    def has_replaced_buffers(self) -> bool:
-        """Whether a run has assigned to one of the root's own, which export draws as a copy into it."""
-        buffers = self.root._buffers.values() if self.root is not None else ()
-        return self._root_buffers != list(map(id, buffers))
 
     def classes(self) -> dict[str, str]:
         # A GraphModule holds its modules in bare containers, whose class says nothing.

@@ -90,7 +90,6 @@ def run_pass(source: Any, example: Example, manner: Manner, observer: Observer) 
             recorder.forget_stop()
             returned: set[fx.Node] = set()
             results = [(name, _returned(recorder, leaf, returned)) for name, leaf in result_leaves(result)]
-            recorder.differs_from_export |= tree.has_replaced_buffers()
             observer.finish(result)
 
     graph = recorder.tape.finish([node for _, node in results])
@@ -159,7 +158,12 @@ def _copy_argument(copied: Any, value: Any) -> Any:
 
 
 def _listening(recorder: Recorder, manner: Manner) -> ExitStack:
+    def note_assignment(module: nn.Module, *_: Any) -> None:
+        # Export draws one to the root's own buffer as a copy into it.
+        recorder.differs_from_export |= module is recorder.tree.root
+
     with ExitStack() as stack:
+        stack.enter_context(nn.modules.module.register_module_buffer_registration_hook(note_assignment))
         stack.enter_context(uncompiled())
         if manner.like_export:
             stack.enter_context(as_in_export())
