@@ -4,6 +4,7 @@ import type { AnyModel, AnyWidget } from "@anywidget/types";
 import { STATE_KEYS, type State } from "./graph/state";
 import { element } from "./ui/dom";
 import type { Host } from "./ui/host";
+import { loadEarly } from "./ui/loaded";
 import { Viewer } from "./ui/viewer";
 import { prepareWorker } from "./ui/workers";
 
@@ -18,6 +19,7 @@ const PATIENCE_MILLISECONDS = 4000;
 
 // Keyed by identity, as some hosts evaluate the bundle once for all widgets.
 const documents = new WeakMap<DataView, Uint8Array>();
+const renderedMarks = new Set<string>();
 
 function documentOf(model: AnyModel<Traits>): Uint8Array {
   const view = model.get("_document");
@@ -81,10 +83,17 @@ function hidingPicture(mark: string): string {
 
 export const widget: AnyWidget<Traits> = {
   initialize({ model }) {
-    // The kernel opens the widget first, and reads the model meanwhile.
-    if (!model.get("_document")?.byteLength) prepareWorker();
+    if (model.get("_document")?.byteLength) return;
+    // The kernel opens the widget first, and reads the model meanwhile. The order to display it comes later still.
+    prepareWorker();
+    const onDocument = () => {
+      model.off("change:_document", onDocument);
+      if (!renderedMarks.has(model.get("_mark"))) loadEarly(documentOf(model), stateOf(model));
+    };
+    model.on("change:_document", onDocument);
   },
   render({ model, el }) {
+    renderedMarks.add(model.get("_mark"));
     const lifetime = new AbortController();
     el.classList.add("opscope-widget");
     const { root } = new Viewer(hostOf(model, lifetime.signal), lifetime.signal);

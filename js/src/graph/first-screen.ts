@@ -39,6 +39,8 @@ const MAJOR_SHARE = 0.12;
 const MINOR_SHARE = 0.03;
 const SMALL_MODEL = 40;
 const FEWEST_BOXES = 12;
+/** An overview with so many is a figure even with no callout. */
+const BOXES_OF_WHOLE_FIGURE = 22;
 const MOST_BOXES = 60;
 const MOST_BOXES_IN_CALLOUT = 40;
 const MOST_BOXES_FOR_CHANGES = 150;
@@ -230,8 +232,8 @@ class Chooser {
         (sum, panel) => sum + (panel.anchor ? panel.end - panel.index : items[0].children.length),
         0,
       );
-      const least =
-        !isMajor && boxes >= FEWEST_BOXES ? COMFORTABLE : kept.length === 1 && isMajor ? TOLERABLE : LEGIBLE;
+      const isNeeded = kept.length === 1 && isMajor && boxes < BOXES_OF_WHOLE_FIGURE;
+      const least = !isMajor && boxes >= FEWEST_BOXES ? COMFORTABLE : isNeeded ? TOLERABLE : LEGIBLE;
       if (scale >= Math.min(least, isMajor || figure.scale >= LEGIBLE ? figure.scale : 1)) {
         [kept, figure.scale] = [more, scale];
         figure.opened.beside.add(first);

@@ -9,6 +9,26 @@ import { sceneKey } from "../scene/drafter";
 import type { Scene, Size } from "../scene/scene";
 import { Drafting } from "./drafting";
 
+/** A view that has not come by then may never be displayed. */
+const EARLY_MILLISECONDS = 2000;
+
+const early = new WeakMap<Uint8Array, Loaded>();
+
+/** Start on a document whose view is still to come. */
+export function loadEarly(document: Uint8Array, state: State): void {
+  const loaded = new Loaded(document);
+  early.set(document, loaded);
+  // A failure comes again where the view awaits the scene.
+  loaded.scene(state).catch(() => {});
+  setTimeout(() => early.delete(document) && loaded.stop(), EARLY_MILLISECONDS);
+}
+
+export function load(document: Uint8Array): Loaded {
+  const loaded = early.get(document) ?? new Loaded(document);
+  early.delete(document);
+  return loaded;
+}
+
 export class Loaded {
   readonly pages: Promise<WirePage[]>;
   readonly #drafting: Drafting;

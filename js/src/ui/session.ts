@@ -12,7 +12,7 @@ import { counterpart } from "../scene/queries";
 import type { Box, Scene, Size } from "../scene/scene";
 import type { Host } from "./host";
 import { themeOf } from "./host-theme";
-import { Loaded } from "./loaded";
+import { type Loaded, load } from "./loaded";
 import type { Intent, Shown } from "./shown";
 
 export interface SessionListener {
@@ -163,7 +163,7 @@ export class Session {
     const document = this.host.document();
     if (this.#loaded?.document !== document) {
       this.#loaded?.stop();
-      this.#loaded = new Loaded(document);
+      this.#loaded = load(document);
     }
     return this.#loaded;
   }

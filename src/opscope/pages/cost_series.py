@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from opscope.analysis.cost.figures import Alike, Gaps
 from opscope.analysis.cost.running import Row, count_functions
 from opscope.analysis.cost.weights import count_weights
-from opscope.analysis.dims import Dims, assumed_dims, at_sizes, brief_dims_text, usual_dims
+from opscope.analysis.dims import Dims, at_assumed_sizes, brief_dims_text, usual_dims
 from opscope.ir import Graph, Model, Node, Value
 from opscope.ir.model import walk
 from opscope.ir.order import first_mentions
@@ -114,8 +114,7 @@ def _is_open_signal(value: Value) -> bool:
 
 
 def _work_inferred(model: Model, page: _Nodes, given: Dims) -> _Work:
-    dims = assumed_dims(model, given)
-    sized = at_sizes(model, dims)
+    dims, sized = at_assumed_sizes(model, given)
     gaps: Gaps = {}
     return _Work(sized, dims, count_functions(sized, _functions(sized), {}, gaps, id), gaps, page.ids)
 

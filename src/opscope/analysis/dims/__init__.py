@@ -1,6 +1,6 @@
 """A model's symbolic dimensions, the sizes that a user gives them, and the model at those sizes."""
 
-from opscope.analysis.dims.assumed import assumed_dims, usual_dims
+from opscope.analysis.dims.assumed import assumed_dims, at_assumed_sizes, usual_dims
 from opscope.analysis.dims.given import (
     MOST_NAMES_LISTED,
     Dims,
@@ -17,6 +17,7 @@ __all__ = [
     "Dims",
     "Sized",
     "assumed_dims",
+    "at_assumed_sizes",
     "at_sizes",
     "brief_dims_text",
     "checked_dims",

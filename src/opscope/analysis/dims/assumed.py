@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import chain
 
 from opscope.analysis.dims.given import CheckedDims, Dims, checked_dims, input_shapes, symbols_of
 from opscope.analysis.dims.sizing import sized
@@ -47,11 +48,16 @@ def assumed_dims(model: Model, dims: Dims | None = None) -> CheckedDims:
     A batch is 1, a sequence 128 and an image 224 × 224, unless the model cannot take those and can take
     other common ones. Empty for a model whose inputs are fixed.
     """
-    given = checked_dims(model, dims)
-    candidates = list(_candidates(model, given))
-    if len(candidates) == 1:
-        return candidates[0]
-    return next((it for it in candidates if not sized(model, it).misfits), candidates[0])
+    first, *others = _candidates(model, checked_dims(model, dims))
+    return at_assumed_sizes(model, dims)[0] if others else first
+
+
+def at_assumed_sizes(model: Model, dims: Dims | None) -> tuple[CheckedDims, Model]:
+    """`assumed_dims`, and the model at those sizes."""
+    trials = ((it, sized(model, it)) for it in _candidates(model, checked_dims(model, dims)))
+    first = next(trials)
+    chosen, result = next((it for it in chain([first], trials) if not it[1].misfits), first)
+    return chosen, result.model
 
 
 def usual_dims(model: Model) -> CheckedDims:
