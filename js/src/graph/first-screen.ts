@@ -48,6 +48,7 @@ const MOST_CALLOUTS = 5;
 const MOST_VARIANTS = 2;
 /** Each is laid out, to learn its size. */
 const MOST_TRIED = 9;
+const MOST_NODES_OF_ANY_U = 600;
 const FEWEST_ENDS_OF_ARM = 3;
 
 /** `isAboutOperators` where the reader came for single operators, as to the steps of a compiler. */
@@ -67,7 +68,11 @@ export function firstScreen(outliner: Outliner, gauge: Gauge, isAboutOperators: 
 /** Sets the outliner's arms: the frames that alone keep the overview from folding into a U. */
 export function findArms(outliner: Outliner, gauge: Gauge): void {
   const { model, nodes } = outliner.hierarchy.subgraph;
-  if (!nodes.some((node) => model.form(node).family === "convolution")) return;
+  const isOfPicture = (value: number) => (model.type(value).shape?.split("×").length ?? 0) > 3;
+  const convolutions = nodes.filter((node) => model.form(node).family === "convolution");
+  // Each try is a layout, which a large model of sequences is spared.
+  if (!convolutions.some((node) => nodes.length <= MOST_NODES_OF_ANY_U || model.outputs(node).some(isOfPicture)))
+    return;
   const chooser = new Chooser(outliner, gauge);
   const opened = chooser.overview();
   const isPlain = ({ kind }: Group) => kind === "scope" || kind === "block";

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opscope.analysis.dims import assumed_dims, at_sizes, listed
+from opscope.analysis.dims import at_assumed_sizes, listed
 from opscope.formats.runner import Array
 from opscope.ir import Model, OpscopeError, Value
 from opscope.ir.errors import WrongTypeError, printable, quoted, suggestion
@@ -126,7 +126,7 @@ def random_feeds(model: Model) -> dict[Value, Any]:
     """Normal numbers; ones for a mask, rows that exist for an embedding, and zeros for other integers."""
     generator = np.random.default_rng(0)
     feeds: dict[Value, Any] = {}
-    sized = at_sizes(model, assumed_dims(model)).main.inputs
+    sized = at_assumed_sizes(model, None)[1].main.inputs
     for value, shape in zip(model.main.inputs, (it.shape for it in sized), strict=True):
         sizes = tuple(dim for dim in shape or () if isinstance(dim, int))
         if not value.dtype or sizes != shape:
