@@ -91,7 +91,8 @@ def _work_at_usual_sizes(model: Model, page: _Nodes) -> _Work:
     """Where every shape is a formula of the inputs' symbols, that needs no second inference."""
     dims = usual_dims(model)
     may_infer = bool(dims) and len(page.nodes) <= _MOST_NODES_INFERRED_UNASKED
-    if may_infer and any(map(_is_open_signal, model.main.inputs)):
+    has_open_signal = any(_is_open_signal(value, dims) for value in model.main.inputs)
+    if may_infer and has_open_signal:
         return _work_inferred(model, page, {})
     symbols = {name: size for name, size in dims.items() if isinstance(size, int) and name != UNNAMED}
     gaps: Gaps = {}
@@ -101,16 +102,19 @@ def _work_at_usual_sizes(model: Model, page: _Nodes) -> _Work:
         counted = list(map(twins.__getitem__, page.form_of))
     else:
         rows, counted = count_functions(model, _functions(model), symbols, gaps, page.alike()), page.ids
-    lacks_macs = bool(dims) and any("macs" in reasons for reasons in gaps.values())
+    # With named sizes of text alone, a size that has no formula nearly always depends on the data.
+    may_gain = has_open_signal or any(None in (value.shape or ()) for value in model.main.inputs)
+    lacks_macs = may_gain and any("macs" in reasons for reasons in gaps.values())
     if lacks_macs or (may_infer and gaps):
         return _work_inferred(model, page, {})
     return _Work(model, dims, rows, gaps, counted)
 
 
-def _is_open_signal(value: Value) -> bool:
+def _is_open_signal(value: Value, dims: Dims) -> bool:
     """Sound or an image of any size. Only inference tells whether its strides can take the usual one."""
     is_open = not all(isinstance(dim, int) for dim in (value.shape or ())[1:])
-    return is_open and value.dtype not in ("int32", "int64", "bool")
+    is_empty_cache = any(dims.get(dim) == 0 for dim in value.shape or () if isinstance(dim, str))
+    return is_open and not is_empty_cache and value.dtype not in ("int32", "int64", "bool")
 
 
 def _work_inferred(model: Model, page: _Nodes, given: Dims) -> _Work:
