@@ -14,12 +14,25 @@ const EARLY_MILLISECONDS = 2000;
 
 const early = new WeakMap<Uint8Array, Loaded>();
 
+// Jupyter evaluates the bundle anew for each widget.
+const page = globalThis as { [key: symbol]: { height: number; room: Size } | undefined };
+const LATEST_ROOM = Symbol.for("opscope.room");
+
+/** The views of one notebook are mostly of one size, so a view that cannot be measured yet starts with the last. */
+export function likelyRoom({ height }: State): Size | undefined {
+  return page[LATEST_ROOM]?.height === height ? page[LATEST_ROOM]?.room : undefined;
+}
+
+export function noteRoom({ height }: State, room: Size): void {
+  page[LATEST_ROOM] = { height, room };
+}
+
 /** Start on a document whose view is still to come. */
 export function loadEarly(document: Uint8Array, state: State): void {
   const loaded = new Loaded(document);
   early.set(document, loaded);
   // A failure comes again where the view awaits the scene.
-  loaded.scene(state).catch(() => {});
+  loaded.scene(state, likelyRoom(state)).catch(() => {});
   setTimeout(() => early.delete(document) && loaded.stop(), EARLY_MILLISECONDS);
 }
 

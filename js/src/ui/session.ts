@@ -12,7 +12,7 @@ import { counterpart } from "../scene/queries";
 import type { Box, Scene, Size } from "../scene/scene";
 import type { Host } from "./host";
 import { themeOf } from "./host-theme";
-import { type Loaded, load } from "./loaded";
+import { type Loaded, likelyRoom, load, noteRoom } from "./loaded";
 import type { Intent, Shown } from "./shown";
 
 export interface SessionListener {
@@ -129,7 +129,7 @@ export class Session {
     const startsAgain = !this.shown || isNew || (intent && "restart" in intent);
     if (startsAgain) this.#room = this.listener.measureRoom() ?? this.#room;
     if (show.length || !loaded.has(state, this.#room) || !this.shown) this.listener.onLoading();
-    const drawn = loaded.scene(state, this.#room, show);
+    const drawn = loaded.scene(state, this.#room ?? (this.shown ? undefined : likelyRoom(state)), show);
     // This thread decodes the model while the worker lays it out.
     if (isNew) loaded.prepare(state);
     let scene = await drawn;
@@ -138,6 +138,7 @@ export class Session {
       this.#room = this.listener.measureRoom();
       scene = await loaded.scene(state, this.#room, show);
     }
+    if (!this.shown && this.#room) noteRoom(state, this.#room);
     if (show.length) loaded.standsFor(this.#adopt(scene, state), this.#room);
     if (startsAgain && this.#room && !isSameSize(this.#room, roomOf({ state, show })))
       this.host.update({ _room: this.#room });

@@ -105,9 +105,14 @@ def _work_at_usual_sizes(model: Model, page: _Nodes) -> _Work:
     # With named sizes of text alone, a size that has no formula nearly always depends on the data.
     may_gain = has_open_signal or any(None in (value.shape or ()) for value in model.main.inputs)
     lacks_macs = may_gain and any("macs" in reasons for reasons in gaps.values())
-    if lacks_macs or (may_infer and gaps):
+    if lacks_macs or (may_infer and any(map(_lacks_a_size, gaps))):
         return _work_inferred(model, page, {})
     return _Work(model, dims, rows, gaps, counted)
+
+
+def _lacks_a_size(node: Node) -> bool:
+    """Of a tensor. A sequence has no size at any `dims`."""
+    return not all(value.type.startswith("sequence") for value in node.outputs)
 
 
 def _is_open_signal(value: Value, dims: Dims) -> bool:
