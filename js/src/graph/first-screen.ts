@@ -49,6 +49,8 @@ const MOST_VARIANTS = 2;
 /** Each is laid out, to learn its size. */
 const MOST_TRIED = 9;
 const MOST_NODES_OF_ANY_U = 600;
+/** A larger U is not worth the frames that would close it. */
+const LEAST_SCALE_OF_U = 0.7;
 const FEWEST_ENDS_OF_ARM = 3;
 
 /** `isAboutOperators` where the reader came for single operators, as to the steps of a compiler. */
@@ -85,7 +87,9 @@ export function findArms(outliner: Outliner, gauge: Gauge): void {
     );
     const levels = closed.filter((group) => holdsLevel(group) || (!group.title && isLevel(group.parent as Group)));
     const hiding = levels.length ? levels : closed.filter((group) => hidesSkips(outliner, group));
-    if (!levels.length && (opened.groups.size || hiding.length) && chooser.fitOf(opened).isU) return;
+    const fit = !levels.length && (opened.groups.size || hiding.length) ? chooser.fitOf(opened) : null;
+    if (fit?.isU && fit.scale >= LEAST_SCALE_OF_U) return;
+    if (fit?.isU) break;
     if (!hiding.length) break;
     for (const group of hiding) opened.groups.add(group);
   }

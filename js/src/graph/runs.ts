@@ -53,9 +53,10 @@ export class Runs {
       if (run.length >= FEWEST_TERMINALS) for (const node of run) runOf.set(node, run);
     }
     // The leaves of one tree, such as the gradients of all weights, are one run whatever their types.
+    const boxesOf = (nodes: number[]) => new Set(nodes.map((node) => runOf.get(node) ?? node)).size;
+    const most = boxesOf(candidates) > MOST_BOXES_OF_TREE ? FEWEST_TERMINALS - 1 : MOST_BOXES_OF_TREE;
     for (const tree of groupBy(candidates, root).values()) {
-      const boxes = new Set(tree.map((node) => runOf.get(node) ?? node));
-      if (boxes.size > MOST_BOXES_OF_TREE) for (const node of tree) runOf.set(node, tree);
+      if (boxesOf(tree) > most) for (const node of tree) runOf.set(node, tree);
     }
     return runOf.size ? [...new Set(entries.map((entry) => runOf.get(entry) ?? entry))] : entries;
   }

@@ -32,7 +32,7 @@ export interface Request {
 
 const LAPTOP_WIDTH = 1100;
 const TOOLBAR_HEIGHT = 40;
-const ANY_ROOM = { width: 10_000, height: 10_000 };
+const LAPTOP_ROOM = { width: LAPTOP_WIDTH, height: 660 };
 
 export function roomOf({ state, room }: Request): Size {
   return room ?? state._room ?? { width: LAPTOP_WIDTH, height: state.height - TOOLBAR_HEIGHT };
@@ -140,7 +140,7 @@ export class Drafter {
         crop: model.nodesOf(editsOf(state._edits, "only").at(-1)?.nodes ?? []),
       });
       const outliner = new Outliner(new Hierarchy(subgraph, editsOf(state._edits, "group")));
-      findArms(outliner, this.gauge({ ...state, direction: "top-down" }, outliner, ANY_ROOM));
+      findArms(outliner, this.gauge({ ...state, direction: "top-down" }, outliner, LAPTOP_ROOM));
       this.latest = { key, outliner };
     }
     return this.latest.outliner;
