@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import opscope
 from opscope import OpscopeError
 from opscope.formats.pytorch.runner.traces import _aligned
+from opscope.ir.collector import collector_paused
 from opscope.running.planes import attention_weights
 
 torch = pytest.importorskip("torch")
@@ -260,3 +262,12 @@ def test_the_alignment_is_a_longest_one():
         partners = _aligned(a, b)
         assert len(partners) == lengths[-1, -1]
         assert all(a[i] == b[j] for i, j in partners.items())
+
+
+def test_a_run_that_is_dropped_frees_its_tensors_at_once():
+    with collector_paused():
+        run = opscope.run(nn.Sequential(nn.Linear(64, 64), nn.ReLU()), torch.ones(64, 64))
+        kept = weakref.ref(run["0"])
+        assert kept() is not None
+        del run
+        assert kept() is None

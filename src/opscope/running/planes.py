@@ -94,7 +94,9 @@ def attention_weights(attention: FusedAttention, item: int, head: int, queries: 
     scale = query.shape[-1] ** -0.5 if attention.scale is None else attention.scale
     with np.errstate(all="ignore"):
         keys = key[item % len(key), key_head].astype(np.float32)
-        scores = query[item, head, queries].astype(np.float32) @ keys.T * np.float32(scale)
+        # Not `@`: the threads of NumPy's BLAS go on spinning, and starve those of the running model.
+        scores = np.einsum("qd,kd->qk", query[item, head, queries].astype(np.float32), keys)
+        scores *= np.float32(scale)
         if mask is not None:
             own = np.broadcast_to(mask, attention_shape(attention))[item, head, queries]
             scores = np.where(own, scores, -np.inf) if mask.dtype == bool else scores + own.astype(np.float32)

@@ -85,7 +85,6 @@ class Collector:
         self._wanted = wanted
         self._budget = budget
         self._heap = Heap()
-        self._copy = Copier().copy
         self._channels_last = channels_last
         self.advanced = progress.advanced
         self.restart()
@@ -95,6 +94,7 @@ class Collector:
         self.gradients: dict[Hashable, Record] = {}
         self.attentions: dict[Hashable, AttentionRecord] = {}
         self._room = self._budget
+        self._copy = Copier().copy
 
     def saw(self, key: Hashable, array: Array, quantization: Quantization | None = None) -> None:
         self.values[key] = self._record(key, array, quantization)

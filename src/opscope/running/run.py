@@ -209,6 +209,8 @@ def run(
     if planned.runner.is_live:
         completed(outcome.model)
     result = Run(outcome, collector, labels, planned.notes)
+    # The runner's own cycles hold the collector, and would keep the tensors of a run that was dropped.
+    collector.restart()
     if outcome.failure:
         error = failed(outcome.model, outcome.failure)
         advice = "\nTo see what ran, catch this error and call opscope.show(error.run)."

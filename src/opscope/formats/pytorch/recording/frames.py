@@ -24,7 +24,8 @@ class Lines:
     """Looks no further out than `outermost`, the frame that calls the model."""
 
     def __init__(self, outermost: FrameType) -> None:
-        self._outermost = outermost
+        # The frame itself would keep the locals of all its callers alive.
+        self._outermost = id(outermost)
         self._roles: dict[int, _Role] = {}
         self._spans: dict[tuple[str, int], Span] = {}
         # By identity, which is quicker to hash. Holding them keeps each identity theirs.
@@ -34,7 +35,7 @@ class Lines:
         """The innermost `forward` of the model, as export gives it; with none, its innermost function."""
         frame: FrameType | None = sys._getframe(2)
         helper = layer = None
-        while frame is not None and frame is not self._outermost:
+        while frame is not None and id(frame) != self._outermost:
             role = self._roles.get(id(frame.f_code)) or self._role(frame.f_code)
             if role is _Role.FORWARD:
                 return self._span(frame, frame.f_lineno)
@@ -59,7 +60,7 @@ class Lines:
 
     def _running(self) -> Iterator[tuple[FrameType, int]]:
         frame: FrameType | None = sys._getframe()
-        while frame is not None and frame is not self._outermost:
+        while frame is not None and id(frame) != self._outermost:
             yield frame, frame.f_lineno
             frame = frame.f_back
 
