@@ -17,7 +17,7 @@ def frozen_copy(array: Array) -> Array:
 
 
 class Copier:
-    """Puts middling tensors side by side. NumPy gives only large arrays huge pages, which fill much faster."""
+    """Puts middling tensors side by side. NumPy gives only large arrays huge pages, which fill faster."""
 
     def __init__(self) -> None:
         self._rest = np.empty(0, np.uint8)

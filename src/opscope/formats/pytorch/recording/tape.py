@@ -48,7 +48,7 @@ class Tape:
         self._first_input: fx.Node | None = None
         self._tensors: dict[int, tuple[weakref.ref[torch.Tensor], fx.Node]] = {}
         self._layouts: dict[Hashable, fx.Node] = {}
-        # Not `StorageWeakRef`: what it keeps alive lies between freed tensors, which then cannot be used again.
+        # Not `StorageWeakRef`: what it keeps alive lies between freed tensors, and so fragments the heap.
         self._storages: dict[int, tuple[weakref.ref[torch.UntypedStorage], int]] = {}
         # Below zero, where no stand-in's identity is.
         self._serials = itertools.count(-1, -1)
