@@ -30,7 +30,7 @@ def texts_of(view, tmp_path):
 def test_a_failure_is_in_sight_with_its_card_and_the_layers_not_reached(tmp_path):
     model, convolutions = chain()
     failed = convolutions[9]
-    span = Span("/work/net.py", 14, text="y = conv(x)")
+    span = Span("/project/net.py", 14, text="y = conv(x)")
     idle = [IdleLayer((f"tail.{at}",), "Block", 5) for at in (1, 2, 3, 5)]
     model._remarks = Remarks(
         failure=Failure(failed.id, "Error: <no>", "conv takes 3", span), idle_layers=idle
