@@ -16,6 +16,10 @@ def new_notebook(folder, *scripts):
         yield notebook
 
 
+def wait_until_idle(notebook):
+    notebook.page.wait_for_function(_IS_IDLE)
+
+
 def restart(notebook, reloads_page=False):
     """Gives a kernel that has only imported opscope."""
     page = notebook.page
@@ -23,7 +27,7 @@ def restart(notebook, reloads_page=False):
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     if reloads_page:
         page.reload()
-    page.wait_for_function(_IS_IDLE)
+    wait_until_idle(notebook)
     notebook.run("import opscope")
     # The page's start-up goes on after the kernel's, and is no part of what is timed.
     page.wait_for_timeout(1000)

@@ -1,17 +1,17 @@
 """File to first painted screen.
 
 Ours is in JupyterLab, from the command that runs the cell `opscope.show(path)` to the end of the frame in
-which the view is ready, preview picture included. "First" is in a new page, with a new kernel that has only
-imported opscope. "Later" is in a new kernel that has shown SqueezeNet. A peer's server runs, its page is
-loaded and it has drawn SqueezeNet. Netron is timed from the choice of the file to the frame that shows its
-nodes, and Model Explorer from the click on "View selected models" to the frame that draws its boxes.
-Every run opens a new copy of the file. The clock is in the page. With no GPU, Model Explorer's WebGL runs
-on the CPU.
+which the view is ready, with the preview on. "First" is in a new page, with a new kernel that has only
+imported opscope, a second before. "Later" is in a new kernel that has shown SqueezeNet and is idle again.
+A peer's server runs, its page is loaded and it has drawn SqueezeNet. Netron is timed from the choice of the
+file to the frame that shows its nodes, and Model Explorer from the click on "View selected models" to the
+frame that draws its boxes. Every run opens a new copy of the file. The clock is in the page. With no GPU,
+Model Explorer's WebGL runs on the CPU.
 """
 
 import uuid
 
-from tests.benchmarks.lab import new_notebook, restart, time_cell
+from tests.benchmarks.lab import new_notebook, restart, time_cell, wait_until_idle
 from tests.benchmarks.models import MODELS, fresh_copy, warm_up_model
 from tests.benchmarks.peers import PEERS, time_peer
 from tests.benchmarks.run import NoResult
@@ -35,6 +35,8 @@ def time_ours(run, model):
             restart(notebook, reloads_page=is_first)
             if not is_first:
                 show(warm_up_model())
+                # The view paints before its cell has made the preview.
+                wait_until_idle(notebook)
             seconds = show(fresh_copy(model, run.folder))
             run.photograph(notebook.page, f"first_screen-{model}-ours")
             return seconds
