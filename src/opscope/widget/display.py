@@ -6,7 +6,9 @@ In one output the picture would be lost with the kernel, as Jupyter prefers even
 import base64
 import html
 import inspect
+import os
 import sys
+import time
 import uuid
 import warnings
 from typing import Any
@@ -26,6 +28,8 @@ _HIDES_DEAD_WIDGET = (
 )
 # A slide of reveal.js is 700 pixels tall, and has a title or a cell's code as well.
 _FITS_SLIDE = ".reveal img.opscope-picture{max-height:440px;margin:0}"
+_FEW_CORES = 2
+_HEAD_START_SECONDS = 0.2
 _HINT = "A picture of the view. Run the cell to explore it."
 
 
@@ -49,7 +53,9 @@ class Displayed(ViewTraits):
             raise NotImplementedError
         lifetime.hold_while_shown(self)
         _publish(*super()._repr_mimebundle_() or ())
-        # The browser is drawing by now, and does not wait for this.
+        # The browser is drawing by now. On a small machine, making the picture would take a core from it.
+        if self.preview and (os.cpu_count() or 1) <= _FEW_CORES:
+            time.sleep(_HEAD_START_SECONDS)
         if picture := self._picture():
             _publish(_picture_output(picture, repr(self), self._mark))
 
