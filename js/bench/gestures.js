@@ -133,7 +133,11 @@ window.gestures = (() => {
 
     async openGroup(pattern) {
       const at = pointWithTooltip(pattern);
-      return opening(() => send(MouseEvent, "dblclick", at));
+      return opening(() => {
+        // The view acts on what the first click hit.
+        for (const name of ["mousedown", "click"]) send(MouseEvent, name, at, { detail: 1 });
+        send(MouseEvent, "dblclick", at, { detail: 2 });
+      });
     },
 
     openAll: () => opening(() => press("o")),

@@ -1,9 +1,9 @@
 """Opening groups of llama_126.
 
-In a saved page, newly loaded for each run: from a double-click, or the key for "open all", to the end of
-the first frame with the new boxes, rasterised. The longest block is the longest gap between the beats of a
-4 ms timer, until the animation has ended. "About" allows a fifth more, and "responsive" is taken as no block
-above 200 ms.
+In a saved page with one layer in a callout, newly loaded for each run: from a double-click, or the key for
+"open all", to the end of the first frame with the new boxes, rasterised. The longest block is the longest gap
+between the beats of a 4 ms timer, until the animation has ended. "About" allows a fifth more, and
+"responsive" is taken as no block above 200 ms.
 """
 
 from tests.benchmarks.chromium import new_page, open_saved
@@ -12,8 +12,8 @@ from tests.benchmarks.table import ABOUT, Table, duration
 
 # What is done, and its target in seconds. A group is found on the first screen by its tooltip.
 ACTIONS = {
-    "attention": ("gestures.openGroup('^self_attn')", 0.05),
-    "stack": ("gestures.openGroup('^layers.1–125')", 0.05),
+    "attention": ("gestures.openGroup('^Attention')", 0.05),
+    "stack": ("gestures.openGroup('^Transformer layer × 126')", 0.05),
     "all": ("gestures.openAll()", 1),
 }
 CHOICES = tuple(ACTIONS)
@@ -22,7 +22,7 @@ LONGEST_BLOCK = 0.2
 
 def measure(run):
     table = Table("Opened", "Boxes after", "Time", "Longest block")
-    path = saved_page("llama_126", run.folder)
+    path = saved_page("llama_126", run.folder, callouts=["model.layers.0"])
     with new_page("gestures.js") as page:
 
         def once(script):
