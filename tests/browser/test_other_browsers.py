@@ -76,9 +76,10 @@ def page(request, tmp_path_factory):
         yield page
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with jupyter_server(tmp_path_factory.mktemp("lab"), "jupyterlab", "lab/tree") as address:
+@pytest.fixture
+def lab(tmp_path):
+    """A server for each browser, which so meets neither the other's notebook nor its kernel."""
+    with jupyter_server(tmp_path, "jupyterlab", "lab/tree") as address:
         yield address
 
 

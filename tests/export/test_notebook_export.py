@@ -124,6 +124,9 @@ def assert_a_deck_that_fits(page):
     for _ in range(2):
         page.keyboard.press("ArrowRight")
     view = page.frame_locator("iframe").locator(".opscope[data-state=ready]")
+    expect(view).to_be_visible(timeout=PATIENCE_MILLISECONDS)
+    # Playwright waits for the button to be still in its frame, but not for the frame to have slid in.
+    page.wait_for_function("document.getAnimations().every((it) => !(it instanceof CSSTransition))")
     view.get_by_role("button", name="Next", exact=True).click()
     expect(view.get_by_role("region", name="Tour")).to_contain_text("Second step")
     for key in ("Escape", "Escape", "ArrowLeft"):
