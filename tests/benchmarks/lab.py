@@ -3,9 +3,7 @@
 from contextlib import contextmanager
 
 from tests.benchmarks.chromium import PATIENCE_SECONDS, new_page
-from tests.browser.hosts import jupyter
-
-_IS_IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+from tests.browser.hosts import jupyter, wait_until_idle
 
 
 @contextmanager
@@ -16,10 +14,6 @@ def new_notebook(folder, *scripts):
         yield notebook
 
 
-def wait_until_idle(notebook):
-    notebook.page.wait_for_function(_IS_IDLE)
-
-
 def restart(notebook, reloads_page=False):
     """Gives a kernel that has only imported opscope."""
     page = notebook.page
@@ -27,7 +21,7 @@ def restart(notebook, reloads_page=False):
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     if reloads_page:
         page.reload()
-    wait_until_idle(notebook)
+    wait_until_idle(page)
     notebook.run("import opscope")
     # The page's start-up goes on after the kernel's, and is no part of what is timed.
     page.wait_for_timeout(1000)

@@ -85,6 +85,10 @@ def jupyter(page, folder, module, route):
 
 def open_notebook(page, address):
     page.goto(address)
+    wait_until_idle(page)
+
+
+def wait_until_idle(page):
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
     )

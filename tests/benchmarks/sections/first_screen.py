@@ -11,11 +11,12 @@ Model Explorer's WebGL runs on the CPU.
 
 import uuid
 
-from tests.benchmarks.lab import new_notebook, restart, time_cell, wait_until_idle
+from tests.benchmarks.lab import new_notebook, restart, time_cell
 from tests.benchmarks.models import MODELS, fresh_copy, warm_up_model
 from tests.benchmarks.peers import PEERS, time_peer
 from tests.benchmarks.run import NoResult
 from tests.benchmarks.table import Table, duration, times
+from tests.browser.hosts import wait_until_idle
 
 VIEWERS = ("ours", *PEERS)
 CHOICES = (*MODELS, *VIEWERS)
@@ -36,7 +37,7 @@ def time_ours(run, model):
             if not is_first:
                 show(warm_up_model())
                 # The view paints before its cell has made the preview.
-                wait_until_idle(notebook)
+                wait_until_idle(notebook.page)
             seconds = show(fresh_copy(model, run.folder))
             run.photograph(notebook.page, f"first_screen-{model}-ours")
             return seconds
